@@ -1,0 +1,50 @@
+//! `kinfuzz doctor`
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::Shared;
+use super::target::Target;
+use crate::error::Exit;
+use crate::lab::{self, checkup};
+use crate::store::Store;
+
+#[derive(Args)]
+pub(super) struct Doctor {
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Doctor {
+    pub fn run(self, shared: &Shared) -> Result<Exit> {
+        let mut exit = Exit::Done;
+        let mut report = |check: &str, result: Result<String>| {
+            let (ok, detail) =
+                (result.is_ok(), result.as_ref().map_or_else(|error| format!("{error:#}"), String::clone));
+            if let (Err(error), Exit::Done) = (&result, exit) {
+                exit = Exit::of(error);
+            }
+            let row = json!({"check": check, "ok": ok, "detail": detail});
+            shared.print(&row, || format!("{:4}  {check:13}  {detail}", if ok { "ok" } else { "FAIL" }))
+        };
+        report("configuration", shared.config().map(|_| "valid".into()))?;
+        report("kernel", lab::sandbox::landlock_version().map(|version| format!("Landlock version {version}")))?;
+        report("cache", lab::cache_folder().map(|folder| folder.display().to_string()))?;
+        let count = if Store::exists(&shared.state) {
+            Store::open(&shared.state).and_then(|store| Ok(store.findings()?.len()))
+        } else {
+            Ok(0)
+        };
+        report("state", count.map(|count| format!("{count} findings in {}", shared.state.display())))?;
+        if self.target.is_given() {
+            match self.target.open(&shared.config().unwrap_or_default()) {
+                Ok(lab) => checkup::all(&lab).into_iter().try_for_each(|(check, result)| report(&check, result))?,
+                Err(error) => report("release", Err(error))?,
+            }
+        } else {
+            eprintln!("add --on or --python to try the sandbox and the devices with a release");
+        }
+        Ok(exit)
+    }
+}

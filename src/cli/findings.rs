@@ -1,0 +1,20 @@
+//! `kinfuzz findings`
+
+use anyhow::Result;
+
+use super::Shared;
+use crate::error::Exit;
+use crate::render::terminal;
+use crate::store::Store;
+
+pub(super) fn run(shared: &Shared) -> Result<Exit> {
+    let mut findings = if Store::exists(&shared.state) { Store::open(&shared.state)?.findings()? } else { Vec::new() };
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.affected.len()));
+    for finding in &findings {
+        shared.print(finding, || terminal::finding_row(finding))?;
+    }
+    if findings.is_empty() {
+        eprintln!("no findings in {}", shared.state.display());
+    }
+    Ok(Exit::Done)
+}

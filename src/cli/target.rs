@@ -1,0 +1,64 @@
+//! The options that choose a release and how its code is run.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::Args;
+
+use crate::config::Config;
+use crate::error::BadInput;
+use crate::lab::{Device, Lab, Options, Release};
+
+#[derive(Args)]
+#[command(next_help_heading = "The release")]
+pub(super) struct Target {
+    /// The release as pip would name it (torch==2.16.0, tensorflow-cpu, a wheel); installed once
+    #[arg(long, value_name = "SPEC")]
+    on: Option<String>,
+    /// An interpreter that already has the release; nothing in it is changed
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+    /// Accelerators to use, by the framework's names (cuda:1, GPU:0, xpu); may be repeated
+    #[arg(long, value_name = "DEVICE", value_delimiter = ',')]
+    device: Vec<Device>,
+    /// Import this module after the framework, such as a vendor's back end; may be repeated
+    #[arg(long = "import", value_name = "MODULE")]
+    plugins: Vec<String>,
+    /// Scripts to run at once [default: one for each core]
+    #[arg(long, value_name = "N")]
+    workers: Option<NonZeroUsize>,
+    /// Run reports' code with all your rights; only for code that you trust
+    #[arg(long)]
+    no_sandbox: bool,
+}
+
+impl Target {
+    pub fn is_given(&self) -> bool {
+        self.on.is_some() || self.python.is_some()
+    }
+
+    pub fn open(&self, config: &Config) -> Result<Lab> {
+        if !self.no_sandbox {
+            // Before a download of gigabytes.
+            crate::lab::sandbox::landlock_version()?;
+        }
+        let release = match (&self.python, &self.on) {
+            (Some(python), spec) => Release::existing(python, spec.as_deref())?,
+            (None, Some(spec)) => Release::install(spec)?,
+            (None, None) => bail!(BadInput(
+                "name a release with --on, such as `--on torch==2.16.0`, or an interpreter with --python".into()
+            )),
+        };
+        let options = Options {
+            limits: config.limits.clone(),
+            workers: self.workers.or(config.workers).map(usize::from),
+            devices: self.device.iter().filter(|device| device.kind != "cpu").cloned().collect(),
+            workers_per_device: config.workers_per_device.map_or(2, usize::from),
+            plugins: self.plugins.clone(),
+            readable: config.sandbox.readable.clone(),
+            no_sandbox: self.no_sandbox,
+        };
+        Lab::open(release, options)
+    }
+}

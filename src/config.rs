@@ -1,0 +1,128 @@
+//! The YAML configuration. Every key has a default.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Deserializer};
+
+use crate::error::BadInput;
+use crate::mine::input;
+
+const DEFAULT_FILES: [&str; 2] = ["kinfuzz.yaml", "kinfuzz.yml"];
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Scripts that run at once; by default one for each core.
+    pub workers: Option<NonZeroUsize>,
+    pub workers_per_device: Option<NonZeroUsize>,
+    pub limits: Limits,
+    pub sandbox: SandboxConfig,
+    pub hunt: HuntConfig,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    #[serde(deserialize_with = "positive")]
+    pub seconds: u64,
+    #[serde(deserialize_with = "positive")]
+    pub compiled_seconds: u64,
+    #[serde(deserialize_with = "positive")]
+    pub memory_mb: u64,
+    #[serde(deserialize_with = "positive")]
+    pub disk_mb: u64,
+    #[serde(deserialize_with = "positive")]
+    pub output_mb: u64,
+    #[serde(deserialize_with = "positive")]
+    pub processes: u64,
+    #[serde(deserialize_with = "positive")]
+    pub threads: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            seconds: 30,
+            compiled_seconds: 180,
+            memory_mb: 4096,
+            disk_mb: 1024,
+            output_mb: 16,
+            processes: 32,
+            threads: 1,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxConfig {
+    /// More paths that scripts may read, such as a vendor's libraries.
+    pub readable: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HuntConfig {
+    /// The most siblings to try for one report.
+    pub siblings: usize,
+    /// New interpreters in which a memory fault must recur.
+    #[serde(deserialize_with = "positive")]
+    pub confirmations: u64,
+}
+
+impl Default for HuntConfig {
+    fn default() -> Self {
+        Self { siblings: 40, confirmations: 2 }
+    }
+}
+
+fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    std::num::NonZeroU32::deserialize(input).map(|number| NonZeroU64::from(number).get())
+}
+
+impl Config {
+    /// Reads `path`, or else `kinfuzz.yaml` in the current folder if there is one.
+    pub fn load(path: Option<&Path>) -> Result<Self, BadInput> {
+        let Some(path) = path.or_else(|| DEFAULT_FILES.iter().map(Path::new).find(|path| path.exists())) else {
+            return Ok(Self::default());
+        };
+        let text = std::fs::File::open(path).map_err(|error| error.to_string()).and_then(input::text);
+        text.and_then(|text| Self::parse(&text)).map_err(|cause| BadInput(format!("{}: {cause}", path.display())))
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        serde_norway::from_str::<Option<Self>>(text).map(Option::unwrap_or_default).map_err(|error| {
+            let message = error.to_string();
+            match error.location() {
+                Some(place) if !message.contains(" at line ") => format!("{message} at line {}", place.line()),
+                _ => message,
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_name_the_key_and_the_line() {
+        for (text, key, line) in [
+            ("workers: 2\nlimits:\n  secnods: 3\n", "secnods", 3),
+            ("limits:\n  seconds: soon\n", "limits.seconds", 2),
+            ("hunt:\n  confirmations: 0\n", "hunt.confirmations", 2),
+            ("wrokers: 2\n", "wrokers", 1),
+        ] {
+            let error = Config::parse(text).unwrap_err();
+            assert!(error.contains(key) && error.contains(&format!("line {line}")), "{error}");
+        }
+    }
+
+    #[test]
+    fn missing_keys_keep_their_defaults() {
+        assert_eq!(Config::parse("# nothing\n").unwrap(), Config::default());
+        let limits = Config::parse("limits: {seconds: 5}").unwrap().limits;
+        assert_eq!(limits, Limits { seconds: 5, ..Limits::default() });
+    }
+}

@@ -1,0 +1,194 @@
+//! Cached virtual environments, one for each release.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use sha2::{Digest, Sha256};
+
+use super::uv::Uv;
+use crate::error::BadInput;
+use crate::model::Framework;
+use crate::{interrupt, pattern};
+
+/// Written last: an environment without it was cut off, and is made again.
+const READY: &str = "kinfuzz-ready";
+/// In order of how many releases have wheels for them.
+const PYTHONS: [&str; 6] = ["3.11", "3.12", "3.13", "3.10", "3.14", "3.9"];
+
+fn is_wheel(spec: &str) -> bool {
+    spec.ends_with(".whl") && !spec.contains("://")
+}
+
+/// The package that `spec` names, and its version if it is exact.
+fn parts(spec: &str) -> (&str, Option<&str>) {
+    if spec.ends_with(".whl") {
+        let mut fields = spec.rsplit('/').next().unwrap_or(spec).split('-');
+        return (fields.next().unwrap_or(""), fields.next());
+    }
+    let name = pattern!(r"^[A-Za-z0-9][\w.-]*").find(spec).map_or("", |name| name.as_str());
+    (name, pattern!(r"^[^<>!~,]*==\s*([\w.+]+)$").captures(spec).and_then(|found| Some(found.get(1)?.as_str())))
+}
+
+pub(super) fn framework_of(spec: &str) -> Result<Framework, BadInput> {
+    Framework::of_package(parts(spec).0).ok_or_else(|| {
+        BadInput(format!(
+            "--on {spec}: expected torch or tensorflow as pip names them, such as torch==2.5.1, or a wheel"
+        ))
+    })
+}
+
+/// The interpreter of the environment for `spec`.
+pub(super) fn ensure(spec: &str, framework: Framework) -> Result<PathBuf> {
+    let environments = super::cache_folder()?.join("environments");
+    let spec = if parts(spec).1.is_some() { spec.to_owned() } else { pinned(spec, &environments)? };
+    let folder = environments.join(folder_name(&spec)?);
+    let python = folder.join("bin/python");
+    let _lock = super::lock(&folder)?;
+    if folder.join(READY).exists() && python.exists() {
+        return Ok(python);
+    }
+    let uv = Uv::find()?;
+    let requirements = requirements(&spec, framework);
+    let base = with_some_python(&uv, |base| resolve(&uv, base, &requirements, &[]).map(|_| base.to_owned()))
+        .with_context(|| format!("cannot install {spec}"))?;
+    tracing::info!("installing {spec}; this happens once");
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    let place = folder.to_string_lossy();
+    uv.run(["venv", "--no-project", "--python", &base, &place])?;
+    // Without bytecode every new interpreter takes three times as long.
+    let install = ["pip", "install", "--compile-bytecode", "--only-binary", ":all:", "--python", &place];
+    uv.run(install.into_iter().chain(requirements.iter().map(String::as_str)))
+        .with_context(|| format!("cannot install {spec}"))?;
+    fs::write(folder.join(READY), &spec)?;
+    Ok(python)
+}
+
+fn folder_name(spec: &str) -> Result<String> {
+    let mut hash = Sha256::new();
+    if is_wheel(spec) {
+        let mut wheel = File::open(spec).map_err(|error| BadInput(format!("{spec}: {error}")))?;
+        std::io::copy(&mut wheel, &mut hash)?;
+    } else {
+        // Two indexes can serve different builds under one version.
+        let indexes = [
+            "UV_INDEX_URL",
+            "UV_DEFAULT_INDEX",
+            "UV_INDEX",
+            "UV_EXTRA_INDEX_URL",
+            "UV_TORCH_BACKEND",
+            "PIP_INDEX_URL",
+            "PIP_EXTRA_INDEX_URL",
+        ];
+        hash.update(spec.replace(' ', ""));
+        indexes.iter().for_each(|name| hash.update(std::env::var(name).unwrap_or_default()));
+    }
+    let (name, version) = parts(spec);
+    Ok(format!("{name}-{}-{:.8x}", version.unwrap_or("any"), hash.finalize()))
+}
+
+/// The exact release that an open `spec` means today or, without a network, meant last time.
+fn pinned(spec: &str, environments: &Path) -> Result<String> {
+    let memo = environments.join(format!("{}.pin", folder_name(spec)?));
+    let _lock = super::lock(&memo)?;
+    let resolved =
+        Uv::find().and_then(|uv| with_some_python(&uv, |base| resolve(&uv, base, &[spec.to_owned()], &["--no-deps"])));
+    interrupt::check()?;
+    match (resolved, fs::read_to_string(&memo)) {
+        (Ok(pin), _) => {
+            fs::write(memo, pin.trim())?;
+            Ok(pin.trim().to_owned())
+        }
+        (Err(_), Ok(pin)) if parts(&pin).1.is_some() => {
+            tracing::warn!("cannot look up {spec}; using {pin}");
+            Ok(pin)
+        }
+        (Err(error), _) => Err(error.context(format!("cannot install {spec}"))),
+    }
+}
+
+fn resolve(uv: &Uv, python: &str, requirements: &[String], flags: &[&str]) -> Result<String> {
+    let list = tempfile::NamedTempFile::new()?;
+    fs::write(list.path(), requirements.join("\n"))?;
+    let list = list.path().to_string_lossy();
+    let compile = [
+        "pip",
+        "compile",
+        "--no-header",
+        "--no-annotate",
+        "--no-strip-extras",
+        "--only-binary",
+        ":all:",
+        "--python",
+        python,
+        &list,
+    ];
+    uv.run(compile.iter().chain(flags))
+}
+
+/// Tries the interpreters on this machine, and then those that uv can download.
+fn with_some_python<T>(uv: &Uv, attempt: impl Fn(&str) -> Result<T>) -> Result<T> {
+    let pyenv = std::env::var_os("PYENV_ROOT").map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".pyenv")));
+    let of_pyenv = |version: &str| {
+        let mut builds = fs::read_dir(pyenv.as_ref()?.join("versions")).ok()?.flatten();
+        let build = builds.find(|build| build.file_name().to_string_lossy().starts_with(&format!("{version}.")))?;
+        Some(build.path().join("bin/python").display().to_string())
+    };
+    let installed = |version: &str| {
+        let found = uv.run(["python", "find", "--system", "--no-project", version]).ok();
+        found.map(|path| path.trim().to_owned()).or_else(|| of_pyenv(version))
+    };
+    let mut first_error = None;
+    let mut absent = Vec::new();
+    for version in PYTHONS {
+        match installed(version).map(|python| attempt(&python)) {
+            Some(Ok(done)) => return Ok(done),
+            Some(Err(error)) => drop(first_error.get_or_insert(error)),
+            None => absent.push(version),
+        }
+        interrupt::check()?;
+    }
+    let error =
+        first_error.unwrap_or_else(|| anyhow!("no Python from 3.9 to 3.14 is installed, and uv cannot download one"));
+    // A version that does not exist is not worth a download.
+    if !pattern!(r"(?i)python|abi").is_match(&error.to_string()) {
+        bail!(error);
+    }
+    let downloaded =
+        |version: &str| uv.run(["python", "install", "--no-bin", version]).and_then(|_| attempt(version)).ok();
+    absent.into_iter().find_map(downloaded).ok_or(error)
+}
+
+/// The release, with what reproducers and its own test databases need.
+fn requirements(spec: &str, framework: Framework) -> Vec<String> {
+    let release: Vec<u32> = parts(spec).1.unwrap_or("").split('.').map_while(|part| part.parse().ok()).collect();
+    let before = |version: [u32; 2]| !release.is_empty() && release[..] < version[..];
+    // Old releases do not declare which NumPy they were built against.
+    let extras = match framework {
+        Framework::Torch if before([1, 11]) => "numpy<1.23 setuptools==59.5.0 expecttest pyyaml",
+        Framework::Torch if before([2, 3]) => "numpy<2 setuptools<70 expecttest pyyaml",
+        Framework::Torch => "numpy setuptools expecttest pyyaml",
+        Framework::Tensorflow if before([2, 18]) => "numpy<2",
+        Framework::Tensorflow => "numpy",
+    };
+    let absolute = std::path::absolute(spec).ok().filter(|_| is_wheel(spec)).map(|path| path.display().to_string());
+    let mut all = vec![absolute.unwrap_or_else(|| spec.to_owned()), "scipy".to_owned()];
+    all.extend(extras.split(' ').map(str::to_owned));
+    all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn specs_are_read_as_pip_reads_them() {
+        assert_eq!(parts("tensorflow[and-cuda] == 2.13.0"), ("tensorflow", Some("2.13.0")));
+        assert_eq!(parts("torch>=2,<3"), ("torch", None));
+        assert_eq!(parts("torch==2.*"), ("torch", None));
+        assert_eq!(parts("dist/torch-2.6.0a0+git1-cp311-cp311-linux_x86_64.whl"), ("torch", Some("2.6.0a0+git1")));
+        assert!(framework_of("numpy").is_err());
+    }
+}

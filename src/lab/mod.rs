@@ -1,0 +1,160 @@
+//! Everything that runs Python: environments, the sandbox, fork servers and the pool.
+
+mod batch;
+pub mod checkup;
+mod environment;
+mod pool;
+pub mod protocol;
+mod release;
+mod run;
+pub mod sandbox;
+mod server;
+mod trials;
+mod uv;
+mod watchdog;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+pub use batch::{Batch, Ran};
+pub use pool::{Device, parallel_map};
+pub use release::Release;
+pub use run::Run;
+pub use trials::{Care, snippet};
+
+use crate::config::Limits;
+use crate::model::{Limit, Outcome, Settings};
+use pool::Pool;
+use protocol::Job;
+use sandbox::Sandbox;
+use server::Server;
+
+static WORKER: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/worker/kinfuzz_worker");
+
+/// Each holds an imported framework, which takes about half a gigabyte.
+const MOST_SERVERS: usize = 4;
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub limits: Limits,
+    /// `None` is one for each core.
+    pub workers: Option<usize>,
+    pub devices: Vec<Device>,
+    pub workers_per_device: usize,
+    /// Modules to import after the framework, such as a vendor's back end.
+    pub plugins: Vec<String>,
+    /// More paths that scripts may read.
+    pub readable: Vec<PathBuf>,
+    pub no_sandbox: bool,
+}
+
+pub struct Lab {
+    pub release: Release,
+    pub options: Options,
+    sandbox: Option<Sandbox>,
+    pool: Pool,
+    /// The most recently used comes last.
+    servers: Mutex<Vec<(Settings, Arc<Server>)>>,
+    /// Declared last, so that it is removed after the servers have gone.
+    folder: TempDir,
+}
+
+impl Lab {
+    pub fn open(release: Release, options: Options) -> Result<Self> {
+        let folder = unpack_worker()?;
+        let mut readable = release.readable();
+        readable.push(folder.path().join("worker"));
+        readable.extend(options.readable.iter().cloned());
+        let sandbox =
+            (!options.no_sandbox).then(|| Sandbox::new(&readable, !options.devices.is_empty())).transpose()?;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let pool = Pool::new(options.workers.unwrap_or(cores), &options.devices, options.workers_per_device);
+        Ok(Self { release, options, sandbox, pool, servers: Mutex::default(), folder })
+    }
+
+    /// How many jobs run at once.
+    pub fn workers(&self) -> usize {
+        self.pool.size()
+    }
+
+    /// The time that one script, or one snippet of a batch, may take.
+    pub fn time_limit(&self, compiled: bool) -> Duration {
+        let limits = &self.options.limits;
+        Duration::from_secs(if compiled { limits.compiled_seconds } else { limits.seconds })
+    }
+
+    /// Runs one job in a child of its own, once a worker is free.
+    pub fn run(&self, job: &Job, settings: &Settings, time: Duration) -> Result<Run> {
+        let server = self.server(settings)?;
+        let lease = self.pool.lease(&|device| matches!(self.health(&server, device), Ok(Outcome::Returned)))?;
+        let run = run::run(self, &server, job, lease.device(), time)?;
+        if matches!(run.outcome(), Outcome::Killed { .. } | Outcome::Stopped(Limit::Time)) || run.log.contains("CUDA") {
+            lease.suspect();
+        }
+        Ok(run)
+    }
+
+    /// How a small computation on `device` ends in a new process.
+    fn health(&self, server: &Server, device: &Device) -> Result<Outcome> {
+        let job = Job::script(device.health_check(self.release.framework));
+        Ok(run::run(self, server, &job, Some(device), self.time_limit(false))?.outcome())
+    }
+
+    fn server(&self, settings: &Settings) -> Result<Arc<Server>> {
+        let mut servers = self.servers.lock().expect("no holder panics");
+        servers.retain(|(_, server)| server.is_alive());
+        let server = match servers.iter().position(|(known, _)| known == settings) {
+            Some(at) => servers.remove(at).1,
+            None => Arc::new(Server::start(self, settings)?),
+        };
+        if servers.len() == MOST_SERVERS {
+            servers.remove(0);
+        }
+        servers.push((settings.clone(), server.clone()));
+        Ok(server)
+    }
+}
+
+/// A new private folder with the worker package under `worker/`.
+fn unpack_worker() -> Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("kinfuzz-").tempdir().context("cannot make a temporary folder")?;
+    let package = folder.path().join("worker/kinfuzz_worker");
+    std::fs::create_dir_all(&package)?;
+    WORKER.extract(&package)?;
+    Ok(folder)
+}
+
+/// Where environments, indexes and models are kept.
+pub fn cache_folder() -> Result<PathBuf> {
+    let folder = match std::env::var_os("KINFUZZ_CACHE") {
+        Some(folder) => std::path::absolute(folder)?,
+        None => dirs::cache_dir().context("no cache folder is known; set KINFUZZ_CACHE")?.join("kinfuzz"),
+    };
+    std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    Ok(folder)
+}
+
+/// Waits for the lock that guards `path` against other processes. The kernel releases it when its
+/// holder dies, so none goes stale.
+pub fn lock(path: &std::path::Path) -> Result<std::fs::File> {
+    std::fs::create_dir_all(path.parent().context("a lock needs a folder")?)?;
+    let mut name = path.as_os_str().to_owned();
+    name.push(".lock");
+    let file = std::fs::File::create(&name).with_context(|| format!("cannot write beside {}", path.display()))?;
+    let mut told = false;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(std::fs::TryLockError::Error(error)) => return Err(error.into()),
+            Err(std::fs::TryLockError::WouldBlock) => crate::interrupt::check()?,
+        }
+        if !std::mem::replace(&mut told, true) {
+            tracing::info!("waiting for another kinfuzz to finish {}", path.display());
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}

@@ -1,0 +1,101 @@
+//! What Rust asks of a forked child, and what the child reports. One JSON object a line.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Call, Exception, Form};
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Job<'a> {
+    /// Run a script in the forked interpreter.
+    Script {
+        source: String,
+        record: Option<&'a Recording>,
+    },
+    /// Run a script in a new interpreter.
+    Fresh {
+        source: String,
+    },
+    Batch {
+        snippets: &'a [&'a Snippet],
+        record: Option<&'a Recording>,
+    },
+    Catalogue {},
+}
+
+impl Job<'_> {
+    pub fn script(source: impl Into<String>) -> Self {
+        Self::Script { source: source.into(), record: None }
+    }
+}
+
+/// Which calls to record as data.
+#[derive(Debug, Clone, Serialize)]
+pub struct Recording {
+    pub apis: Vec<(String, Form)>,
+    /// How many differently shaped calls to keep from each place.
+    pub quota: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Snippet {
+    pub setup: String,
+    /// Each runs even if the one before it raised.
+    pub steps: Vec<String>,
+    /// Collect the native functions that the steps enter.
+    pub traced: bool,
+}
+
+/// A report's code can forge these, so they decide nothing beyond its own case.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Forked(i32),
+    Confined(()),
+    /// A snippet begins.
+    Start(usize),
+    /// Its set-up is over.
+    Built(()),
+    /// A script or snippet is over.
+    Done(Option<Exception>),
+    /// A recorded call begins. Its arguments are left out if they repeat earlier ones.
+    Enter {
+        site: Option<usize>,
+        call: Option<Call>,
+    },
+    /// It ends, by returning or not.
+    Leave(bool),
+    Api(serde_json::Value),
+}
+
+/// One call that a recording saw.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Recorded {
+    /// The index of its call site in an instrumented script.
+    pub site: Option<usize>,
+    pub call: Call,
+    /// False if it raised, or was in flight when the process ended.
+    pub returned: bool,
+}
+
+/// The recorded calls among `events`, in the order in which they began.
+pub fn recorded(events: impl IntoIterator<Item = Event>) -> Vec<Recorded> {
+    let mut calls: Vec<Recorded> = Vec::new();
+    let mut open = Vec::new();
+    for event in events {
+        match event {
+            Event::Enter { site, call: Some(call) } => {
+                open.push(Some(calls.len()));
+                calls.push(Recorded { site, call, returned: false });
+            }
+            Event::Enter { site, call: None } => {
+                let latest = calls.iter().rposition(|earlier| earlier.site == site);
+                latest.into_iter().for_each(|at| calls[at].returned = false);
+                open.push(latest);
+            }
+            Event::Leave(returned) => open.pop().flatten().into_iter().for_each(|at| calls[at].returned = returned),
+            _ => {}
+        }
+    }
+    calls
+}

@@ -1,0 +1,63 @@
+//! Runs trials, in as few children as is safe.
+
+use anyhow::Result;
+
+use super::protocol::{Job, Recording, Snippet};
+use super::{Batch, Lab, Ran, parallel_map};
+use crate::model::{Framework, Outcome, Trial};
+use crate::render::python::{Program, REPEATS, program};
+
+/// A batch of fewer trials is not worth a second child.
+const FEWEST_IN_BATCH: usize = 12;
+
+/// How much a caller depends on the outcomes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Care {
+    /// Looking for a call that works: a short time limit, and a death is not followed up.
+    Search,
+    /// A death is traced to the trial that caused it.
+    Test,
+    /// As `Test`, with the whole time limit.
+    Patient,
+}
+
+/// The trial as a snippet, unless it is a whole script.
+pub fn snippet(trial: &Trial) -> Option<Snippet> {
+    let Program::Parts { imports, setup, action } = program(trial) else { return None };
+    let action = if trial.repeated {
+        format!("for _ in range({REPEATS}):\n    {}", action.replace('\n', "\n    "))
+    } else {
+        action
+    };
+    Some(Snippet { setup: format!("{imports}\n{setup}"), steps: vec![action], traced: false })
+}
+
+impl Lab {
+    /// The outcome of each trial. They must share one mode.
+    pub fn outcomes(&self, trials: &[Trial], care: Care) -> Result<Vec<Outcome>> {
+        Ok(self.trials(trials, care, None)?.into_iter().map(|ran| ran.outcome).collect())
+    }
+
+    pub fn trials(&self, trials: &[Trial], care: Care, record: Option<&Recording>) -> Result<Vec<Ran>> {
+        let Some(Trial { mode, framework, .. }) = trials.first() else { return Ok(Vec::new()) };
+        let Some(snippets) = trials.iter().map(snippet).collect::<Option<Vec<_>>>() else {
+            return parallel_map(trials, self.workers(), |trial| match program(trial) {
+                Program::Whole(script) => {
+                    let run = self.run(&Job::script(script), &mode.settings, self.time_limit(mode.compiled))?;
+                    Ok(Ran { outcome: run.outcome(), calls: Vec::new() })
+                }
+                Program::Parts { .. } => Ok(self.trials(std::slice::from_ref(trial), care, record)?.remove(0)),
+            });
+        };
+        let whole = self.time_limit(mode.compiled && *framework == Framework::Torch);
+        let time = match care {
+            Care::Search if !mode.compiled => whole / 10,
+            Care::Test if !mode.compiled => whole / 3,
+            _ => whole,
+        };
+        let batch = Batch { settings: &mode.settings, time, record, careful: care != Care::Search };
+        let snippets: Vec<&Snippet> = snippets.iter().collect();
+        let shares = snippets.chunks(snippets.len().div_ceil(self.workers()).max(FEWEST_IN_BATCH));
+        Ok(parallel_map(shares, self.workers(), |share| self.batch(share, batch))?.concat())
+    }
+}

@@ -1,0 +1,83 @@
+//! What a report says goes wrong, if it reports a bug at all.
+
+use std::collections::HashSet;
+
+use super::markdown::Document;
+use crate::model::{Claim, Report};
+use crate::pattern;
+
+/// The label, form or title that marks the report as something other than a bug.
+pub(super) fn not_a_bug(report: &Report) -> Option<String> {
+    let other = pattern!(
+        r"(?i)^(feature|enhancement|function request|skipped|question|documentation|(module|topic): (docs|build|ci|binaries|flaky-tests)|type:(feature|build/install|docs.*|support))$"
+    );
+    let bug = pattern!(r"(?i)^(bug|type:bug|module: (crash|correctness.*|NaNs and Infs)|topic: fuzzer)$");
+    if report.labels.iter().any(|label| bug.is_match(label)) {
+        return None;
+    }
+    if let Some(label) = report.labels.iter().find(|label| other.is_match(label)) {
+        return Some(format!("labelled `{label}`"));
+    }
+    let form = pattern!(
+        r"(?im)^ ?#+ *(🚀 *(the )?feature|📚 *(the )?doc\w*|❓ *questions?|issue type\s+(feature request|documentation \w+|build/install|support))"
+    );
+    let title = pattern!(r"^(DISABLED|UNSTABLE) |(?i)^\W*(rfc|feature( request)?|proposal|docs?|question)\s*[\]:]");
+    let found = form.find(&report.body).or_else(|| title.find(&report.title))?;
+    let words: Vec<&str> = found.as_str().trim_matches(|c: char| !c.is_alphanumeric()).split_whitespace().collect();
+    Some(format!("filed as \"{}\"", words.join(" ")))
+}
+
+pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
+    let shown = document.relevant().filter(|segment| !segment.is_contrast());
+    let body: String = shown.map(|segment| segment.text.to_ascii_lowercase()).collect();
+    let title = format!("{} {}", report.title, report.labels.join(" ")).to_ascii_lowercase();
+    let died = pattern!(
+        r"(?-u)seg(mentation)? ?fault|sig(segv|abrt|fpe|bus|ill)|core dump|dumps? core|check[- ]?fail|floating point exception|\bfpe\b|internal assert|double free|heap[- ](corruption|buffer)|null pointer|bus error|\babort(s|ed|ion)?\b|kernel (died|restart)|session crashed"
+    );
+    let raised = pattern!(r"(?-u)\b[a-z]+error\b:?|traceback \(most");
+    let softer = [
+        (Claim::Hang, pattern!(r"(?-u)\bhang(s|ing)?\b|infinite loop|never (returns|finishes|ends)|deadlock|freezes")),
+        (
+            Claim::Performance,
+            pattern!(
+                r"(?-u)\bslow(er|ly|down)?\b|performance|\bleak|memory (usage|keeps|grows)|wast\w+ memory|times as long"
+            ),
+        ),
+        (
+            Claim::MissingCheck,
+            pattern!(
+                r"(?-u)(should|ought to) (raise|throw|fail|reject|refuse)|instead of raising|no (error|exception|complaint)|(not|n't) (raise|throw|check|validate)|\baccepts\b|silently"
+            ),
+        ),
+        (
+            Claim::Value,
+            pattern!(
+                r"(?-u)\b(wrong|incorrect|inconsisten|mismatch|differ|disagree|nan\b|inf\b|correctness|precision|overflow)"
+            ),
+        ),
+    ];
+    let softer_in = |text: &str| softer.iter().find(|(_, words)| words.is_match(text)).map(|(claim, _)| *claim);
+    if died.is_match(&title) || died.is_match(&body) {
+        Claim::Crash
+    } else if let Some(claim) = softer_in(&title).filter(|claim| *claim != Claim::Value || !raised.is_match(&title)) {
+        claim
+    } else if raised.is_match(&title) || raised.is_match(&body) {
+        Claim::Exception
+    } else if pattern!(r"(?-u)\bcrash").is_match(&title) {
+        Claim::Crash
+    } else {
+        // Words that name no failure still describe something that a clean run does not rule out.
+        let is_bare_script = report.title.is_empty() && document.segments.iter().all(|segment| segment.fenced);
+        softer_in(&body).unwrap_or(if is_bare_script { Claim::Unstated } else { Claim::Value })
+    }
+}
+
+/// The report without its contrasts and without the script, which holds its own `assert` messages.
+pub(super) fn quoted(report: &Report, document: &Document, code: &str) -> String {
+    let code: HashSet<&str> = code.lines().map(str::trim).collect();
+    let shown = document.segments.iter().filter(|segment| !segment.is_contrast());
+    let lines = shown.flat_map(|segment| segment.text.lines()).filter_map(|line| {
+        if code.contains(line.trim()) { line.split_once('#').map(|(_, comment)| comment) } else { Some(line) }
+    });
+    std::iter::once(report.title.as_str()).chain(lines).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,68 @@
+//! One API invocation as plain data.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Form, Tensor, Value, is_default};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub api: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub form: Form,
+    /// A method's receiver comes first. A module's constructor and forward arguments share this
+    /// list, so that either kind can move to a function.
+    pub args: Vec<Arg>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Arg {
+    /// Empty for a positional argument until the call is bound to a signature.
+    #[serde(default)]
+    pub name: String,
+    pub value: Value,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pass: Pass,
+    /// Goes to a module's constructor.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub init: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pass {
+    #[default]
+    Position,
+    Keyword,
+    /// A sequence passed as `*args`.
+    Spread,
+}
+
+impl Call {
+    pub fn value(&self, name: &str) -> Option<&Value> {
+        self.args.iter().find(|arg| arg.name == name).map(|arg| &arg.value)
+    }
+
+    /// This call with one argument changed or, for `None`, left out.
+    pub fn with(&self, name: &str, value: Option<Value>) -> Self {
+        let mut call = self.clone();
+        match (call.args.iter().position(|arg| arg.name == name), value) {
+            (Some(at), Some(value)) => call.args[at].value = value,
+            (Some(at), None) => drop(call.args.remove(at)),
+            (None, _) => {}
+        }
+        call
+    }
+
+    pub fn map_values(&self, change: impl Fn(&Arg) -> Value) -> Self {
+        let args = self.args.iter().map(|arg| Arg { value: change(arg), ..arg.clone() });
+        Self { args: args.collect(), api: self.api.clone(), form: self.form }
+    }
+
+    pub fn tensors(&self) -> Vec<&Tensor> {
+        self.args.iter().flat_map(|arg| arg.value.tensors()).collect()
+    }
+
+    pub fn is_portable(&self) -> bool {
+        self.args.iter().all(|arg| arg.value.is_portable())
+    }
+}

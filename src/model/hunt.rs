@@ -1,0 +1,103 @@
+//! The result of hunting from one report. Its JSON is a contract.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Framework, Report, Witness};
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Hunt {
+    pub number: Option<u64>,
+    pub source: String,
+    pub title: String,
+    pub framework: Option<Framework>,
+    pub status: Status,
+    /// A fixed name for why the report did not reproduce.
+    pub reason: Option<String>,
+    /// What happened, in words.
+    pub detail: Option<String>,
+    pub api: Option<String>,
+    pub aliases: Vec<String>,
+    pub kind: Option<BugKind>,
+    pub witness: Option<Witness>,
+    pub reproducer: Option<String>,
+    pub siblings: Vec<Sibling>,
+    /// The ids of the findings that this report made or added to.
+    pub findings: Vec<String>,
+    pub seconds: f64,
+}
+
+impl Hunt {
+    pub fn of(report: &Report) -> Self {
+        Self {
+            number: report.number,
+            source: report.source.clone(),
+            title: report.title.clone(),
+            framework: None,
+            status: Status::Inconclusive,
+            reason: None,
+            detail: None,
+            api: None,
+            aliases: Vec::new(),
+            kind: None,
+            witness: None,
+            reproducer: None,
+            siblings: Vec::new(),
+            findings: Vec::new(),
+            seconds: 0.0,
+        }
+    }
+
+    pub fn conclude(&mut self, status: Status, reason: impl ToString, detail: impl ToString) {
+        (self.status, self.reason, self.detail) = (status, Some(reason.to_string()), Some(detail.to_string()));
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Reproduced,
+    NotReproduced,
+    Inconclusive,
+    Skipped,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Reproduced => "reproduced",
+            Self::NotReproduced => "not reproduced",
+            Self::Inconclusive => "inconclusive",
+            Self::Skipped => "skipped",
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BugKind {
+    Status,
+    Value,
+    Performance,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Sibling {
+    pub api: String,
+    pub aliases: Vec<String>,
+    pub private: bool,
+    pub verdict: Verdict,
+    pub detail: String,
+    /// Why the behaviour counts as expected, where it does.
+    pub set_aside: Option<String>,
+    pub reproducer: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Affected,
+    Unaffected,
+    Inconclusive,
+}

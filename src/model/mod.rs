@@ -1,0 +1,39 @@
+//! The project's words as plain types. Nothing here does I/O.
+
+mod api;
+mod call;
+mod case;
+mod finding;
+mod framework;
+mod hunt;
+mod outcome;
+mod report;
+mod tensor;
+mod trial;
+mod value;
+
+pub use api::{Api, Form, Kind, Param, Passing, Signature};
+pub use call::{Arg, Call, Pass};
+pub use case::{Case, Claim, Mined, Skip, SkipReason};
+pub use finding::{Affected, Finding, Sighting, Symptom, Witness};
+pub use framework::Framework;
+pub use hunt::{BugKind, Hunt, Sibling, Status, Verdict};
+pub use outcome::{Exception, Limit, Outcome};
+pub use report::Report;
+pub use tensor::{Holder, Layout, Tensor};
+pub use trial::{Follow, Mode, Settings, Setup, Trial};
+pub use value::Value;
+
+/// The last part of a dotted name.
+pub fn leaf(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name)
+}
+
+/// A name without case or underscores, so that `LSTMCell` meets `lstm_cell`.
+pub fn folded(name: &str) -> String {
+    name.chars().filter(|c| *c != '_').flat_map(char::to_lowercase).collect()
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

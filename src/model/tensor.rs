@@ -1,0 +1,129 @@
+//! A tensor or array as plain data.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Value, is_default};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tensor {
+    pub dtype: String,
+    pub shape: Vec<i64>,
+    /// The elements in row-major order, repeated until they fill the shape. A large tensor keeps
+    /// only a sample, and a changed shape needs no new values.
+    pub values: Vec<Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub holder: Holder,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub layout: Layout,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requires_grad: bool,
+    /// `None` is the CPU.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub device: Option<String>,
+}
+
+/// The kind of object that holds the elements.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Holder {
+    #[default]
+    Tensor,
+    /// A NumPy array.
+    Array,
+    /// A `tf.Variable` or a `torch.nn.Parameter`.
+    Variable,
+    /// The resource handle of a `tf.Variable`.
+    Handle,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Layout {
+    #[default]
+    Dense,
+    Strided(Vec<i64>),
+    Mkldnn,
+    /// With the format, such as `coo` or `csr`.
+    Sparse(String),
+    Quantized {
+        scale: f64,
+        zero_point: i64,
+    },
+}
+
+impl Tensor {
+    pub fn filled(dtype: &str, shape: Vec<i64>, value: Value) -> Self {
+        Self {
+            dtype: dtype.to_owned(),
+            shape,
+            values: vec![value],
+            holder: Holder::Tensor,
+            layout: Layout::Dense,
+            requires_grad: false,
+            device: None,
+        }
+        .cast(dtype)
+    }
+
+    pub fn size(&self) -> i64 {
+        self.shape.iter().fold(1, |size, dim| size.saturating_mul(*dim))
+    }
+
+    pub fn is_floating(&self) -> bool {
+        self.dtype.contains("float") || self.dtype.contains("complex")
+    }
+
+    pub fn is_integer(&self) -> bool {
+        self.dtype.starts_with("int") || self.dtype.starts_with("uint")
+    }
+
+    pub fn holding(&self, values: Vec<Value>) -> Self {
+        Self { values, ..self.clone() }
+    }
+
+    pub fn reshaped(&self, shape: Vec<i64>) -> Self {
+        let layout = match &self.layout {
+            Layout::Strided(_) if shape != self.shape => Layout::Dense,
+            layout => layout.clone(),
+        };
+        let mut tensor = Self { shape, layout, ..self.clone() };
+        tensor.values.truncate(tensor.size().max(0) as usize);
+        if tensor.values.is_empty() && tensor.size() > 0 {
+            // Zero is the one index that is always in range.
+            tensor.values = vec![Value::Int(tensor.is_floating().into())];
+            tensor = tensor.cast(&self.dtype);
+        }
+        tensor
+    }
+
+    /// The same numbers under another dtype.
+    pub fn cast(&self, dtype: &str) -> Self {
+        let mut tensor = Self { dtype: dtype.to_owned(), ..self.clone() };
+        let floating = tensor.is_floating();
+        let quantized = matches!(self.layout, Layout::Quantized { .. });
+        if quantized && !dtype.starts_with('q') {
+            tensor.layout = Layout::Dense;
+        }
+        tensor.requires_grad &= floating;
+        for value in &mut tensor.values {
+            let number = value.number().unwrap_or(f64::from(*value != Value::Bool(false)));
+            *value = match (dtype, &*value) {
+                ("string", Value::Text(_) | Value::Bytes(_)) => continue,
+                ("string", _) => Value::Text(number.to_string()),
+                ("bool", _) => Value::Bool(number != 0.0),
+                ("complex64" | "complex128", Value::Complex(..)) => continue,
+                _ if floating || quantized => Value::Float(number),
+                (_, Value::Int(int)) if dtype.contains("uint") => Value::Int(int.saturating_abs()),
+                (_, Value::Int(_)) => continue,
+                _ => Value::Int(number.abs().ceil().min(100.0) as i128),
+            };
+        }
+        tensor
+    }
+
+    /// The elements one by one, if there are at most `most`.
+    pub fn elements(&self, most: usize) -> Option<Vec<Value>> {
+        let size = usize::try_from(self.size()).ok().filter(|size| *size <= most)?;
+        Some(self.values.iter().cycle().take(size).cloned().collect())
+    }
+}

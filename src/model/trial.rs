@@ -1,0 +1,69 @@
+//! What the engines run and witnesses judge.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Call, Framework, Value, is_default};
+
+/// Environment variables that the framework reads when it is imported.
+pub type Settings = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub framework: Framework,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub setup: Setup,
+    pub focus: Call,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub follow: Follow,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: Mode,
+    /// Make the call many times, because heap corruption rarely shows at once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repeated: bool,
+}
+
+impl Trial {
+    pub fn new(framework: Framework, focus: Call) -> Self {
+        Self { framework, setup: Setup::Values, focus, follow: Follow::Nothing, mode: Mode::default(), repeated: false }
+    }
+
+    /// The same trial around another call.
+    pub fn around(&self, focus: Call) -> Self {
+        Self { focus, ..self.clone() }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Setup {
+    /// Build the focus call's arguments from their data, making the earlier calls that they name.
+    #[default]
+    Values,
+    /// The report's own statements, with the focus call put between `before` and `after`.
+    Script {
+        before: String,
+        after: String,
+        /// The script's own expression for each argument of the call that stood there.
+        expressions: Vec<(Value, String)>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Follow {
+    #[default]
+    Nothing,
+    Backward,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Mode {
+    /// Where tensors that name no device go; `None` is the CPU.
+    pub device: Option<String>,
+    /// Under Inductor or XLA: the focus call is compiled, or the report's script compiles it.
+    pub compiled: bool,
+    pub settings: Settings,
+}

@@ -1,0 +1,56 @@
+//! Progress bars on a terminal, and logs that do not tear them.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use tracing_subscriber::EnvFilter;
+
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Sends logs to standard error. `KINFUZZ_LOG` filters them as `RUST_LOG` would.
+pub fn start_logs(verbose: bool) {
+    let default = if verbose { "kinfuzz=debug" } else { "kinfuzz=info" };
+    let filter = EnvFilter::try_from_env("KINFUZZ_LOG").unwrap_or_else(|_| EnvFilter::new(default));
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(|| AboveBars);
+    if io::stderr().is_terminal() { logs.without_time().init() } else { logs.with_ansi(false).init() }
+}
+
+/// A bar over `length` steps, or a counter if that is not known. Without a terminal it is one log line.
+pub fn bar(stage: &str, length: Option<usize>) -> ProgressBar {
+    if !io::stderr().is_terminal() {
+        tracing::info!("{stage}");
+    }
+    let (bar, layout) = match length {
+        Some(length) => {
+            (ProgressBar::new(length as u64), "{spinner} {prefix} {bar:30} {pos}/{len} {elapsed} {wide_msg}")
+        }
+        None => (ProgressBar::no_length(), "{spinner} {prefix} {elapsed} {wide_msg}"),
+    };
+    let style = ProgressStyle::with_template(layout).expect("a valid layout");
+    let bar = BARS.add(bar.with_style(style).with_prefix(stage.to_owned()).with_finish(ProgressFinish::AndClear));
+    bar.enable_steady_tick(Duration::from_millis(120));
+    bar
+}
+
+/// Writes one result to standard output.
+pub fn print(text: &str) -> io::Result<()> {
+    BARS.suspend(|| writeln!(io::stdout().lock(), "{text}"))
+}
+
+pub fn above_bars(write: impl FnOnce()) {
+    BARS.suspend(write);
+}
+
+struct AboveBars;
+
+impl Write for AboveBars {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        BARS.suspend(|| io::stderr().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
+}

@@ -1,0 +1,180 @@
+//! Finds the call that really fails, and lifts it out of the script if it fails alone too.
+
+use std::mem::discriminant;
+
+use anyhow::Result;
+
+use super::Chase;
+use crate::lab::Care;
+use crate::lab::protocol::{Job, Recorded, recorded};
+use crate::model::{Call, Follow, Form, Framework, Mode, Setup, Symptom, Tensor, Trial, Value, folded, leaf};
+use crate::pattern;
+use crate::syntax::Script;
+
+/// Differently shaped calls that are kept from one place in the script.
+const CALLS_PER_SITE: usize = 16;
+/// Calls that are tried alone.
+const MOST_SUSPECTS: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Located {
+    /// The culprit, if the script reached it.
+    pub api: Option<String>,
+    pub trial: Option<Trial>,
+    /// A call to the API that the report names would have been seen.
+    pub is_recordable: bool,
+}
+
+impl Chase<'_> {
+    pub(super) fn locate(&self, symptom: Option<&Symptom>) -> Result<Located> {
+        let script = Script::parse(&self.case.code);
+        let catalogue = &self.index.catalogue;
+        let job = Job::Script { source: instrumented(&script), record: Some(&catalogue.recording(CALLS_PER_SITE)) };
+        let run = self.lab.run(&job, &self.case.settings, self.lab.time_limit(false))?;
+        let mut calls = recorded(run.events);
+        calls.retain(|seen| catalogue.find(&seen.call.api).is_some());
+        // The latest first, and of those the ones that failed.
+        calls.reverse();
+        let in_flight = calls.first().filter(|seen| !seen.returned).cloned();
+        calls.sort_by_key(|seen| seen.returned);
+
+        let guess = self.case.api.as_deref().unwrap_or("");
+        let is_named = |seen: &&Recorded| match catalogue.position(guess) {
+            Some(at) => catalogue.position(&seen.call.api) == Some(at),
+            // An internal name, such as `gen_nn_ops.max_pool` for `tf.raw_ops.MaxPool`.
+            None => folded(leaf(&seen.call.api)) == folded(leaf(guess)),
+        };
+        let named: Vec<&Recorded> = calls.iter().filter(is_named).collect();
+        let is_recordable = catalogue.find(guess).is_some() && script.scripted.is_empty();
+        let located = |seen: Option<&Recorded>, trial| Located {
+            api: seen.map(|seen| seen.call.api.clone()),
+            trial,
+            is_recordable,
+        };
+
+        let Some(symptom) = symptom else {
+            let seen = named.iter().find(|seen| is_whole(&seen.call)).or(named.first()).copied();
+            // The bug is gone, so nothing tells which surroundings it needs: keep them all.
+            let alone = seen.and_then(|seen| self.alone(&seen.call).pop());
+            return Ok(located(seen, alone.or_else(|| self.in_place(&script, seen?))));
+        };
+        let recurs = |trial: &Trial| -> Result<bool> {
+            let outcome = self.lab.outcomes(std::slice::from_ref(trial), Care::Patient)?.remove(0);
+            Ok(self.judge.objection(&outcome).is_some_and(|seen| discriminant(&seen) == discriminant(symptom)))
+        };
+        // A corrupted heap brings down whatever comes next, so any earlier call may be to blame.
+        let bystanders = calls.iter().filter(|_| *symptom == Symptom::MemoryFault);
+        let mut suspects: Vec<&Recorded> = Vec::new();
+        for seen in in_flight.iter().chain(named.iter().copied()).chain(bystanders) {
+            suspects.extend((!suspects.contains(&seen) && suspects.len() < MOST_SUSPECTS).then_some(seen));
+        }
+        for seen in suspects {
+            for trial in self.alone(&seen.call) {
+                if recurs(&trial)? {
+                    let short = trial.around(shortened(&trial.focus));
+                    return Ok(located(
+                        Some(seen),
+                        Some(if short != trial && recurs(&short)? { short } else { trial }),
+                    ));
+                }
+            }
+        }
+        // A call that merely runs what came before is not to blame for it.
+        let is_driver = |seen: &&Recorded| {
+            pattern!(r"\.(backward|grad|gradient|jacobian|fit|predict|convert|save|run|assert\w+|item|numpy)$")
+                .is_match(&seen.call.api)
+        };
+        let failing = in_flight
+            .as_ref()
+            .filter(|seen| named.is_empty() || !(is_driver(seen) || *symptom == Symptom::MemoryFault));
+        let seen = failing.or(named.first().copied());
+        match seen.and_then(|seen| self.in_place(&script, seen)) {
+            Some(trial) if recurs(&trial)? => Ok(located(seen, Some(trial))),
+            _ => Ok(located(seen, None)),
+        }
+    }
+
+    /// The call on its own, then with more and more of what the script does around it.
+    fn alone(&self, recorded: &Call) -> Vec<Trial> {
+        let Some(call) = self.index.catalogue.bind(recorded).filter(Call::is_portable) else { return Vec::new() };
+        let case = self.case;
+        let mode = Mode { compiled: false, ..self.script_mode() };
+        let mut trial = Trial { mode, repeated: self.speaks_of_memory(), ..Trial::new(case.framework, call) };
+        let mut trials = vec![trial.clone()];
+        let is_tracked = |tensor: &&Tensor| {
+            tensor.requires_grad || (case.framework == Framework::Tensorflow && tensor.is_floating())
+        };
+        if pattern!(r"\.(backward|grad|gradient)\(").is_match(&case.code)
+            && trial.focus.tensors().iter().any(is_tracked)
+        {
+            trial.follow = Follow::Backward;
+            trials.push(trial.clone());
+        }
+        // Inductor takes half a minute a call, too long for a search.
+        if self.script_mode().compiled && case.framework == Framework::Tensorflow {
+            trial.mode.compiled = true;
+            trials.push(trial);
+        }
+        trials
+    }
+
+    /// The script with the call cut out of its syntax tree, so that another can stand there.
+    fn in_place(&self, script: &Script, seen: &Recorded) -> Option<Trial> {
+        let site = script.calls.get(seen.site?).filter(|_| is_whole(&seen.call))?;
+        let mut positional =
+            site.args.iter().filter(|arg| arg.keyword.is_none()).take_while(|arg| !arg.splat).map(|arg| &arg.value);
+        let mut receiver =
+            site.method.as_ref().filter(|_| seen.call.form == Form::Method).map(|(receiver, _)| receiver);
+        let mut expressions = Vec::new();
+        for arg in seen.call.args.iter().filter(|arg| !arg.init) {
+            let span = match site.args.iter().find(|written| written.keyword.as_ref() == Some(&arg.name)) {
+                Some(written) => Some(&written.value),
+                None if arg.name.is_empty() => receiver.take().or_else(|| positional.next()),
+                None => None,
+            };
+            expressions.extend(span.map(|span| (arg.value.clone(), script.text(span).to_owned())));
+        }
+        let setup = Setup::Script {
+            before: script.source[..site.span.start].to_owned(),
+            after: script.source[site.span.end..].to_owned(),
+            expressions,
+        };
+        Some(Trial {
+            setup,
+            mode: self.script_mode(),
+            ..Trial::new(self.case.framework, self.index.catalogue.bind(&seen.call)?)
+        })
+    }
+}
+
+/// False for a module's constructor on its own.
+fn is_whole(call: &Call) -> bool {
+    call.form != Form::Module || call.args.iter().any(|arg| !arg.init)
+}
+
+/// The script with each callee wrapped, so that the worker sees what is called and with what.
+fn instrumented(script: &Script) -> String {
+    let is_scripted = |start: &usize| script.scripted.iter().any(|span| span.contains(start));
+    let sites = script.calls.iter().enumerate().filter(|(_, site)| !is_scripted(&site.span.start));
+    let sites = sites.filter(|(_, site)| !site.dotted.as_deref().is_some_and(crate::syntax::is_builtin));
+    // Where calls are chained, the outermost must open first.
+    let edits = sites.rev().flat_map(|(at, site)| {
+        let (start, end) = (site.callee.start, site.callee.end);
+        [(start..start, format!("_kinfuzz_site({at}, ")), (end..end, ")".to_owned())]
+    });
+    script.edited(edits.collect())
+}
+
+/// The call with a few round numbers in place of long runs of ordinary ones.
+fn shortened(call: &Call) -> Call {
+    let is_ordinary = |value: &Value| matches!(value, Value::Float(number) if number.abs() < 1e4 && (number.abs() > 1e-6 || *number == 0.0));
+    call.map_values(|arg| {
+        arg.value.map_tensors(&|tensor| match tensor.values.iter().all(is_ordinary) {
+            true => {
+                let rounded = |value: &Value| Value::Float((value.number().unwrap_or(0.0) * 100.0).round() / 100.0);
+                tensor.holding(tensor.values.iter().take(7).map(rounded).collect())
+            }
+            false => tensor.clone(),
+        })
+    })
+}

@@ -1,0 +1,124 @@
+//! Runs a report's own script and decides whether this release has its bug.
+
+use anyhow::Result;
+
+use super::locate::Located;
+use super::{Chase, Hit};
+use crate::lab::protocol::Job;
+use crate::model::{BugKind, Claim, Exception, Hunt, Mode, Outcome, SkipReason, Status, Symptom, Trial};
+use crate::pattern;
+
+#[derive(Default)]
+pub(super) struct Reproduction {
+    pub hit: Option<Hit>,
+    /// The culprit's call, to be carried to siblings whether or not it still fails.
+    pub trial: Option<Trial>,
+}
+
+impl Chase<'_> {
+    pub(super) fn script_mode(&self) -> Mode {
+        let compiled =
+            pattern!(r"torch\.compile|_inductor|jit_compile ?= ?True|experimental_compile").is_match(&self.case.code);
+        Mode { device: None, compiled, settings: self.case.settings.clone() }
+    }
+
+    pub(super) fn reproduce(&self, hunt: &mut Hunt) -> Result<Reproduction> {
+        let (case, mode) = (self.case, self.script_mode());
+        let time = self.lab.time_limit(mode.compiled);
+        let mut outcome = self.lab.run(&Job::script(&case.code), &mode.settings, time)?.outcome();
+        if let Some(reason) = obstacle(&outcome) {
+            hunt.conclude(Status::Skipped, reason, outcome);
+            return Ok(Reproduction::default());
+        }
+        if outcome == Outcome::Returned && case.claim == Claim::Crash && self.speaks_of_memory() {
+            // A corrupted heap may show only as an interpreter shuts down, which a fork skips.
+            let fresh = self.lab.run(&Job::Fresh { source: case.code.clone() }, &mode.settings, 2 * time)?.outcome();
+            if self.judge.objection(&fresh).is_some() {
+                outcome = fresh;
+            }
+        }
+        let symptom = self.judge.objection(&outcome).filter(|_| !is_script_fault(&outcome));
+        let is_status_bug = !matches!(case.claim, Claim::Value | Claim::Performance);
+        let ran_to_a_verdict = matches!(outcome, Outcome::Returned | Outcome::Raised(_)) && !is_script_fault(&outcome);
+        let located = match symptom.is_some() || (is_status_bug && ran_to_a_verdict) {
+            true => self.locate(symptom.as_ref())?,
+            false => Located::default(),
+        };
+        hunt.api = located.api.clone().or(hunt.api.take());
+
+        let Some(symptom) = symptom else {
+            let (status, reason) = self.without_symptom(&outcome, &located);
+            hunt.conclude(status, reason, outcome);
+            let carries = matches!(case.claim, Claim::Crash | Claim::Hang | Claim::Exception | Claim::Unstated);
+            return Ok(Reproduction { hit: None, trial: located.trial.filter(|_| carries) });
+        };
+        let api = hunt.api.clone().unwrap_or_else(|| case.framework.prefix().to_owned());
+        let short =
+            located.trial.as_ref().map(|trial| self.confirmed(&api, Some(trial), &symptom)).transpose()?.flatten();
+        let hit = if short.is_some() { short } else { self.confirmed(&api, None, &symptom)? };
+        match &hit {
+            Some(hit) => {
+                (hunt.status, hunt.detail) = (Status::Reproduced, Some(symptom.to_string()));
+                hunt.reproducer = Some(hit.affected.reproducer.clone());
+                hunt.kind = Some(if is_own_check(&symptom) { BugKind::Value } else { BugKind::Status });
+            }
+            None => {
+                hunt.conclude(Status::Inconclusive, "unreliable", format!("{symptom}, but not in new interpreters"))
+            }
+        }
+        // What a script asserts is true of its own API only.
+        Ok(Reproduction { hit, trial: located.trial.filter(|_| !is_own_check(&symptom)) })
+    }
+
+    pub(super) fn speaks_of_memory(&self) -> bool {
+        pattern!(r"(?i)seg(mentation)? ?fault|SIGSEGV|heap|double free|corrupt|out[- ]of[- ]bound")
+            .is_match(&self.case.quoted)
+    }
+
+    /// A clean run clears a release only if the run could have shown the bug.
+    fn without_symptom(&self, outcome: &Outcome, located: &Located) -> (Status, &'static str) {
+        let raised = matches!(outcome, Outcome::Raised(_));
+        let doubt = match (outcome, self.case.claim) {
+            (Outcome::Stopped(_) | Outcome::Killed { .. }, _) => "reached_limit",
+            _ if is_script_fault(outcome) => "script_error",
+            (_, Claim::Value | Claim::Performance) | (Outcome::Exited(_), _) => "no_witness",
+            (Outcome::Returned, Claim::MissingCheck) => "no_witness",
+            _ if located.api.is_none() && raised => "failed_before_culprit",
+            _ if located.api.is_none() && located.is_recordable => "culprit_not_called",
+            (Outcome::Raised(_), Claim::Exception | Claim::Unstated) => "other_exception",
+            _ if self.case.moved_to_cpu => "clean_on_cpu_only",
+            _ => return (Status::NotReproduced, if raised { "rejected_properly" } else { "ran_cleanly" }),
+        };
+        (Status::Inconclusive, doubt)
+    }
+}
+
+/// What the script turned out to need.
+fn obstacle(outcome: &Outcome) -> Option<SkipReason> {
+    let Outcome::Raised(Exception { name, message }) = outcome else { return None };
+    let kinds = [
+        (
+            SkipReason::NeedsNetwork,
+            pattern!(r"^(URLError|gaierror|Connection\w*Error|Dist\w+Error)|URL fetch failure|name resolution"),
+        ),
+        (SkipReason::MissingPackage, pattern!(r"^ModuleNotFoundError: No module named '\w+'")),
+        (SkipReason::MissingFile, pattern!(r"^FileNotFoundError|No such file or directory|Permission denied")),
+        (
+            SkipReason::NeedsHardware,
+            pattern!(r"no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|driver on your system"),
+        ),
+    ];
+    let text = format!("{name}: {message}");
+    kinds.into_iter().find(|(_, said)| said.is_match(&text)).map(|(reason, _)| reason)
+}
+
+/// Whether the script is broken, or was written for another version's API.
+fn is_script_fault(outcome: &Outcome) -> bool {
+    let Outcome::Raised(Exception { name, message }) = outcome else { return false };
+    pattern!(r"^(Name|Import|ModuleNotFound|Syntax|Indentation|Tab)Error$").is_match(name)
+        || (name == "AttributeError" && message.starts_with("module "))
+}
+
+fn is_own_check(symptom: &Symptom) -> bool {
+    matches!(symptom, Symptom::Exception { name, message } if name == "AssertionError" || message.contains("to be true"))
+}

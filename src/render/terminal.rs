@@ -1,0 +1,98 @@
+//! Results for a person to read.
+
+use std::collections::BTreeMap;
+
+use crate::model::{Finding, Hunt, Mined, Report, Sibling, Status, Verdict};
+
+/// Text from a report, without the control characters that would drive the terminal.
+pub fn safe(text: &str) -> String {
+    text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
+}
+
+fn indented(text: &str, margin: &str) -> String {
+    text.lines().map(|line| format!("{margin}{line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+}
+
+fn heading(number: Option<u64>, source: &str, title: &str) -> String {
+    let name = number.map_or(source.to_owned(), |number| format!("#{number}"));
+    format!("{name}  {title:.100}").trim_end().to_owned()
+}
+
+pub fn mined(report: &Report, mined: &Mined) -> String {
+    let body = match mined {
+        Mined::Skip(skip) => format!("  skip: {} ({})", skip.reason, skip.detail),
+        Mined::Run(case) => {
+            format!("  run: {}\n{}", case.api.as_deref().unwrap_or("no API named"), indented(&case.code, "    "))
+        }
+    };
+    safe(&format!("{}\n{body}", heading(report.number, &report.source, &report.title)))
+}
+
+/// `script_of` names the file that holds an API's reproducer.
+pub fn hunt(hunt: &Hunt, script_of: impl Fn(&str) -> Option<String>) -> String {
+    let reason = hunt.reason.as_ref().map(|reason| format!(" [{reason}]")).unwrap_or_default();
+    let mut lines = vec![heading(hunt.number, &hunt.source, &hunt.title)];
+    lines.push(format!("  {}{reason}: {}", hunt.status, hunt.detail.as_deref().unwrap_or("")));
+    let mut rows: Vec<(&str, &str, &str)> = Vec::new();
+    rows.extend(hunt.api.as_deref().filter(|_| hunt.status != Status::Skipped).map(|api| ("culprit", api, "")));
+    for Sibling { api, detail, set_aside, .. } in
+        hunt.siblings.iter().filter(|sibling| sibling.verdict == Verdict::Affected)
+    {
+        rows.push(set_aside.as_ref().map_or(("affected", api, detail), |why| ("set aside", api, why)));
+    }
+    let width = rows.iter().map(|(_, api, _)| api.len()).max().unwrap_or(0);
+    for (role, api, detail) in rows {
+        lines.push(format!("  {role:9} {api:width$}  {:.70}", detail).trim_end().to_owned());
+        lines.extend(script_of(api).map(|path| format!("            {path}")));
+    }
+    if !hunt.siblings.is_empty() {
+        let count = |verdict| hunt.siblings.iter().filter(|sibling| sibling.verdict == verdict).count();
+        lines.push(format!(
+            "  {} siblings: {} affected, {} unaffected, {} inconclusive",
+            hunt.siblings.len(),
+            count(Verdict::Affected),
+            count(Verdict::Unaffected),
+            count(Verdict::Inconclusive)
+        ));
+    }
+    lines.extend(hunt.findings.iter().map(|id| format!("  finding {id}")));
+    safe(&lines.join("\n"))
+}
+
+/// How many reports ended with each status and reason.
+pub fn tally(counts: &BTreeMap<(Status, Option<String>), usize>) -> String {
+    let row = |((status, reason), count): (&(Status, Option<String>), &usize)| {
+        format!("{count:6}  {status}  {}", reason.as_deref().unwrap_or("")).trim_end().to_owned()
+    };
+    counts.iter().map(row).collect::<Vec<_>>().join("\n")
+}
+
+pub fn finding_row(finding: &Finding) -> String {
+    let first = finding.affected.first().map_or("", |affected| &affected.api);
+    let apis = match finding.affected.len() {
+        0 | 1 => first.to_owned(),
+        count => format!("{first} and {} more", count - 1),
+    };
+    safe(&format!("{}  {:8}  {apis}: {:.70}", finding.id, finding.witness.to_string(), finding.symptom.to_string()))
+}
+
+pub fn finding(finding: &Finding) -> String {
+    let mut lines = vec![
+        format!("finding  {}", finding.id),
+        format!("symptom  {}", finding.symptom),
+        format!("witness  {}", finding.witness),
+        format!("from     {}", finding.reports.join(", ")),
+    ];
+    for affected in &finding.affected {
+        lines.push(format!("\n{}", affected.api));
+        lines.extend((!affected.aliases.is_empty()).then(|| format!("  also named {}", affected.aliases.join(", "))));
+        lines.extend(
+            affected
+                .history
+                .iter()
+                .map(|seen| format!("  seen on {} ({}) at {}", seen.release, seen.device, seen.time)),
+        );
+        lines.push(format!("\n{}", indented(&affected.reproducer, "    ")));
+    }
+    safe(&lines.join("\n"))
+}

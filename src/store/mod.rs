@@ -1,0 +1,134 @@
+//! Findings on disk. The only module that knows sled.
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::BadInput;
+use crate::model::Finding;
+
+/// The version of the records that this build writes, and the newest that it reads.
+const FORMAT: u32 = 1;
+
+pub struct Store {
+    folder: PathBuf,
+    findings: sled::Tree,
+    /// Matching and writing a finding is one step.
+    writing: Mutex<()>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record<T> {
+    format: u32,
+    body: T,
+}
+
+impl Store {
+    pub fn exists(folder: &Path) -> bool {
+        folder.join("store").exists()
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let database = match sled::Config::new().path(folder.join("store")).cache_capacity(32 << 20).open() {
+            Err(sled::Error::Io(error)) if error.to_string().contains("could not acquire lock") => {
+                bail!("another kinfuzz is using {}; wait for it, or choose another --state", folder.display())
+            }
+            opened => opened.with_context(|| format!("cannot open the state in {}", folder.display()))?,
+        };
+        Ok(Self { folder: folder.to_owned(), findings: database.open_tree("findings")?, writing: Mutex::new(()) })
+    }
+
+    pub fn findings(&self) -> Result<Vec<Finding>> {
+        self.findings.iter().values().map(|bytes| self.decode(&bytes?)).collect()
+    }
+
+    /// The one finding whose id starts with `prefix`.
+    pub fn finding(&self, prefix: &str) -> Result<Finding> {
+        let mut found = self.findings.scan_prefix(prefix).values();
+        match (found.next(), found.next()) {
+            (Some(only), None) => self.decode(&only?),
+            (None, _) => bail!(BadInput(format!("no finding {prefix} in {}", self.folder.display()))),
+            _ => bail!(BadInput(format!("more than one finding starts with {prefix}"))),
+        }
+    }
+
+    /// Stores `finding`, or adds it to the one that it matches. Returns the id that it has now.
+    pub fn add(&self, finding: Finding) -> Result<String> {
+        let _writing = self.writing.lock().expect("no holder panics");
+        let known = self.findings()?.into_iter().find(|known| known.matches(&finding));
+        let finding = match known {
+            Some(mut known) => {
+                known.absorb(finding);
+                known
+            }
+            None => finding,
+        };
+        self.findings.insert(&finding.id, serde_json::to_vec(&Record { format: FORMAT, body: &finding })?)?;
+        // sled flushes lazily, and the caller is about to announce this finding.
+        self.findings.flush()?;
+        Ok(finding.id)
+    }
+
+    /// Writes a reproducer where a person can run it.
+    pub fn write_script(&self, finding: &str, api: &str, script: &str) -> Result<PathBuf> {
+        let folder = self.folder.join("reproducers").join(finding);
+        std::fs::create_dir_all(&folder)?;
+        // The dots keep a script from shadowing a module that it imports.
+        let path = folder.join(format!("{}.bug.py", api.replace(|c: char| !c.is_alphanumeric() && c != '_', ".")));
+        std::fs::write(&path, script).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+
+    fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {
+        let damaged = || format!("a record in {} is damaged", self.folder.display());
+        let Record { format, .. } =
+            serde_json::from_slice::<Record<serde::de::IgnoredAny>>(bytes).with_context(damaged)?;
+        if format > FORMAT {
+            bail!("{} was written by a newer kinfuzz (format {format}); upgrade to read it", self.folder.display());
+        }
+        Ok(serde_json::from_slice::<Record<T>>(bytes).with_context(damaged)?.body)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Affected, Framework, Symptom};
+
+    fn finding(symptom: Symptom, apis: &[&str]) -> Finding {
+        let affected = |api: &&str| Affected {
+            api: (*api).into(),
+            aliases: vec![],
+            reproducer: String::new(),
+            trial: None,
+            control: None,
+            history: vec![],
+        };
+        Finding::new(Framework::Torch, symptom, apis[0], apis.iter().map(affected).collect())
+    }
+
+    #[test]
+    fn a_finding_keeps_its_id_as_its_table_grows() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path()).unwrap();
+        let id = store.add(finding(Symptom::MemoryFault, &["a", "b"])).unwrap();
+        assert_eq!(store.add(finding(Symptom::MemoryFault, &["c", "b"])).unwrap(), id);
+        assert_ne!(store.add(finding(Symptom::Hang, &["a"])).unwrap(), id);
+        assert_ne!(store.add(finding(Symptom::MemoryFault, &["d"])).unwrap(), id);
+        let grown = store.finding(&id[..6]).unwrap();
+        assert_eq!(grown.affected.iter().map(|affected| &affected.api).collect::<Vec<_>>(), ["a", "b", "c"]);
+        assert_eq!(grown.reports, ["a", "c"]);
+    }
+
+    #[test]
+    fn a_clash_and_a_newer_format_are_explained() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path()).unwrap();
+        assert!(Store::open(folder.path()).err().unwrap().to_string().contains("another kinfuzz"));
+        store.findings.insert("x", r#"{"format": 2, "body": 0}"#).unwrap();
+        assert!(store.findings().unwrap_err().to_string().contains("newer kinfuzz"));
+    }
+}

@@ -1,0 +1,205 @@
+//! One pass over a tree-sitter tree that collects a script's facts.
+
+use std::cell::RefCell;
+
+use tree_sitter::{Node, Parser};
+
+use super::{CallSite, Import, Script, SiteArg, root};
+
+thread_local! {
+    static PARSER: RefCell<Parser> = RefCell::new({
+        let mut parser = Parser::new();
+        let language = tree_sitter_python::LANGUAGE.into();
+        parser.set_language(&language).expect("the grammar suits this tree-sitter");
+        parser
+    });
+}
+
+/// What an identifier at this place does.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Read,
+    Bind,
+}
+
+pub(super) fn parse(source: &str) -> Script {
+    let mut script = Script { source: source.to_owned(), ..Script::default() };
+    let Some(tree) = PARSER.with_borrow_mut(|parser| parser.parse(source, None)) else {
+        script.error_line = Some(0);
+        return script;
+    };
+    let module = tree.root_node();
+    // A stack of our own, because a report chooses how deep the tree is.
+    let mut pending = vec![(module, Role::Read)];
+    while let Some((node, role)) = pending.pop() {
+        if note(&mut script, source, node, role) {
+            let first = pending.len();
+            let mut cursor = node.walk();
+            let mut more = cursor.goto_first_child();
+            while more {
+                if let Some(role) = role_of(node.kind(), cursor.field_name(), role) {
+                    pending.push((cursor.node(), role));
+                }
+                more = cursor.goto_next_sibling();
+            }
+            pending[first..].reverse();
+        }
+    }
+    if module.has_error() {
+        script.error_line.get_or_insert(0);
+    }
+    script.calls.sort_by_key(|site| site.span.end);
+    let statements = children(module);
+    script.is_inert = script.calls.is_empty() && matches!(statements[..], [only] if is_inert(only));
+    for statement in statements {
+        if let Some(body) = swallowed_body(source, statement) {
+            script.swallowing_tries.push((statement.byte_range(), body.byte_range()));
+        }
+    }
+    script
+}
+
+/// The role of a child in `field` of a `parent` node, or `None` if it names nothing.
+fn role_of(parent: &str, field: Option<&str>, inherited: Role) -> Option<Role> {
+    Some(match (parent, field) {
+        ("attribute", Some("attribute")) | ("keyword_argument", Some("name")) => return None,
+        ("assignment" | "for_statement" | "for_in_clause", Some("left"))
+        | ("function_definition" | "class_definition" | "named_expression", Some("name"))
+        | ("as_pattern" | "except_clause", Some("alias"))
+        | ("parameters" | "lambda_parameters" | "case_pattern", _) => Role::Bind,
+        ("attribute" | "subscript", _) | (_, Some("value" | "type")) => Role::Read,
+        _ => inherited,
+    })
+}
+
+/// Records what `node` itself says, and returns whether to look inside it.
+fn note(script: &mut Script, source: &str, node: Node, role: Role) -> bool {
+    let field = |name| node.child_by_field_name(name);
+    // The grammar also takes Python 2 and empty blocks.
+    let outdated = matches!(node.kind(), "print_statement" | "exec_statement");
+    if node.is_error() || node.is_missing() || outdated || (node.kind() == "block" && children(node).is_empty()) {
+        script.error_line.get_or_insert(node.start_position().row);
+    }
+    match node.kind() {
+        "identifier" if role == Role::Bind => drop(script.bound.insert(source[node.byte_range()].to_owned())),
+        "identifier" | "attribute" => {
+            if let Some(name) = dotted(source, node) {
+                script.references.push((node.byte_range(), name));
+                return false;
+            }
+        }
+        "import_statement" | "import_from_statement" => {
+            let imports = imports(source, node);
+            script.bound.extend(imports.iter().map(|import| import.binding.clone()));
+            script.imports.extend(imports);
+            return node.has_error();
+        }
+        "future_import_statement" => return false,
+        "call" => script.calls.extend(call_site(source, node)),
+        "assignment" => {
+            if let (Some(left), Some(right)) = (field("left"), field("right")) {
+                script.assignments.push((left.byte_range(), right.byte_range()));
+            }
+        }
+        "string_content" => script.strings.push(node.byte_range()),
+        "expression_statement" if !node.named_child(0).is_some_and(|child| child.kind().ends_with("assignment")) => {
+            script.expression_statements.push(node.byte_range());
+        }
+        "decorated_definition" => {
+            let scripts = |child: &Node| child.kind() == "decorator" && source[child.byte_range()].contains("script");
+            if children(node).iter().any(scripts) {
+                script.scripted.push(node.byte_range());
+            }
+        }
+        _ => {}
+    }
+    true
+}
+
+fn children(node: Node) -> Vec<Node> {
+    let mut cursor = node.walk();
+    node.named_children(&mut cursor).filter(|child| !child.is_extra() || child.is_error()).collect()
+}
+
+fn dotted(source: &str, mut node: Node) -> Option<String> {
+    let mut parts = Vec::new();
+    while node.kind() == "attribute" {
+        parts.push(&source[node.child_by_field_name("attribute")?.byte_range()]);
+        node = node.child_by_field_name("object")?;
+    }
+    parts.push(&source[node.byte_range()]);
+    parts.reverse();
+    (node.kind() == "identifier").then(|| parts.join("."))
+}
+
+fn imports(source: &str, node: Node) -> Vec<Import> {
+    let text = |node: Node| source[node.byte_range()].to_owned();
+    let import = |binding, path| Import { binding, path, statement: node.byte_range() };
+    let module = node.child_by_field_name("module_name").map(text);
+    let mut cursor = node.walk();
+    let mut found = Vec::new();
+    for name in node.children_by_field_name("name", &mut cursor) {
+        let alias = name.child_by_field_name("alias").map(text);
+        let name = text(name.child_by_field_name("name").unwrap_or(name));
+        found.push(match (&module, alias) {
+            (Some(module), alias) => import(alias.unwrap_or(name.clone()), format!("{module}.{name}")),
+            (None, Some(alias)) => import(alias, name),
+            (None, None) => import(root(&name).to_owned(), root(&name).to_owned()),
+        });
+    }
+    if let (Some(module), true) = (module, found.is_empty()) {
+        found.push(import("*".to_owned(), module));
+    }
+    found
+}
+
+fn call_site(source: &str, node: Node) -> Option<CallSite> {
+    let callee = node.child_by_field_name("function")?;
+    let list = node.child_by_field_name("arguments")?;
+    let arg = |node: Node| {
+        let keyword = node.child_by_field_name("name").filter(|_| node.kind() == "keyword_argument");
+        SiteArg {
+            keyword: keyword.map(|name| source[name.byte_range()].to_owned()),
+            value: keyword.and(node.child_by_field_name("value")).unwrap_or(node).byte_range(),
+            splat: node.kind().ends_with("_splat"),
+        }
+    };
+    let method = callee.child_by_field_name("object").zip(callee.child_by_field_name("attribute"));
+    Some(CallSite {
+        span: node.byte_range(),
+        callee: callee.byte_range(),
+        dotted: dotted(source, callee),
+        method: method.map(|(receiver, name)| (receiver.byte_range(), source[name.byte_range()].to_owned())),
+        args: match list.kind() {
+            "argument_list" => children(list).into_iter().map(arg).collect(),
+            _ => vec![arg(list)],
+        },
+    })
+}
+
+fn is_inert(statement: Node) -> bool {
+    statement.kind() == "expression_statement"
+        && children(statement).iter().all(|child| match child.kind() {
+            "assignment" => child.child_by_field_name("right").is_none(),
+            "augmented_assignment" | "binary_operator" | "subscript" => false,
+            _ => true,
+        })
+}
+
+fn swallowed_body<'t>(source: &str, statement: Node<'t>) -> Option<Node<'t>> {
+    let [body, handler] = children(statement)[..] else { return None };
+    if statement.kind() != "try_statement" || handler.kind() != "except_clause" {
+        return None;
+    }
+    let parts = children(handler);
+    let (block, caught) = parts.split_last()?;
+    let catches_all = caught.iter().all(|kind| {
+        let kind = &source[kind.byte_range()];
+        kind.starts_with("Exception") || kind.starts_with("BaseException")
+    });
+    let only_prints = children(*block).iter().all(|line| {
+        let line = &source[line.byte_range()];
+        ["print", "pass", "traceback.print", "logging.", "result"].iter().any(|start| line.starts_with(start))
+    });
+    (catches_all && only_prints).then_some(body)
+}

@@ -1,0 +1,78 @@
+//! Objects to a signal, an internal assert, a CHECK failure or a hang.
+
+use super::normalised;
+use crate::model::{Exception, Limit, Outcome, Symptom};
+use crate::pattern;
+
+/// Running out of time is a hang only where a report says that the call hangs.
+pub fn objection(outcome: &Outcome, expects_hang: bool) -> Option<Symptom> {
+    match outcome {
+        Outcome::Killed { signal, log } => {
+            death(*signal, log).map(|symptom| symptom.unwrap_or(Symptom::Signal(outcome.to_string())))
+        }
+        Outcome::Raised(Exception { message, .. }) => {
+            let (_, place) = message.split_once("INTERNAL ASSERT FAILED")?;
+            let file = pattern!(r"[\w.]+\.(cpp|cc|h|cu|mm)").find(place).map_or("", |file| file.as_str());
+            let condition = message.split(" INTERNAL").next()?.lines().last().unwrap_or("");
+            Some(Symptom::InternalAssert(format!("{:.120} in {file}", normalised(condition))))
+        }
+        Outcome::Stopped(Limit::Time) if expects_hang => Some(Symptom::Hang),
+        _ => None,
+    }
+}
+
+/// `None` if the death is no bug; `Some(None)` if nothing but its signal describes it.
+fn death(signal: i32, log: &str) -> Option<Option<Symptom>> {
+    let last_lines = log.lines().rev().take(12).collect::<Vec<_>>().join("\n");
+    let our_limit = pattern!(
+        r"(?i)bad_alloc|cannot allocate memory|out of memory|pthread_create|Resource temporarily unavailable|Fatal Python error: Cannot recover"
+    );
+    let check = pattern!(r"(?:Check failed: |Non-OK-status: |(?m:^F\d+ |: F )[^\]\n]*\] )(?:Check failed: )?(.*)")
+        .captures(&last_lines);
+    match signal {
+        _ if our_limit.is_match(&last_lines) => None,
+        libc::SIGSEGV | libc::SIGBUS => Some(Some(Symptom::MemoryFault)),
+        libc::SIGABRT
+            if pattern!(r"free\(\)|malloc|double free|corrupt|munmap_chunk|stack smashing").is_match(&last_lines) =>
+        {
+            Some(Some(Symptom::MemoryFault))
+        }
+        libc::SIGABRT | libc::SIGFPE | libc::SIGILL | libc::SIGTRAP => {
+            Some(check.map(|check| Symptom::CheckFailure(format!("{:.160}", normalised(&check[1])))))
+        }
+        // The rest come from a limit, from outside, or from the script itself.
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn killed(signal: i32, log: &str) -> Option<Symptom> {
+        objection(&Outcome::Killed { signal, log: log.into() }, false)
+    }
+
+    #[test]
+    fn a_check_is_the_same_whatever_its_numbers() {
+        let symptom =
+            killed(libc::SIGABRT, "2023-01-01 10:00:00: F core/shape.cc:362] Check failed: d < dims() (1 vs. 1)");
+        assert_eq!(symptom, Some(Symptom::CheckFailure("d < dims() (# vs. #)".into())));
+        assert_eq!(symptom, killed(libc::SIGABRT, "F0000 00:00:1.5 7 shape.cc:9] Check failed: d < dims() (3 vs. 0)"));
+    }
+
+    #[test]
+    fn a_segfault_and_a_heap_abort_are_one_symptom() {
+        assert_eq!(killed(libc::SIGSEGV, ""), Some(Symptom::MemoryFault));
+        assert_eq!(killed(libc::SIGABRT, "double free or corruption (out)"), Some(Symptom::MemoryFault));
+        assert_eq!(killed(libc::SIGFPE, ""), Some(Symptom::Signal("SIGFPE".into())));
+    }
+
+    #[test]
+    fn reaching_our_own_limit_is_no_bug() {
+        assert_eq!(killed(libc::SIGABRT, "terminate called after throwing an instance of 'std::bad_alloc'"), None);
+        assert_eq!(killed(libc::SIGKILL, ""), None);
+        assert_eq!(objection(&Outcome::Stopped(Limit::Time), false), None);
+        assert_eq!(objection(&Outcome::Stopped(Limit::Time), true), Some(Symptom::Hang));
+    }
+}

@@ -1,0 +1,23 @@
+"""Entry point: `probe`, or `serve FRAMEWORK [PLUGIN...]`."""
+
+import importlib
+import sys
+
+
+def main() -> None:
+    if sys.argv[1] == "probe":
+        from . import probe
+
+        probe.main()
+        return
+
+    from . import server
+
+    control = server.take_control()
+    adapter = importlib.import_module(f"{__package__}.{sys.argv[2]}_adapter").ADAPTER
+    for plugin in sys.argv[3:]:
+        importlib.import_module(plugin)
+    server.serve(control, adapter)
+
+
+main()

@@ -1,0 +1,61 @@
+"""What the worker must know about a framework."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+Json = dict[str, Any]
+Signature = list[Json]
+
+
+class Adapter(ABC):
+    root: ModuleType
+    #: The first part of every API name.
+    prefix: str
+    #: The top-level packages whose functions and classes belong to the framework.
+    packages: tuple[str, ...]
+
+    @abstractmethod
+    def is_namespace(self, name: str, module: ModuleType) -> bool:
+        """Whether APIs are looked for in `module`, which the dotted `name` leads to."""
+
+    @abstractmethod
+    def forward_of(self, cls: type) -> Any:
+        """The method that calling an instance runs, if `cls` is a module, layer or loss."""
+
+    @abstractmethod
+    def signatures(self, name: str, target: Any, is_method: bool) -> list[Signature]:
+        """Signatures from the framework's own operator definitions, where it has them."""
+
+    @abstractmethod
+    def encode(self, value: Any) -> Json | None:
+        """`value` as data, if it is one of the framework's own kinds."""
+
+    @abstractmethod
+    def stay_eager(self) -> None:
+        """Turn compilation off, so that calls see real values."""
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Undo the global settings that a snippet may have changed."""
+
+    @abstractmethod
+    def operator_name(self, target: Any) -> str | None:
+        """The API name of a bare operator, for callables that are in no namespace."""
+
+    def operators(self) -> Iterator[Json]:
+        """Catalogue entries for operators that walking the namespaces cannot find."""
+        return iter(())
+
+    def twins(self, name: str, target: Any) -> list[Any]:
+        """The objects through which the framework itself reaches the API."""
+        return [target]
+
+    def resolve(self, name: str) -> Any:
+        target: Any = self.root
+        for part in name.split(".")[1:]:
+            target = getattr(target, part)
+        return target

@@ -1,0 +1,149 @@
+"""What a forked child does: enter the sandbox, run one job, and report events."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import gc
+import json
+import linecache
+import os
+import runpy
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from . import catalogue, confine
+from .adapter import Adapter
+from .recorder import Recorder
+
+Job = dict[str, Any]
+CHANNEL = 3
+RULESET = 4
+
+
+class Channel:
+    """Events as JSON lines. Processes that the script forks stay silent."""
+
+    def __init__(self) -> None:
+        self.pid = os.getpid()
+        self.lock = threading.RLock()
+        self.file = os.fdopen(CHANNEL, "wb", closefd=False)
+
+    def __call__(self, kind: str, body: Any) -> None:
+        if os.getpid() == self.pid:
+            line = json.dumps({kind: body}, ensure_ascii=False).encode(errors="replace")
+            with self.lock:
+                self.file.write(line + b"\n")
+                self.file.flush()
+
+
+def run_child(fds: list[int], adapter: Adapter) -> None:
+    stdout, stderr, *kept = fds
+    os.dup2(stdout, 1)
+    os.dup2(stderr, 2)
+    for target, fd in enumerate(kept, CHANNEL):
+        os.dup2(fd, target, inheritable=False)
+    os.closerange(CHANNEL + len(kept), 1 << 16)
+    emit = Channel()
+    emit("forked", os.getpid())
+    with os.fdopen(CHANNEL, "rb", closefd=False) as orders:
+        order = json.loads(orders.readline())
+    os.environ.update(order["environment"])
+    tempfile.tempdir = None
+    os.chdir(order["folder"])
+    confine.enter(order["plan"], RULESET)
+    os.closerange(RULESET, RULESET + 1)
+    emit("confined", None)
+
+    ((kind, job),) = order["job"].items()
+    JOBS[kind](job, adapter, emit)
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+    os._exit(0)
+
+
+def attempt(action: Callable[[], object]) -> dict[str, str] | None:
+    """Run `action` and describe what it raised."""
+    try:
+        action()
+    except BaseException as error:
+        if isinstance(error, SystemExit) and not error.code:
+            return None
+        return {"name": type(error).__name__, "message": str(error)[:4000]}
+    return None
+
+
+def write_case(source: str) -> str:
+    # TorchScript and AutoGraph read functions back from their file.
+    with open("case.py", "w", encoding="utf-8") as file:
+        file.write(source)
+    sys.argv = ["case.py"]
+    return os.path.abspath("case.py")
+
+
+def fresh(job: Job, _adapter: Adapter, _emit: Channel) -> None:
+    os.execv(sys.executable, [sys.executable, write_case(job["source"])])
+
+
+def script(job: Job, adapter: Adapter, emit: Channel) -> None:
+    path = write_case(job["source"])
+    if job["record"]:
+        adapter.stay_eager()
+        vars(builtins)["_kinfuzz_site"] = Recorder(adapter, job["record"], emit).site
+    error = attempt(lambda: runpy.run_path(path, run_name="__main__"))
+    gc.collect()
+    emit("done", error)
+
+
+def batch(job: Job, adapter: Adapter, emit: Channel) -> None:
+    recorder = Recorder(adapter, job["record"], emit) if job["record"] else None
+    if recorder:
+        recorder.watch_everything()
+    for index, snippet in enumerate(job["snippets"]):
+        # Marks where this snippet's part of the log starts.
+        os.write(2, b"\x1e")
+        emit("start", index)
+        scope = {"__name__": "__main__", "_kinfuzz_adapter": adapter, "_kinfuzz_recorder": recorder}
+        with recorder.paused() if recorder else contextlib.nullcontext():
+            error = execute(snippet["setup"], scope)
+        if not error:
+            emit("built", None)
+            for step in snippet["steps"]:
+                mark(snippet, signal.SIGUSR1)
+                error = execute(step, scope) or error
+                mark(snippet, signal.SIGUSR2)
+        scope.clear()
+        adapter.reset()
+        emit("done", error)
+    gc.collect()
+
+
+def mark(snippet: Job, marker: signal.Signals) -> None:
+    """The native tracer intercepts these signals, and collects what runs between them."""
+    if snippet["traced"]:
+        signal.raise_signal(marker)
+
+
+def execute(source: str, scope: dict[str, Any]) -> dict[str, str] | None:
+    name = f"snippet{len(linecache.cache)}.py"
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    return attempt(lambda: exec(compile(source, name, "exec", dont_inherit=True), scope))
+
+
+def list_apis(_job: Job, adapter: Adapter, emit: Channel) -> None:
+    for entry in catalogue.entries(adapter):
+        emit("api", entry)
+    emit("done", None)
+
+
+JOBS: dict[str, Callable[[Job, Adapter, Channel], None]] = {
+    "fresh": fresh,
+    "script": script,
+    "batch": batch,
+    "catalogue": list_apis,
+}

@@ -1,0 +1,198 @@
+"""Records framework calls as data while a script runs."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from . import values
+from .adapter import Adapter, Json
+
+#: After this many calls from one place, a loop is assumed to show nothing new.
+MOST_LOOKS = 200
+#: The longest chain of earlier calls that one argument may stand for.
+MOST_DEPTH = 3
+
+
+class Recorder:
+    def __init__(self, adapter: Adapter, orders: Json, emit: Callable[[str, Any], None]) -> None:
+        self.adapter, self.emit = adapter, emit
+        self.quota: int = orders["quota"]
+        self.forms: dict[str, str] = dict(orders["apis"])
+        self.targets: dict[str, Any] = {}
+        self.names: dict[int, str] = {}
+        for name in self.forms:
+            with contextlib.suppress(Exception):
+                self.targets[name] = adapter.resolve(name)
+                self.names.update((id(twin), name) for twin in self.twins(name))
+        # Both hold on to the object, so that its id is not reused.
+        self.modules: dict[int, tuple[Any, str, list[Json]]] = {}
+        self.made: dict[int, tuple[Any, Json, int]] = {}
+        self.looks: Counter[Any] = Counter()
+        self.outlines: dict[Any, set[str]] = {}
+        self.depth = 0
+        self.busy = False
+
+    def twins(self, name: str) -> list[Any]:
+        target = self.targets[name]
+        return self.adapter.twins(name, getattr(target, "__func__", target))
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        was, self.busy = self.busy, True
+        try:
+            yield
+        finally:
+            self.busy = was
+
+    def site(self, site: int, target: Any) -> Any:
+        """What an instrumented script calls in place of `target`."""
+        receiver: tuple[Any, ...] = ()
+        name = self.names.get(id(target)) or self.adapter.operator_name(target)
+        if id(target) in self.modules:
+            _, name, init = self.modules[id(target)]
+            return lambda *args, **kwargs: self.call(site, name, target, args, kwargs, init)
+        if name is None and type(target).__name__ in ("method", "builtin_function_or_method"):
+            owner = target.__self__
+            plain = getattr(target, "__func__", None) or getattr(type(owner), target.__name__, None)
+            name = self.names.get(id(plain))
+            receiver = (owner,) if self.forms.get(name or "") == "method" else ()
+        if name is None:
+            return target
+
+        def recorded(*args: Any, **kwargs: Any) -> Any:
+            if self.forms.get(name) == "module":
+                return self.construct(site, name, target, args, kwargs)
+            unbound = (lambda _, *rest, **named: target(*rest, **named)) if receiver else target
+            return self.call(site, name, unbound, receiver + args, kwargs)
+
+        return recorded
+
+    def construct(self, site: int | None, name: str, build: Any, args: Any, kwargs: Json) -> Any:
+        init = [{**arg, "init": True} for arg in self.arguments(args, kwargs)]
+        if site is not None:
+            self.emit("enter", {"site": site, "call": {"api": name, "form": "module", "args": init}})
+        module = build(*args, **kwargs)
+        if site is not None:
+            self.emit("leave", True)
+        if len(self.modules) > 4096:
+            self.modules.clear()
+        self.modules[id(module)] = (module, name, init)
+        return module
+
+    def call(
+        self,
+        site: int | None,
+        name: str,
+        target: Any,
+        args: Any,
+        kwargs: Json,
+        init: list[Json] | None = None,
+    ) -> Any:
+        self.looks[site, name] += 1
+        if self.busy or self.looks[site, name] > MOST_LOOKS:
+            return target(*args, **kwargs)
+        call = None
+        self.depth = 0
+        outlines = self.outlines.setdefault((site, name), set())
+        if len(outlines) < self.quota:
+            given = (init or []) + self.arguments(args, kwargs)
+            if (outline := repr([outline_of(arg["value"]) for arg in given])) not in outlines:
+                outlines.add(outline)
+                call = {"api": name, "form": self.forms.get(name, "function"), "args": given}
+        depth = self.depth + 1
+        if call is None and site is None:
+            return target(*args, **kwargs)
+        self.emit("enter", {"site": site, "call": call})
+        try:
+            result = target(*args, **kwargs)
+        except BaseException:
+            self.emit("leave", False)
+            raise
+        self.emit("leave", True)
+        if call and depth <= MOST_DEPTH and len(self.made) < 20_000:
+            self.made[id(result)] = (result, {"made": [call, None]}, depth)
+            for index, item in enumerate(result[:8] if isinstance(result, (list, tuple)) else ()):
+                self.made[id(item)] = (item, {"made": [call, index]}, depth)
+        return result
+
+    def arguments(self, args: Any, kwargs: Json) -> list[Json]:
+        with self.paused():
+            given = [{"value": values.encode(arg, self.other)} for arg in args]
+            for name, arg in kwargs.items():
+                given.append({"name": name, "value": values.encode(arg, self.other), "pass": "keyword"})
+        return given
+
+    def other(self, value: Any) -> Json:
+        with contextlib.suppress(Exception):
+            if encoded := self.adapter.encode(value):
+                return encoded
+        if id(value) in self.names:
+            return {"constant": self.names[id(value)]}
+        if id(value) in self.made:
+            _, made, depth = self.made[id(value)]
+            self.depth = max(self.depth, depth)
+            return made
+        if id(value) in self.modules:
+            _, name, init = self.modules[id(value)]
+            return {"made": [{"api": name, "args": [{**arg, "init": False} for arg in init]}, None]}
+        return {"opaque": type(value).__name__}
+
+    def watch_everything(self) -> None:
+        """Replace every API by a recording one, inside the framework too."""
+        wrappers = {}
+        for name, target in self.targets.items():
+            with contextlib.suppress(AttributeError, TypeError):
+                if self.forms[name] == "module":
+                    self.watch_module(name, target)
+                elif self.forms[name] == "method":
+                    owner, _, method = name.rpartition(".")
+                    setattr(self.adapter.resolve(owner), method, self.wrapper(name, target))
+                elif not isinstance(target, type):
+                    wrappers.update((id(twin), self.wrapper(name, twin)) for twin in self.twins(name))
+        self.names.update((id(wrapper), self.names[key]) for key, wrapper in wrappers.items())
+        for name, module in list(sys.modules.items()):
+            if name.partition(".")[0] in self.adapter.packages:
+                space = getattr(module, "__dict__", {})
+                space.update({key: wrappers[id(v)] for key, v in space.items() if id(v) in wrappers})
+
+    def wrapper(self, name: str, target: Any) -> Any:
+        @functools.wraps(target)
+        def recorded(*args: Any, **kwargs: Any) -> Any:
+            return self.call(None, name, target, args, kwargs)
+
+        return recorded
+
+    def watch_module(self, name: str, cls: Any) -> None:
+        initialise, run = cls.__init__, cls.__call__
+
+        @functools.wraps(initialise)
+        def constructor(module: Any, *args: Any, **kwargs: Any) -> None:
+            def build(*args: Any, **kwargs: Any) -> Any:
+                initialise(module, *args, **kwargs)
+                return module
+
+            if type(module) is cls:
+                self.construct(None, name, build, args, kwargs)
+            else:
+                build(*args, **kwargs)
+
+        @functools.wraps(run)
+        def forward(module: Any, *args: Any, **kwargs: Any) -> Any:
+            _, built_as, init = self.modules.get(id(module), (None, None, None))
+            if built_as != name:
+                return run(module, *args, **kwargs)
+            return self.call(None, name, functools.partial(run, module), args, kwargs, init)
+
+        cls.__init__, cls.__call__ = constructor, forward
+
+
+def outline_of(value: Any) -> Any:
+    """An encoded value without its tensors' elements."""
+    if isinstance(value, dict):
+        return {key: outline_of(part) for key, part in value.items() if key != "values"}
+    return [outline_of(part) for part in value] if isinstance(value, list) else value

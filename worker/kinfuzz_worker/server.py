@@ -1,0 +1,89 @@
+"""The fork server: imports a framework once, then forks one child for each job."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import os
+import select
+import signal
+import socket
+import traceback
+
+from . import jobs
+from .adapter import Adapter
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def take_control() -> socket.socket:
+    """Move the control socket off standard input, where an import could read from it."""
+    control = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return control
+
+
+def serve(control: socket.socket, adapter: Adapter) -> None:
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    woken, wake = os.pipe2(os.O_NONBLOCK)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    # A collection in a child would otherwise copy every page of the framework's objects.
+    gc.freeze()
+    status_of: dict[int, int] = {}
+    control.send(b"ready")
+    try:
+        while True:
+            ready, _, _ = select.select([control.fileno(), woken], [], [])
+            if woken in ready:
+                os.read(woken, 4096)
+                reap(status_of)
+            if control.fileno() in ready:
+                message, fds, _, _ = socket.recv_fds(control, 16, 8)
+                if not message:
+                    break
+                status, *inherited = fds
+                status_of[fork(inherited, adapter)] = status
+    finally:
+        # kinfuzz is gone, however it went.
+        for pid in status_of:
+            kill_group(pid)
+        os._exit(0)
+
+
+def fork(fds: list[int], adapter: Adapter) -> int:
+    pid = os.fork()
+    if pid == 0:
+        try:
+            signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            os.setsid()
+            jobs.run_child(fds, adapter)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(70)
+    for fd in fds:
+        os.close(fd)
+    return pid
+
+
+def kill_group(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+def reap(status_of: dict[int, int]) -> None:
+    with contextlib.suppress(ChildProcessError):
+        while ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            pid = ended.si_pid
+            if pid in status_of:
+                # Before reaping, while no other process can have this id.
+                kill_group(pid)
+            _, status = os.waitpid(pid, 0)
+            if pid in status_of:
+                fd = status_of.pop(pid)
+                with contextlib.suppress(BrokenPipeError):
+                    os.write(fd, b"%d" % os.waitstatus_to_exitcode(status))
+                os.close(fd)

@@ -1,0 +1,118 @@
+"""TensorFlow, with its Keras."""
+
+from __future__ import annotations
+
+import contextlib
+from types import ModuleType
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
+
+from . import signatures, values
+from .adapter import Adapter, Json, Signature
+
+# Keras loads lazily; every child would pay for it.
+with contextlib.suppress(ImportError, AttributeError):
+    tf.keras.layers  # noqa: B018
+
+
+class TensorFlow(Adapter):
+    root = tf
+    prefix = "tf"
+    packages = ("tensorflow", "keras", "tf_keras")
+
+    def is_namespace(self, name: str, module: ModuleType) -> bool:
+        # `compat` nests without end, and its `v2` repeats the top level.
+        repeats = name.count(".compat") > 1 or name == "tf.compat.v2"
+        home = module.__name__
+        exported = "api." in home or "_tf_keras" in home or name.endswith(".keras")
+        return exported and not repeats and "._" not in name and ".estimator" not in name
+
+    def forward_of(self, cls: type) -> Any:
+        bases = {base.__name__ for base in cls.__mro__[1:]}
+        return getattr(cls, "call", None) if bases & {"Layer", "Loss"} else None
+
+    def signatures(self, name: str, target: Any, is_method: bool) -> list[Signature]:
+        operator = ".raw_ops." in name and op_def_registry.get(name.rpartition(".")[2])
+        declared = operator and signatures.declared(target, self)
+        if not declared:
+            return []
+        described = described_by(operator)
+        # Python's keywords and built-in names get a trailing underscore.
+        return [[{**p, **described.get(p["name"].rstrip("_"), {}), "passing": "keyword"} for p in declared]]
+
+    def twins(self, name: str, target: Any) -> list[Any]:
+        # A raw op wraps the generated function that the rest of TensorFlow calls.
+        return [target, target.__wrapped__] if ".raw_ops." in name else [target]
+
+    def operator_name(self, target: Any) -> str | None:
+        return None
+
+    def encode(self, value: Any) -> Json | None:
+        if isinstance(value, tf.DType):
+            return {"dtype": value.name}
+        if isinstance(value, tf.TensorShape):
+            return {"tuple": value.as_list()} if value.rank is not None else None
+        if isinstance(value, tf.SparseTensor):
+            parts = (value.indices, value.values, value.dense_shape)
+            return self.made("tf.SparseTensor", parts)
+        if isinstance(value, tf.RaggedTensor):
+            return self.made("tf.RaggedTensor.from_row_splits", (value.values, value.row_splits))
+        if isinstance(value, tf.Variable) or type(value).__name__ in ("Variable", "KerasVariable"):
+            return encode_tensor(tf.convert_to_tensor(value), holder="variable")
+        if type(value).__name__ == "KerasTensor" or isinstance(value, tf.Tensor):
+            if value.dtype != tf.resource:
+                return encode_tensor(value)
+            dtype = value._handle_data.shape_and_type[0].dtype
+            return encode_tensor(tf.raw_ops.ReadVariableOp(resource=value, dtype=dtype), holder="handle")
+        return None
+
+    def made(self, api: str, parts: tuple[Any, ...]) -> Json | None:
+        args = [{"value": self.encode(part)} for part in parts]
+        return {"made": [{"api": api, "args": args}, None]} if all(a["value"] for a in args) else None
+
+    def stay_eager(self) -> None:
+        tf.config.run_functions_eagerly(True)
+
+    def reset(self) -> None:
+        # The switch to graph mode cannot be undone through the public API.
+        from tensorflow.python.eager import context
+
+        if not tf.executing_eagerly() and context.context_safe():
+            context.default_execution_mode = context.EAGER_MODE
+            context.context()._thread_local_data.is_eager = True
+
+
+def encode_tensor(tensor: Any, **traits: Any) -> Json | None:
+    dtype = tf.as_dtype(tensor.dtype)
+    if dtype in (tf.variant, tf.resource):
+        return None
+    if not hasattr(tensor, "_numpy"):
+        # A symbolic tensor has no elements, and may not know its sizes.
+        shape = [2 if size is None else size for size in tensor.shape]
+        return values.tensor(dtype.name, shape, [b"a" if dtype == tf.string else 1], **traits)
+    array = tensor._numpy()
+    if dtype.is_floating and array.dtype.kind != "f":
+        array = array.astype("float32")
+    elif dtype.is_quantized:
+        array = array.view(dtype.name[1:])
+    return values.tensor(dtype.name, tensor.shape, array, **traits)
+
+
+def described_by(operator: Any) -> dict[str, Json]:
+    """The type and the allowed values of each input and attribute of an `OpDef`."""
+    found: dict[str, Json] = {}
+    for attr in operator.attr:
+        allowed = attr.allowed_values.list
+        choices = [tf.as_dtype(t).name for t in allowed.type] + [s.decode() for s in allowed.s]
+        found[attr.name] = {"type": attr.type, "choices": choices}
+    for arg in operator.input_arg:
+        fixed = [tf.as_dtype(arg.type).name] if arg.type else []
+        choices = found[arg.type_attr]["choices"] if arg.type_attr else fixed
+        many = arg.number_attr or arg.type_list_attr
+        found[arg.name] = {"type": "List[Tensor]" if many else "Tensor", "choices": choices}
+    return found
+
+
+ADAPTER = TensorFlow()

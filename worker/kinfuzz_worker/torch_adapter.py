@@ -1,0 +1,158 @@
+"""PyTorch."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from . import signatures, values
+from .adapter import Adapter, Json, Signature
+
+
+class Torch(Adapter):
+    root = torch
+    prefix = "torch"
+    packages = ("torch",)
+
+    def is_namespace(self, name: str, module: ModuleType) -> bool:
+        # Bindings such as `torch._C._nn` hold operators that have no other name.
+        bindings = name in ("torch._C", "torch._C._nn", "torch._C._linalg", "torch._C._special")
+        return module.__name__ == name and (bindings or "._" not in name) and name != "torch.ops"
+
+    def forward_of(self, cls: type) -> Any:
+        return getattr(cls, "forward", None) if issubclass(cls, torch.nn.Module) else None
+
+    def signatures(self, name: str, target: Any, is_method: bool) -> list[Signature]:
+        if inspect.isfunction(target):
+            # `max_pool2d` and its like choose between two functions by a flag.
+            pair = torch._jit_internal.boolean_dispatched.get(target)
+            declared = pair and signatures.declared(pair["if_false"], self)
+            return [declared] if declared else []
+        if isinstance(target, type):
+            return []
+        operator = target.__name__
+        found = from_schemas(schemas().get(operator, []), "self" if is_method else "input")
+        return found or stubs(is_method).get(operator, [])
+
+    def operators(self) -> Iterator[Json]:
+        for operator, overloads in schemas().items():
+            if not operator.startswith("__") and (found := from_schemas(overloads, "")):
+                names = [f"torch.ops.aten.{operator}"]
+                yield {"names": names, "defined_as": operator, "operator": True, "signatures": found}
+
+    def operator_name(self, target: Any) -> str | None:
+        if type(target).__name__ not in ("OpOverload", "OpOverloadPacket"):
+            return None
+        packet = target.overloadpacket if type(target).__name__ == "OpOverload" else target
+        return "torch.ops." + str(packet._qualified_op_name).replace("::", ".")
+
+    def twins(self, name: str, target: Any) -> list[Any]:
+        # Modules reach operators through `_VF`, which finds them by `__getattr__`.
+        if inspect.isbuiltin(target) and getattr(torch._VF, target.__name__, None) is target:
+            vars(sys.modules["torch._VF"])[target.__name__] = target
+        return [target]
+
+    def encode(self, value: Any) -> Json | None:
+        if isinstance(value, torch.dtype):
+            return {"dtype": str(value).removeprefix("torch.")}
+        if isinstance(value, (torch.layout, torch.memory_format, torch.qscheme)):
+            return {"constant": str(value)}
+        if isinstance(value, torch.device):
+            return {"made": [{"api": "torch.device", "args": [{"value": str(value)}]}, None]}
+        return encode_tensor(value) if type(value) in (torch.Tensor, torch.nn.Parameter) else None
+
+    def stay_eager(self) -> None:
+        def unchanged(function: Any = None, **_options: Any) -> Any:
+            return unchanged if function is None else function
+
+        vars(torch)["compile"] = unchanged
+        torch.jit._state.disable()
+
+    def reset(self) -> None:
+        torch.set_grad_enabled(True)
+        if torch.get_default_dtype() != torch.float32:
+            torch.set_default_dtype(torch.float32)
+        if torch.are_deterministic_algorithms_enabled():
+            torch.use_deterministic_algorithms(False)
+        if torch.empty(0).device.type != "cpu":
+            torch.set_default_device(None)
+
+
+def encode_tensor(tensor: Any) -> Json | None:
+    traits: Json = {"requires_grad": tensor.requires_grad}
+    if isinstance(tensor, torch.nn.Parameter):
+        traits["holder"] = "variable"
+    if tensor.device.type != "cpu":
+        traits["device"] = tensor.device.type
+    plain = tensor.detach()
+    if tensor.is_quantized:
+        if tensor.qscheme() != torch.per_tensor_affine:
+            return None
+        scale = {"scale": tensor.q_scale(), "zero_point": tensor.q_zero_point()}
+        traits["layout"], plain = {"quantized": scale}, plain.dequantize()
+    elif tensor.layout != torch.strided:
+        layout = str(tensor.layout).removeprefix("torch.sparse_")
+        if layout not in ("coo", "csr", "csc", "torch._mkldnn") or tensor.numel() > 1 << 20:
+            return None
+        traits["layout"] = "mkldnn" if tensor.is_mkldnn else {"sparse": layout}
+        plain = plain.to_dense()
+    elif not tensor.is_contiguous() and 0 not in tensor.stride():
+        traits["layout"] = {"strided": list(tensor.stride())}
+    plain = plain.cpu().resolve_conj().resolve_neg()
+    try:
+        array = plain.numpy()
+    except TypeError:
+        array = (plain.to(torch.complex64) if plain.is_complex() else plain.float()).numpy()
+    return values.tensor(str(tensor.dtype).removeprefix("torch."), tensor.shape, array, **traits)
+
+
+@functools.cache
+def schemas() -> dict[str, list[Any]]:
+    """The overloads of each ATen operator that takes or makes a tensor, without `out=` forms."""
+    found: dict[str, list[Any]] = {}
+    for schema in torch._C._jit_get_all_schemas():
+        space, _, name = schema.name.partition("::")
+        # An `out=` argument is one that comes after the `*` and is written to.
+        is_out = "!" in str(schema).partition("*, ")[2].partition(") ->")[0]
+        if space == "aten" and "Tensor" in str(schema) and not is_out:
+            found.setdefault(name, []).append(schema)
+    for overloads in found.values():
+        overloads.sort(key=lambda schema: schema.overload_name not in ("", "Tensor"))
+    return found
+
+
+def from_schemas(overloads: list[Any], receiver: str) -> list[Signature]:
+    """Python's view of operator schemas, where `self` is called `receiver`."""
+    found = []
+    for schema in overloads:
+        params = []
+        for arg in schema.arguments:
+            optional = arg.has_default_value()
+            default = values.encode(arg.default_value, lambda _: None) if optional else None
+            name = (receiver or "self") if arg.name == "self" else arg.name
+            passing = "keyword" if arg.kwarg_only else "either"
+            params.append(signatures.param(name, str(arg.type), passing, optional, default))
+        if receiver == "self":
+            params.sort(key=lambda param: param["name"] != "self")
+        if receiver != "self" or (params and params[0]["name"] == "self"):
+            found.append(params)
+    return found
+
+
+@functools.cache
+def stubs(of_methods: bool) -> dict[str, list[Signature]]:
+    folder = os.path.join(os.path.dirname(torch.__file__), "_C")
+    if of_methods:
+        return signatures.from_stub(f"{folder}/__init__.pyi", ("TensorBase", "_TensorBase"))
+    native = signatures.from_stub(f"{folder}/__init__.pyi")
+    return native | signatures.from_stub(f"{folder}/_VariableFunctions.pyi")
+
+
+ADAPTER = Torch()
