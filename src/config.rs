@@ -3,7 +3,7 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::BadInput;
 use crate::mine::input;
@@ -19,6 +19,7 @@ pub struct Config {
     pub limits: Limits,
     pub sandbox: SandboxConfig,
     pub hunt: HuntConfig,
+    pub index: IndexConfig,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -64,8 +65,10 @@ pub struct SandboxConfig {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct HuntConfig {
-    /// The most siblings to try for one report.
+    /// The candidates for one report.
     pub siblings: usize,
+    /// Where many of them are affected, the search widens to at most this many.
+    pub widen_to: usize,
     /// New interpreters in which a memory fault must recur.
     #[serde(deserialize_with = "positive")]
     pub confirmations: u64,
@@ -73,8 +76,31 @@ pub struct HuntConfig {
 
 impl Default for HuntConfig {
     fn default() -> Self {
-        Self { siblings: 40, confirmations: 2 }
+        Self { siblings: 40, widen_to: 100, confirmations: 2 }
     }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct IndexConfig {
+    /// The sentence encoder for descriptions: a name on the model hub, a folder, or null for none.
+    pub model: Option<String>,
+    pub context: ContextKind,
+}
+
+impl Default for IndexConfig {
+    fn default() -> Self {
+        Self { model: Some("sentence-transformers/all-MiniLM-L6-v2".into()), context: ContextKind::Native }
+    }
+}
+
+/// What an API's context is made of.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ContextKind {
+    #[default]
+    Native,
+    Operator,
 }
 
 fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {

@@ -8,10 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use super::target::Target;
+use super::target::{Part, Target};
 use super::{Shared, complain};
 use crate::error::Exit;
-use crate::index::Index;
 use crate::lab::parallel_map;
 use crate::propagate::Hunter;
 use crate::render::terminal;
@@ -26,6 +25,8 @@ pub(super) struct HuntCommand {
     /// Exit with status 1 if there are findings
     #[arg(long, value_name = "WHICH")]
     fail_on: Option<FailOn>,
+    #[command(flatten)]
+    part: Part,
     #[command(flatten)]
     target: Target,
 }
@@ -49,7 +50,7 @@ impl HuntCommand {
         }
         let lab = self.target.open(&config)?;
         let store = Store::open(&shared.state)?;
-        let index = Index::open(&lab)?;
+        let index = self.part.builder(&lab, &config)?.open()?;
         let hunter = Hunter { lab: &lab, index: &index, config: &config.hunt };
         let bar = progress::bar(&format!("hunting on {}", lab.release), None);
         let counts = Mutex::new(BTreeMap::new());

@@ -4,7 +4,9 @@ mod doctor;
 mod extract;
 mod findings;
 mod hunt;
+mod index;
 mod show;
+mod similar;
 mod target;
 
 use std::path::PathBuf;
@@ -33,6 +35,10 @@ enum Command {
     Extract(extract::Extract),
     /// Reproduce each report, then try it on similar APIs
     Hunt(hunt::HuntCommand),
+    /// Build a release's index: APIs, seed calls and native contexts
+    Index(index::IndexCommand),
+    /// List the APIs that are most like one, with the reasons
+    Similar(similar::Similar),
     /// List the stored findings
     Findings,
     /// Show one finding, with a script for each API
@@ -75,6 +81,8 @@ pub fn main() -> Exit {
     let result = interrupt::catch().map_err(Into::into).and_then(|()| match command {
         Command::Extract(extract) => extract.run(&shared),
         Command::Hunt(hunt) => hunt.run(&shared),
+        Command::Index(index) => index.run(&shared),
+        Command::Similar(similar) => similar.run(&shared),
         Command::Findings => findings::run(&shared),
         Command::Show(show) => show.run(&shared),
         Command::Doctor(doctor) => doctor.run(&shared),

@@ -8,6 +8,7 @@ use clap::Args;
 
 use crate::config::Config;
 use crate::error::BadInput;
+use crate::index::{Builder, Scope};
 use crate::lab::{Device, Lab, Options, Release};
 
 #[derive(Args)]
@@ -31,6 +32,19 @@ pub(super) struct Target {
     /// Run reports' code with all your rights; only for code that you trust
     #[arg(long)]
     no_sandbox: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Part {
+    /// Index and compare only the APIs that match, such as '*pool*'; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    api: Vec<String>,
+}
+
+impl Part {
+    pub fn builder<'a>(&self, lab: &'a Lab, config: &'a Config) -> Result<Builder<'a>> {
+        Ok(Builder { lab, config: &config.index, scope: Scope::new(&self.api)? })
+    }
 }
 
 impl Target {

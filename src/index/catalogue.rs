@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use serde::Deserialize;
 
+use crate::error::BadInput;
 use crate::lab::Lab;
 use crate::lab::protocol::{Event, Job, Recording};
-use crate::model::{Api, Call, Form, Kind, Outcome, Param, Passing, Settings, Signature, Value, folded, leaf};
+use crate::model::{Api, Call, Form, Framework, Kind, Outcome, Param, Passing, Settings, Signature, Value, folded, leaf};
 use crate::pattern;
 use crate::synthesis::binding;
 
@@ -103,8 +104,17 @@ impl Catalogue {
         self.position(name).map(|at| &self.apis[at])
     }
 
+    /// The API that a person means by `name`, or an error with suggestions.
+    pub fn named_by_user(&self, name: &str) -> Result<&Api, BadInput> {
+        let spelled = Framework::api_name(name).unwrap_or_else(|| name.to_owned());
+        self.find(&spelled).ok_or_else(|| match self.suggestions(&spelled).join(", ") {
+            near if near.is_empty() => BadInput(format!("this release has no API {name}")),
+            near => BadInput(format!("this release has no API {name}; did you mean {near}?")),
+        })
+    }
+
     /// Known names that are spelled much like `name`, best first.
-    pub fn suggestions(&self, name: &str) -> Vec<&str> {
+    fn suggestions(&self, name: &str) -> Vec<&str> {
         let likeness = |known: &str| {
             strsim::normalized_levenshtein(&folded(leaf(name)), &folded(leaf(known)))
                 + 0.2 * strsim::normalized_levenshtein(name, known)

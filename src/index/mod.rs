@@ -1,57 +1,132 @@
-//! What is known about a release.
+//! What is known about a release: its APIs, valid calls to them, and which are alike.
 
+mod build;
 mod catalogue;
-pub mod words;
+mod contexts;
+mod descriptions;
+mod groups;
+mod matcher;
+mod profiler;
+mod scope;
+mod seeds;
+mod shelf;
+mod words;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::Result;
+use serde::Serialize;
 
+pub use build::Builder;
 pub use catalogue::Catalogue;
+pub use matcher::{Neighbour, Ranking, Signals};
+pub use scope::Scope;
+pub use seeds::{Origin, Seed};
 
+use crate::config::ContextKind;
 use crate::lab::Lab;
-use crate::model::{Api, Call};
-
-/// Citadel takes this many neighbours by signature.
-const BY_SIGNATURE: usize = 20;
+use crate::model::{Call, Finding, Trial};
+use contexts::{Contexts, Overlap};
+use profiler::Profiler;
 
 pub struct Index {
     pub catalogue: Catalogue,
+    scope: Scope,
+    kind: ContextKind,
+    contexts: Contexts,
+    overlap: Overlap,
+    descriptions: Option<descriptions::Descriptions>,
+    // One entry for each API of the catalogue.
     signatures: Vec<words::Vector>,
+    operators: Vec<String>,
+    origins: Vec<Option<Origin>>,
+    // Read or made on first use, since `similar` needs neither.
+    seeds: OnceLock<seeds::Seeds>,
+    profiler: Mutex<Option<Profiler>>,
+    shelf: shelf::Shelf,
+}
+
+/// An index in numbers. `names` count aliases; `apis` fold them.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Summary {
+    pub names: usize,
+    pub names_invoked: usize,
+    pub apis: usize,
+    pub apis_invoked: usize,
+    pub apis_traced: usize,
+    pub context: ContextKind,
+    pub functions: usize,
+    /// The functions when each static group counts as one.
+    pub function_groups: usize,
+    pub descriptions: bool,
+    /// The invoked APIs, by the best origin among their seeds.
+    pub origins: BTreeMap<Origin, usize>,
+    pub folder: std::path::PathBuf,
 }
 
 impl Index {
-    pub fn open(lab: &Lab) -> Result<Self> {
-        let path = crate::lab::cache_folder()?.join("indexes").join(format!("{}.json", lab.release.build));
-        let _lock = crate::lab::lock(&path)?;
-        let catalogue = match std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
-            Some(apis) => Catalogue::new(apis),
-            None => {
-                let _bar = crate::progress::bar("listing the APIs", None);
-                let (catalogue, _) = Catalogue::introspect(lab)?;
-                std::fs::write(&path, serde_json::to_vec(&catalogue.apis)?)?;
-                catalogue
-            }
+    fn new(core: build::Core, descriptions: Option<descriptions::Descriptions>, scope: Scope, shelf: shelf::Shelf) -> Self {
+        let build::Core { apis, contexts, kind, origins } = core;
+        Self {
+            signatures: words::signature_vectors(&apis),
+            operators: apis.iter().map(|api| words::operator(&api.name)).collect(),
+            overlap: Overlap::new(&contexts, true),
+            catalogue: Catalogue::new(apis),
+            seeds: OnceLock::new(),
+            profiler: Mutex::new(None),
+            scope,
+            kind,
+            contexts,
+            descriptions,
+            origins,
+            shelf,
+        }
+    }
+
+    fn all_seeds(&self) -> &seeds::Seeds {
+        self.seeds.get_or_init(|| self.shelf.read(build::SEEDS).unwrap_or_default())
+    }
+
+    /// Valid calls to `api`, the most ordinary first.
+    pub fn seeds(&self, api: &str) -> &[Seed] {
+        self.all_seeds().by_api.get(api).map_or(&[], Vec::as_slice)
+    }
+
+    /// The crashes that building the index ran into.
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        let in_scope = |finding: &&Finding| finding.affected.iter().filter_map(|affected| self.catalogue.find(&affected.api)).any(|api| self.scope.includes(api));
+        self.all_seeds().findings.iter().filter(in_scope)
+    }
+
+    /// The functions that `trial` enters before it ends, however it ends.
+    pub fn trace(&self, lab: &Lab, trial: &Trial, warm_up: &Call) -> Result<BTreeSet<String>> {
+        let profiler = match &mut *self.profiler.lock().expect("no holder panics") {
+            Some(profiler) => profiler.clone(),
+            absent => absent.insert(Profiler::open(lab, self.kind)?).clone(),
         };
-        Ok(Self { signatures: words::signature_vectors(&catalogue.apis), catalogue })
+        profiler.trace(lab, trial, warm_up)
     }
 
-    pub fn seeds(&self, _api: &str) -> &[Call] {
-        &[]
-    }
-
-    /// The other forms of the operator, then the nearest by signature, among those that are `usable`.
-    pub fn siblings(&self, api: &Api, usable: impl Fn(&Api) -> bool) -> Vec<&Api> {
-        let Some(at) = self.catalogue.position(&api.name) else { return Vec::new() };
-        let others = self.catalogue.apis.iter().zip(&self.signatures).filter(|(other, _)| other.name != api.name);
-        let mut ranked: Vec<(f32, &Api)> =
-            others.map(|(other, vector)| (words::cosine(&self.signatures[at], vector), other)).collect();
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let operator = words::operator(&api.name);
-        let (forms, rest): (Vec<&Api>, Vec<&Api>) =
-            ranked.into_iter().map(|(_, api)| api).partition(|api| words::operator(&api.name) == operator);
-        forms
-            .into_iter()
-            .filter(|api| usable(api))
-            .chain(rest.into_iter().filter(|api| usable(api)).take(BY_SIGNATURE))
-            .collect()
+    pub fn summary(&self) -> Summary {
+        let apis = &self.catalogue.apis;
+        let in_scope: Vec<usize> = (0..apis.len()).filter(|at| self.scope.includes(&apis[*at])).collect();
+        let invoked: Vec<usize> = in_scope.iter().copied().filter(|at| self.origins[*at].is_some()).collect();
+        let names = |places: &[usize]| places.iter().map(|at| apis[*at].names().count()).sum();
+        let mut origins = BTreeMap::new();
+        invoked.iter().filter_map(|at| self.origins[*at]).for_each(|origin| *origins.entry(origin).or_default() += 1);
+        Summary {
+            names: names(&in_scope),
+            names_invoked: names(&invoked),
+            apis: in_scope.len(),
+            apis_invoked: invoked.len(),
+            apis_traced: invoked.iter().filter(|at| !self.contexts.entered[**at].is_empty()).count(),
+            context: self.kind,
+            functions: self.contexts.functions.len(),
+            function_groups: BTreeSet::from_iter(&self.contexts.leaders).len(),
+            descriptions: self.descriptions.is_some(),
+            origins,
+            folder: self.shelf.folder.clone(),
+        }
     }
 }

@@ -35,18 +35,19 @@ pub fn operator(api: &str) -> String {
 /// TF-IDF over the stemmed subwords of each API's name and parameter names.
 pub(super) fn signature_vectors(apis: &[Api]) -> Vec<Vector> {
     let stemmer = Stemmer::create(Algorithm::English);
-    let mut terms: HashMap<String, u32> = HashMap::new();
-    let mut of_name: HashMap<&str, Vec<u32>> = HashMap::new();
+    // A word in a parameter's name is another term than in an API's: `y` is no Bessel function.
+    let mut terms: HashMap<(String, bool), u32> = HashMap::new();
+    let mut of_name: HashMap<(&str, bool), Vec<u32>> = HashMap::new();
     let mut documents: Vec<HashMap<u32, f32>> = Vec::new();
     for api in apis {
         let params = api.signatures.first().into_iter().flat_map(|signature| &signature.params);
         let (namespace, name) = api.name.rsplit_once('.').unwrap_or(("", &api.name));
         // The name says more than any one parameter, and a required one more than an option.
-        let params = params.map(|param| (param.name.as_str(), if param.optional { 0.5 } else { 1.0 }));
+        let params = params.map(|param| (param.name.as_str(), true, if param.optional { 0.5 } else { 1.0 }));
         let mut counts = HashMap::new();
-        for (name, weight) in [(name, 2.0), (namespace, 0.5)].into_iter().chain(params) {
-            let ids = of_name.entry(name).or_insert_with(|| {
-                let stems = subwords(name).map(|word| stemmer.stem(&word.to_lowercase()).into_owned());
+        for (name, is_param, weight) in [(name, false, 2.0), (namespace, false, 0.5)].into_iter().chain(params) {
+            let ids = of_name.entry((name, is_param)).or_insert_with(|| {
+                let stems = subwords(name).map(|word| (stemmer.stem(&word.to_lowercase()).into_owned(), is_param));
                 stems
                     .map(|stem| {
                         let next = terms.len() as u32;

@@ -3,6 +3,7 @@
 mod batch;
 pub mod checkup;
 mod environment;
+pub mod native;
 mod pool;
 pub mod protocol;
 mod release;
@@ -89,9 +90,13 @@ impl Lab {
 
     /// Runs one job in a child of its own, once a worker is free.
     pub fn run(&self, job: &Job, settings: &Settings, time: Duration) -> Result<Run> {
+        self.run_traced(job, settings, time, None)
+    }
+
+    fn run_traced(&self, job: &Job, settings: &Settings, time: Duration, probes: Option<&native::Probes>) -> Result<Run> {
         let server = self.server(settings)?;
         let lease = self.pool.lease(&|device| matches!(self.health(&server, device), Ok(Outcome::Returned)))?;
-        let run = run::run(self, &server, job, lease.device(), time)?;
+        let run = run::run(self, &server, job, lease.device(), time, probes)?;
         if matches!(run.outcome(), Outcome::Killed { .. } | Outcome::Stopped(Limit::Time)) || run.log.contains("CUDA") {
             lease.suspect();
         }
@@ -101,7 +106,7 @@ impl Lab {
     /// How a small computation on `device` ends in a new process.
     fn health(&self, server: &Server, device: &Device) -> Result<Outcome> {
         let job = Job::script(device.health_check(self.release.framework));
-        Ok(run::run(self, server, &job, Some(device), self.time_limit(false))?.outcome())
+        Ok(run::run(self, server, &job, Some(device), self.time_limit(false), None)?.outcome())
     }
 
     fn server(&self, settings: &Settings) -> Result<Arc<Server>> {

@@ -17,6 +17,8 @@ pub enum Job<'a> {
         source: String,
     },
     Batch {
+        /// Runs once, before recording starts.
+        prelude: &'a str,
         snippets: &'a [&'a Snippet],
         record: Option<&'a Recording>,
     },
@@ -40,10 +42,23 @@ pub struct Recording {
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Snippet {
     pub setup: String,
+    /// Runs before the steps, and may fail. It takes one-time initialisation out of a trace.
+    pub warm_up: String,
     /// Each runs even if the one before it raised.
     pub steps: Vec<String>,
-    /// Collect the native functions that the steps enter.
-    pub traced: bool,
+    pub trace: Option<Trace>,
+    /// Snippets of one group are alternatives: the rest are skipped once one returns, or when
+    /// they keep killing their child.
+    pub group: Option<usize>,
+}
+
+/// What to collect while a snippet's steps run.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trace {
+    Native,
+    Operators,
+    Kernels,
 }
 
 /// A report's code can forge these, so they decide nothing beyond its own case.
@@ -66,6 +81,8 @@ pub enum Event {
     /// It ends, by returning or not.
     Leave(bool),
     Api(serde_json::Value),
+    /// The operators or kernels that a snippet ran.
+    Context(Vec<String>),
 }
 
 /// One call that a recording saw.

@@ -13,6 +13,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
+use super::native::{Function, Probes};
 use super::protocol::{Event, Job};
 use super::server::Server;
 use super::{Device, Lab, watchdog};
@@ -36,6 +37,8 @@ pub struct Run {
     /// The exit status, or minus the signal.
     pub status: i32,
     pub stopped: Option<Limit>,
+    /// The native functions that each traced snippet entered.
+    pub traces: Vec<Vec<Function>>,
 }
 
 impl Run {
@@ -57,7 +60,7 @@ pub(super) fn raised(exception: &Exception) -> Outcome {
     }
 }
 
-pub(super) fn run(lab: &Lab, server: &Server, job: &Job, device: Option<&Device>, time: Duration) -> Result<Run> {
+pub(super) fn run(lab: &Lab, server: &Server, job: &Job, device: Option<&Device>, time: Duration, probes: Option<&Probes>) -> Result<Run> {
     interrupt::check()?;
     let scratch = tempfile::Builder::new().prefix("run-").tempdir_in(lab.folder.path())?;
     fs::create_dir(scratch.path().join("shm"))?;
@@ -78,6 +81,7 @@ pub(super) fn run(lab: &Lab, server: &Server, job: &Job, device: Option<&Device>
     };
     let mut child = Child { pid: Pid::from_raw(pid), ended: false };
 
+    let tracer = probes.map(|probes| probes.attach(child.pid)).transpose()?;
     let limits = &lab.options.limits;
     let plan = match &lab.sandbox {
         Some(sandbox) => sandbox.plan(pid, scratch.path(), limits)?,
@@ -88,7 +92,10 @@ pub(super) fn run(lab: &Lab, server: &Server, job: &Job, device: Option<&Device>
     channel.write_all(format!("{order}\n").as_bytes()).context("the worker did not take its job")?;
 
     let streams = [PipeReader::from(OwnedFd::from(channel)), stdout, stderr, status];
-    let run = listen(lab, job, &mut child, streams, scratch.path(), time)?;
+    let mut run = listen(lab, job, &mut child, streams, scratch.path(), time)?;
+    if let Some(tracer) = tracer.filter(|_| child.ended) {
+        run.traces = tracer.finish()?;
+    }
     if !matches!(run.events.first(), Some(Event::Confined(()))) && run.stopped.is_none() {
         bail!("cannot enter the sandbox: {}", run.log.trim().lines().last().unwrap_or("the worker died"));
     }

@@ -9,6 +9,8 @@ use crate::render::python::{Program, REPEATS, program};
 
 /// A batch of fewer trials is not worth a second child.
 const FEWEST_IN_BATCH: usize = 12;
+/// After a death the rest of a batch is sent again, so a long one would cost its square.
+const MOST_IN_BATCH: usize = 600;
 
 /// How much a caller depends on the outcomes.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,24 +31,25 @@ pub fn snippet(trial: &Trial) -> Option<Snippet> {
     } else {
         action
     };
-    Some(Snippet { setup: format!("{imports}\n{setup}"), steps: vec![action], traced: false })
+    Some(Snippet { setup: format!("{imports}\n{setup}"), steps: vec![action], ..Snippet::default() })
 }
 
 impl Lab {
     /// The outcome of each trial. They must share one mode.
     pub fn outcomes(&self, trials: &[Trial], care: Care) -> Result<Vec<Outcome>> {
-        Ok(self.trials(trials, care, None)?.into_iter().map(|ran| ran.outcome).collect())
+        Ok(self.trials(trials, care, None, &[])?.into_iter().map(|ran| ran.outcome).collect())
     }
 
-    pub fn trials(&self, trials: &[Trial], care: Care, record: Option<&Recording>) -> Result<Vec<Ran>> {
+    /// Trials with the same number in `groups` are alternatives, of which one that returns is enough.
+    pub fn trials(&self, trials: &[Trial], care: Care, record: Option<&Recording>, groups: &[usize]) -> Result<Vec<Ran>> {
         let Some(Trial { mode, framework, .. }) = trials.first() else { return Ok(Vec::new()) };
-        let Some(snippets) = trials.iter().map(snippet).collect::<Option<Vec<_>>>() else {
+        let Some(mut snippets) = trials.iter().map(snippet).collect::<Option<Vec<_>>>() else {
             return parallel_map(trials, self.workers(), |trial| match program(trial) {
                 Program::Whole(script) => {
                     let run = self.run(&Job::script(script), &mode.settings, self.time_limit(mode.compiled))?;
-                    Ok(Ran { outcome: run.outcome(), calls: Vec::new() })
+                    Ok(run.outcome().into())
                 }
-                Program::Parts { .. } => Ok(self.trials(std::slice::from_ref(trial), care, record)?.remove(0)),
+                Program::Parts { .. } => Ok(self.trials(std::slice::from_ref(trial), care, record, &[])?.remove(0)),
             });
         };
         let whole = self.time_limit(mode.compiled && *framework == Framework::Torch);
@@ -55,9 +58,10 @@ impl Lab {
             Care::Test if !mode.compiled => whole / 3,
             _ => whole,
         };
-        let batch = Batch { settings: &mode.settings, time, record, careful: care != Care::Search };
+        let batch = Batch { record, careful: care != Care::Search, ..Batch::new(&mode.settings, time) };
+        snippets.iter_mut().zip(groups).for_each(|(snippet, group)| snippet.group = Some(*group));
         let snippets: Vec<&Snippet> = snippets.iter().collect();
-        let shares = snippets.chunks(snippets.len().div_ceil(self.workers()).max(FEWEST_IN_BATCH));
+        let shares = snippets.chunks(snippets.len().div_ceil(self.workers()).clamp(FEWEST_IN_BATCH, MOST_IN_BATCH));
         Ok(parallel_map(shares, self.workers(), |share| self.batch(share, batch))?.concat())
     }
 }

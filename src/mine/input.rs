@@ -82,6 +82,25 @@ fn open(path: &Path, name: &str) -> Result<Reports, String> {
     parse(text(file)?, format, name)
 }
 
+/// The Python files among `paths` and in the folders among them, as absolute paths.
+pub fn python_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, BadInput> {
+    let mut all = Vec::new();
+    for path in paths {
+        let name = path.display().to_string();
+        let mut files = vec![path.canonicalize().map_err(|error| bad(&name, error))?];
+        if path.is_dir() {
+            list(&files.remove(0), &mut files).map_err(|error| bad(&name, error))?;
+        }
+        files.retain(|file| Format::of(file) == Some(Format::Python));
+        if files.is_empty() {
+            return Err(bad(&name, "expected a .py file, or a folder that holds some"));
+        }
+        all.extend(files);
+    }
+    all.sort();
+    Ok(all)
+}
+
 fn list(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

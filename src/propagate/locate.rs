@@ -1,13 +1,11 @@
 //! Finds the call that really fails, and lifts it out of the script if it fails alone too.
 
-use std::mem::discriminant;
-
 use anyhow::Result;
 
 use super::Chase;
-use crate::lab::Care;
+use super::reproduce::is_own_check;
 use crate::lab::protocol::{Job, Recorded, recorded};
-use crate::model::{Call, Follow, Form, Framework, Mode, Setup, Symptom, Tensor, Trial, Value, folded, leaf};
+use crate::model::{Call, Follow, Form, Framework, Mode, Setup, Symptom, Tensor, Trial, folded, leaf};
 use crate::pattern;
 use crate::syntax::Script;
 
@@ -58,10 +56,11 @@ impl Chase<'_> {
             let alone = seen.and_then(|seen| self.alone(&seen.call).pop());
             return Ok(located(seen, alone.or_else(|| self.in_place(&script, seen?))));
         };
-        let recurs = |trial: &Trial| -> Result<bool> {
-            let outcome = self.lab.outcomes(std::slice::from_ref(trial), Care::Patient)?.remove(0);
-            Ok(self.judge.objection(&outcome).is_some_and(|seen| discriminant(&seen) == discriminant(symptom)))
-        };
+        let recurs = |trial: &Trial| self.shows(trial, symptom);
+        if is_own_check(symptom) {
+            // The assertion is only where a wrong value was noticed.
+            return Ok(located(named.first().copied(), None));
+        }
         // A corrupted heap brings down whatever comes next, so any earlier call may be to blame.
         let bystanders = calls.iter().filter(|_| *symptom == Symptom::MemoryFault);
         let mut suspects: Vec<&Recorded> = Vec::new();
@@ -71,11 +70,7 @@ impl Chase<'_> {
         for seen in suspects {
             for trial in self.alone(&seen.call) {
                 if recurs(&trial)? {
-                    let short = trial.around(shortened(&trial.focus));
-                    return Ok(located(
-                        Some(seen),
-                        Some(if short != trial && recurs(&short)? { short } else { trial }),
-                    ));
+                    return Ok(located(Some(seen), Some(trial)));
                 }
             }
         }
@@ -163,18 +158,4 @@ fn instrumented(script: &Script) -> String {
         [(start..start, format!("_kinfuzz_site({at}, ")), (end..end, ")".to_owned())]
     });
     script.edited(edits.collect())
-}
-
-/// The call with a few round numbers in place of long runs of ordinary ones.
-fn shortened(call: &Call) -> Call {
-    let is_ordinary = |value: &Value| matches!(value, Value::Float(number) if number.abs() < 1e4 && (number.abs() > 1e-6 || *number == 0.0));
-    call.map_values(|arg| {
-        arg.value.map_tensors(&|tensor| match tensor.values.iter().all(is_ordinary) {
-            true => {
-                let rounded = |value: &Value| Value::Float((value.number().unwrap_or(0.0) * 100.0).round() / 100.0);
-                tensor.holding(tensor.values.iter().take(7).map(rounded).collect())
-            }
-            false => tensor.clone(),
-        })
-    })
 }

@@ -3,9 +3,11 @@
 mod control;
 mod locate;
 mod reproduce;
+mod rewrite;
 mod siblings;
 mod trigger;
 
+use std::mem::discriminant;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
@@ -13,11 +15,11 @@ use anyhow::Result;
 
 use crate::config::HuntConfig;
 use crate::index::Index;
-use crate::lab::Lab;
+use crate::lab::{Care, Lab};
 use crate::lab::protocol::Job;
 use crate::mine::{self, Abilities};
 use crate::model::{
-    Affected, BugKind, Case, Claim, Finding, Hunt, Mined, Report, Settings, Sighting, SkipReason, Status, Symptom,
+    Affected, BugKind, Case, Claim, Finding, Hunt, Mined, Report, Settings, Setup, SkipReason, Status, Symptom,
     Trial,
 };
 use crate::render::reproducer;
@@ -123,34 +125,28 @@ impl Chase<'_> {
         Ok(hits)
     }
 
+    /// Whether `trial` shows that kind of symptom in a child of its own.
+    fn shows(&self, trial: &Trial, symptom: &Symptom) -> Result<bool> {
+        let outcome = self.lab.outcomes(std::slice::from_ref(trial), Care::Patient)?.remove(0);
+        Ok(self.judge.objection(&outcome).is_some_and(|seen| discriminant(&seen) == discriminant(symptom)))
+    }
+
     /// The hit, if new interpreters show `symptom` too: with `trial`, or else with the whole script.
-    fn confirmed(&self, api: &str, trial: Option<&Trial>, symptom: &Symptom) -> Result<Option<Hit>> {
+    fn confirmed(&self, api: &str, trial: Option<&Trial>, symptom: &Symptom, confirmations: u64) -> Result<Option<Hit>> {
+        let mut trial = trial.map(|trial| Trial { repeated: *symptom == Symptom::MemoryFault, ..trial.clone() });
+        if let Some(trial) = trial.as_mut().filter(|trial| trial.setup == Setup::Values && *symptom != Symptom::Hang) {
+            let short = trial.around(triage::shortened(&trial.focus));
+            if short != *trial && self.shows(&short, symptom)? {
+                *trial = short;
+            }
+        }
         let patience = self.lab.time_limit(false);
-        let trial = trial.map(|trial| Trial { repeated: *symptom == Symptom::MemoryFault, ..trial.clone() });
         let reproducer = match &trial {
             Some(trial) => reproducer::of_trial(trial, symptom, patience),
             None => reproducer::of_script(&self.case.code, symptom, patience),
         };
-        if !triage::confirm(self.lab, &reproducer, symptom, &self.script_mode(), self.config.confirmations)? {
-            return Ok(None);
-        }
-        let known = self.index.catalogue.find(api);
-        let device = self.lab.options.devices.first();
-        let sighting = Sighting {
-            release: self.lab.release.to_string(),
-            build: self.lab.release.build.clone(),
-            device: device.map_or("cpu".to_owned(), |device| device.kind.clone()),
-            driver: device.and_then(|device| device.driver()),
-            time: format!("{:.0}", jiff::Timestamp::now()),
-        };
-        let affected = Affected {
-            api: known.map_or(api, |api| &api.name).to_owned(),
-            aliases: known.map(|api| api.aliases.clone()).unwrap_or_default(),
-            reproducer,
-            trial,
-            control: None,
-            history: vec![sighting],
-        };
-        Ok(Some(Hit { symptom: symptom.clone(), affected }))
+        let is_confirmed = triage::confirm(self.lab, &reproducer, symptom, &self.script_mode(), confirmations)?;
+        let affected = || triage::affected(self.lab, api, self.index.catalogue.find(api), reproducer, trial);
+        Ok(is_confirmed.then(|| Hit { symptom: symptom.clone(), affected: affected() }))
     }
 }

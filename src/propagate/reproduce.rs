@@ -54,8 +54,8 @@ impl Chase<'_> {
         };
         let api = hunt.api.clone().unwrap_or_else(|| case.framework.prefix().to_owned());
         let short =
-            located.trial.as_ref().map(|trial| self.confirmed(&api, Some(trial), &symptom)).transpose()?.flatten();
-        let hit = if short.is_some() { short } else { self.confirmed(&api, None, &symptom)? };
+            located.trial.as_ref().map(|trial| self.confirmed(&api, Some(trial), &symptom, self.config.confirmations)).transpose()?.flatten();
+        let hit = if short.is_some() { short } else { self.confirmed(&api, None, &symptom, self.config.confirmations)? };
         match &hit {
             Some(hit) => {
                 (hunt.status, hunt.detail) = (Status::Reproduced, Some(symptom.to_string()));
@@ -66,8 +66,7 @@ impl Chase<'_> {
                 hunt.conclude(Status::Inconclusive, "unreliable", format!("{symptom}, but not in new interpreters"))
             }
         }
-        // What a script asserts is true of its own API only.
-        Ok(Reproduction { hit, trial: located.trial.filter(|_| !is_own_check(&symptom)) })
+        Ok(Reproduction { hit, trial: located.trial })
     }
 
     pub(super) fn speaks_of_memory(&self) -> bool {
@@ -119,6 +118,7 @@ fn is_script_fault(outcome: &Outcome) -> bool {
         || (name == "AttributeError" && message.starts_with("module "))
 }
 
-fn is_own_check(symptom: &Symptom) -> bool {
+/// Whether the script's own assertion failed. What it asserts is true of its own API only.
+pub(super) fn is_own_check(symptom: &Symptom) -> bool {
     matches!(symptom, Symptom::Exception { name, message } if name == "AssertionError" || message.contains("to be true"))
 }

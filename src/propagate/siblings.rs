@@ -1,19 +1,24 @@
-//! Rewrites the culprit's trial for each sibling, and judges it against a control.
+//! Chooses the culprit's siblings, and judges each against its control.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::control::effort;
-use super::trigger::Trigger;
+use super::rewrite::{Pair, Source};
 use super::{Chase, Hit};
+use crate::index::Ranking;
 use crate::lab::{Care, parallel_map};
-use crate::model::{Api, Call, Claim, Follow, Kind, Outcome, Setup, Sibling, Symptom, Trial, Value, Verdict};
-use crate::synthesis::search::{Problem, solve};
-use crate::synthesis::{Draft, drafts};
+use crate::model::{Api, Claim, Follow, Outcome, Setup, Sibling, Symptom, Trial, Verdict};
 
 /// Each costs a run of the report's whole script, or several.
 const MOST_IN_PLACE: usize = 8;
-/// Tests run for one sibling.
-const MOST_TESTS: usize = 8;
+/// Tests that are run for one sibling.
+const MOST_TESTS: usize = 6;
+/// How far down a ranking to look for APIs that can take the trigger.
+const MOST_CONSIDERED: usize = 300;
+/// The search widens by this many siblings, while one in `WIDENS_AT` of the last ones crashed.
+const WIDENING: usize = 20;
+const WIDENS_AT: usize = 4;
 /// With this many siblings raising the report's exception, and most of them, it is a rule.
 const CONVENTION: usize = 6;
 
@@ -25,236 +30,134 @@ pub(super) struct Family {
     pub control: Option<Trial>,
 }
 
-/// A failing call, and one reading of what is wrong with it.
-struct Source<'a> {
-    api: &'a Api,
-    bad: Call,
-    control: Call,
-    triggers: Vec<Trigger>,
-}
-
-/// A sibling's harmless call, which returned, and the same with the trigger.
-#[derive(Clone, PartialEq)]
-struct Pair {
-    control: Call,
-    test: Call,
-}
-
 struct Attempt<'a> {
     api: &'a Api,
     pairs: Vec<Pair>,
-    /// Why there is no pair, or how the first test ended.
+    /// `None` until a test has had a say.
+    verdict: Option<Verdict>,
     detail: String,
-    is_judged: bool,
     hit: Option<Hit>,
 }
 
-impl Chase<'_> {
+impl Attempt<'_> {
+    fn raises(&self) -> bool {
+        matches!(self.hit, Some(Hit { symptom: Symptom::Exception { .. }, .. }))
+    }
+
+    fn crashes(&self) -> bool {
+        self.hit.is_some() && !self.raises()
+    }
+}
+
+impl<'a> Chase<'a> {
     pub(super) fn family(&self, trial: &Trial) -> Result<Family> {
         let sources = self.sources(trial)?;
-        let Some(first) = sources.first() else { return Ok(Family::default()) };
-        let usable = |api: &Api| {
-            let example = self.index.seeds(&api.name).first();
-            sources.iter().any(|source| !drafts(&source.bad, source.api, api, example).is_empty())
-        };
-        let mut candidates: Vec<&Api> =
-            sources.iter().map(|source| source.api).filter(|api| api.name != first.api.name).collect();
-        candidates.dedup_by_key(|api| &api.name);
-        for api in self.index.siblings(first.api, usable) {
-            candidates.extend((!candidates.contains(&api)).then_some(api));
-        }
-        candidates.truncate(if trial.setup == Setup::Values {
-            self.config.siblings
-        } else {
-            self.config.siblings.min(MOST_IN_PLACE)
-        });
-        let attempts = self.attempt(trial, &sources, &candidates)?;
+        let Some(culprit) = sources.first() else { return Ok(Family::default()) };
+        let is_cheap = trial.setup == Setup::Values;
+        let entered = is_cheap.then(|| self.index.trace(self.lab, trial, &culprit.control)).transpose()?;
+        let count = if is_cheap { self.config.siblings } else { self.config.siblings.min(MOST_IN_PLACE) };
+        let centres: Vec<&Api> = sources.iter().map(|source| source.api).collect();
+        let candidates = self.candidates(&sources, &centres, entered.as_ref(), &[], count);
+        let mut attempts = self.attempt(trial, &sources, &candidates, self.config.confirmations)?;
 
-        let raising = attempts
-            .iter()
-            .filter(|attempt| matches!(attempt.hit, Some(Hit { symptom: Symptom::Exception { .. }, .. })))
-            .count();
-        let is_convention =
-            raising >= CONVENTION && 2 * raising > attempts.iter().filter(|attempt| attempt.is_judged).count();
-        let control = (!first.triggers.is_empty()).then(|| trial.around(first.control.clone()));
-        let mut family = Family { control, ..Family::default() };
-        for Attempt { api, detail, is_judged, hit, .. } in attempts {
-            let is_expected = is_convention && matches!(hit, Some(Hit { symptom: Symptom::Exception { .. }, .. }));
-            family.siblings.push(Sibling {
-                api: api.name.clone(),
-                aliases: api.aliases.clone(),
-                private: api.private,
-                verdict: match (&hit, is_judged) {
-                    (Some(_), _) => Verdict::Affected,
-                    (None, true) => Verdict::Unaffected,
-                    (None, false) => Verdict::Inconclusive,
-                },
-                detail,
-                set_aside: is_expected.then(|| "most similar APIs reject this input in the same words".to_owned()),
-                reproducer: hit.as_ref().map(|hit| hit.affected.reproducer.clone()),
-            });
-            family.hits.extend(hit.filter(|_| !is_expected));
+        let mut last = 0;
+        while is_cheap && attempts.len() < self.config.widen_to && last < attempts.len() {
+            if WIDENS_AT * attempts[last..].iter().filter(|attempt| attempt.crashes()).count() < attempts.len() - last {
+                break;
+            }
+            last = attempts.len();
+            let centres: Vec<&Api> = attempts.iter().filter(|attempt| attempt.crashes()).map(|attempt| attempt.api).collect();
+            let more = self.candidates(&sources, &centres, None, &attempts, WIDENING.min(self.config.widen_to - last));
+            // The fault has recurred often enough by now for one new interpreter each to do.
+            attempts.extend(self.attempt(trial, &sources, &more, 1)?);
         }
-        family.siblings.sort_by_key(|sibling| sibling.verdict);
-        Ok(family)
+        let control = (!culprit.triggers.is_empty()).then(|| trial.around(culprit.control.clone()));
+        Ok(Family { control, ..concluded(attempts) })
     }
 
-    /// The culprit's call, and the call inside it that fails: the raw op under a wrapper, or the
-    /// function under a module. The inner one has the arguments that its own kind of API takes.
-    fn sources(&self, trial: &Trial) -> Result<Vec<Source<'_>>> {
-        let catalogue = &self.index.catalogue;
-        let mut trials = vec![trial.clone()];
-        if trial.setup == Setup::Values && !trial.mode.compiled {
-            let once = Trial { repeated: false, ..trial.clone() };
-            let ran = self.lab.trials(&[once], Care::Test, Some(&catalogue.recording(4)))?.remove(0);
-            let inner = ran.calls.iter().filter(|seen| !seen.returned).filter_map(|seen| catalogue.bind(&seen.call));
-            let takes_all =
-                |call: &Call| call.api != trial.focus.api && call.is_portable() && !call.tensors().is_empty();
-            trials.extend(inner.filter(takes_all).next_back().map(|call| trial.around(call)));
-        }
-        let mut sources = Vec::new();
-        for trial in trials {
-            let Some(api) = catalogue.find(&trial.focus.api) else { continue };
-            let mut controls = self.controls(&trial)?;
-            tracing::debug!(call = ?crate::lab::snippet(&trial), controls = controls.len(), "source");
-            if controls.is_empty() {
-                controls.push(trial.focus.clone());
-            }
-            for control in controls {
-                sources.push(Source {
-                    api,
-                    triggers: Trigger::between(&control, &trial.focus),
-                    bad: trial.focus.clone(),
-                    control,
-                });
+    /// The APIs nearest to any of `centres` that can take the trigger and are not `tried` yet.
+    fn candidates(&self, sources: &[Source], centres: &[&Api], entered: Option<&BTreeSet<String>>, tried: &[Attempt], count: usize) -> Vec<&'a Api> {
+        let mut scores: BTreeMap<&str, f32> = BTreeMap::new();
+        for centre in centres {
+            scores.insert(&centre.name, 1.0);
+            for neighbour in self.index.neighbours(centre, entered, Ranking::All).iter().take(MOST_CONSIDERED) {
+                let score = scores.entry(&neighbour.api.name).or_default();
+                *score = score.max(neighbour.score);
             }
         }
-        Ok(sources)
+        let mut ranked = Vec::from_iter(scores);
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let is_new = |api: &&Api| api.name != sources[0].api.name && tried.iter().all(|attempt| attempt.api.name != api.name);
+        let apis = ranked.into_iter().filter_map(|(name, _)| self.index.catalogue.find(name)).filter(is_new);
+        apis.take(MOST_CONSIDERED).filter(|api| self.can_rewrite(sources, api)).take(count).collect()
     }
 
-    fn attempt<'a>(&self, trial: &Trial, sources: &[Source], candidates: &[&'a Api]) -> Result<Vec<Attempt<'a>>> {
-        let new = |api: &&'a Api| Attempt {
-            api,
-            pairs: Vec::new(),
-            detail: "it takes nothing like the trigger".into(),
-            is_judged: false,
-            hit: None,
-        };
-        let mut attempts: Vec<Attempt> = candidates.iter().map(new).collect();
-        self.pair(trial, sources, &mut attempts)?;
+    fn attempt(&self, trial: &Trial, sources: &[Source], candidates: &[&'a Api], confirmations: u64) -> Result<Vec<Attempt<'a>>> {
+        let mut attempts = Vec::new();
+        for (api, rewritten) in candidates.iter().zip(self.rewritten(trial, sources, candidates)?) {
+            let (pairs, detail) = rewritten.map_or_else(|why| (Vec::new(), why), |pairs| (pairs, String::new()));
+            attempts.push(Attempt { api, pairs, verdict: None, detail, hit: None });
+        }
         // In waves, since a test that crashes costs a child and the first is usually enough.
         for wave in 0..MOST_TESTS {
-            let mut due: Vec<&mut Attempt> =
-                attempts.iter_mut().filter(|attempt| attempt.hit.is_none() && wave < attempt.pairs.len()).collect();
+            let is_due = |attempt: &&mut Attempt| attempt.hit.is_none() && wave < attempt.pairs.len();
+            let due: Vec<&mut Attempt> = attempts.iter_mut().filter(is_due).collect();
             let tests: Vec<Trial> = due.iter().map(|attempt| trial.around(attempt.pairs[wave].test.clone())).collect();
-            let outcomes =
-                self.lab.outcomes(&tests, if self.case.claim == Claim::Hang { Care::Patient } else { Care::Test })?;
-            parallel_map(due.iter_mut().zip(tests).zip(outcomes), self.lab.workers(), |((attempt, test), outcome)| {
-                tracing::debug!(call = ?crate::lab::snippet(&test), %outcome, "test");
-                self.judge_test(attempt, wave, &test, &outcome)
+            let outcomes = self.lab.outcomes(&tests, if self.case.claim == Claim::Hang { Care::Patient } else { Care::Test })?;
+            parallel_map(due.into_iter().zip(tests).zip(outcomes), self.lab.workers(), |((attempt, test), outcome)| {
+                tracing::debug!(call = ?crate::lab::snippet(&test).map(|snippet| (snippet.setup, snippet.steps)), %outcome, "test");
+                let Some(symptom) = self.objection(&test, &outcome)? else {
+                    if attempt.verdict.is_none() {
+                        attempt.verdict = matches!(outcome, Outcome::Returned | Outcome::Raised(_)).then_some(Verdict::Unaffected);
+                        attempt.detail = outcome.to_string();
+                    }
+                    return Ok(());
+                };
+                attempt.hit = self.confirmed(&attempt.api.name, Some(&test), &symptom, confirmations)?;
+                (attempt.verdict, attempt.detail) = match &mut attempt.hit {
+                    Some(hit) => {
+                        hit.affected.control = Some(test.around(attempt.pairs[wave].control.clone()));
+                        (Some(Verdict::Affected), symptom.to_string())
+                    }
+                    None => (Some(Verdict::Inconclusive), format!("{symptom}, but not in new interpreters")),
+                };
+                Ok(())
             })?;
         }
         Ok(attempts)
     }
 
-    fn judge_test(&self, attempt: &mut Attempt, wave: usize, test: &Trial, outcome: &Outcome) -> Result<()> {
-        let Some(symptom) = self.judge.objection(outcome) else {
-            if !attempt.is_judged && !attempt.detail.ends_with("interpreters") {
-                attempt.is_judged = matches!(outcome, Outcome::Returned | Outcome::Raised(_));
-                attempt.detail = outcome.to_string();
-            }
-            return Ok(());
-        };
-        if matches!(symptom, Symptom::Exception { .. }) && test.follow == Follow::Backward {
+    fn objection(&self, test: &Trial, outcome: &Outcome) -> Result<Option<Symptom>> {
+        let symptom = self.judge.objection(outcome);
+        if matches!(symptom, Some(Symptom::Exception { .. })) && test.follow == Follow::Backward {
             // The report is about a gradient; refusing the input outright is another matter.
             let forward = Trial { follow: Follow::Nothing, ..test.clone() };
             if self.lab.outcomes(&[forward], Care::Search)? != [Outcome::Returned] {
-                (attempt.is_judged, attempt.detail) = (true, outcome.to_string());
-                return Ok(());
+                return Ok(None);
             }
         }
-        attempt.hit = self.confirmed(&attempt.api.name, Some(test), &symptom)?;
-        attempt.is_judged = attempt.hit.is_some();
-        match &mut attempt.hit {
-            Some(hit) => {
-                hit.affected.control = Some(test.around(attempt.pairs[wave].control.clone()));
-                attempt.detail = symptom.to_string();
-            }
-            None => attempt.detail = format!("{symptom}, but not in new interpreters"),
-        }
-        Ok(())
-    }
-
-    /// Gives each attempt its controls and tests: from the report's own arguments first, and from
-    /// the sibling's seed where those cannot be made to work.
-    fn pair(&self, trial: &Trial, sources: &[Source], attempts: &mut [Attempt]) -> Result<()> {
-        let mut rewrites: Vec<(usize, &Source, Draft, Call)> = Vec::new();
-        for (at, attempt) in attempts.iter().enumerate() {
-            let example = self.index.seeds(&attempt.api.name).first();
-            for source in sources {
-                let harmless = drafts(&source.control, source.api, attempt.api, example);
-                for draft in drafts(&source.bad, source.api, attempt.api, example) {
-                    let control = harmless.iter().find(|control| std::ptr::eq(control.signature, draft.signature));
-                    if let Some(control) =
-                        control.filter(|_| source.triggers.is_empty() || !tests(source, &draft, &draft.call).is_empty())
-                    {
-                        rewrites.push((at, source, draft, control.call.clone()));
-                    }
-                }
-            }
-        }
-        let problems: Vec<Problem> = (rewrites.iter())
-            .map(|(_, source, draft, control)| {
-                let keep =
-                    source.triggers.iter().filter_map(|trigger| Some(draft.route(&trigger.argument)?.name.clone()));
-                Problem { start: control.clone(), signature: Some(draft.signature), keep: keep.collect() }
-            })
-            .collect();
-        let solved = solve(self.lab, trial, &problems, effort(trial))?;
-        for ((at, source, draft, _), control) in rewrites.iter().zip(&solved) {
-            let attempt = &mut attempts[*at];
-            match control {
-                Ok(control) => attempt.add(control, tests(source, draft, control)),
-                Err(outcome) => attempt.detail = format!("its control fails: {outcome}"),
-            }
-        }
-        // Repair may have removed something that the bug needs, so the plain rewrite is tried too.
-        for (at, _, draft, _) in &rewrites {
-            if let Some(control) =
-                rewrites.iter().zip(&solved).find_map(|((of, ..), control)| control.as_ref().ok().filter(|_| of == at))
-            {
-                attempts[*at].add(control, vec![draft.call.clone()]);
-            }
-        }
-        Ok(())
+        Ok(symptom)
     }
 }
 
-impl Attempt<'_> {
-    fn add(&mut self, control: &Call, tests: Vec<Call>) {
-        for test in tests {
-            if !self.pairs.iter().any(|pair| pair.test == test) {
-                self.pairs.push(Pair { control: control.clone(), test });
-            }
-        }
+fn concluded(attempts: Vec<Attempt>) -> Family {
+    let raising = attempts.iter().filter(|attempt| attempt.raises()).count();
+    let is_convention = raising >= CONVENTION && 2 * raising > attempts.iter().filter(|attempt| attempt.verdict.is_some()).count();
+    let mut family = Family::default();
+    for attempt in attempts {
+        let is_expected = is_convention && attempt.raises();
+        let Attempt { api, verdict, detail, hit, .. } = attempt;
+        family.siblings.push(Sibling {
+            api: api.name.clone(),
+            aliases: api.aliases.clone(),
+            private: api.private,
+            verdict: verdict.unwrap_or(Verdict::Inconclusive),
+            detail,
+            set_aside: is_expected.then(|| "most similar APIs reject this input in the same words".to_owned()),
+            reproducer: hit.as_ref().map(|hit| hit.affected.reproducer.clone()),
+        });
+        family.hits.extend(hit.filter(|_| !is_expected));
     }
-}
-
-/// `control` with the source's triggers on the parameters that `draft` sends them to.
-fn tests(source: &Source, draft: &Draft, control: &Call) -> Vec<Call> {
-    let mut test = None;
-    for trigger in &source.triggers {
-        let current = test.as_ref().unwrap_or(control);
-        if let Some(param) = draft.route(&trigger.argument) {
-            // Without a harmless value to compare with, the draft's is at least of the right rank.
-            let value = match (&trigger.harmless, draft.call.value(&param.name)) {
-                (None, Some(fitted)) => fitted.clone(),
-                _ => trigger.applied_to(current.value(&param.name)),
-            };
-            test = Some(draft.with(current, param, value));
-        } else if let Some((dtype, param)) = trigger.dtype().zip(draft.params_of_kind(Kind::Dtype).next()) {
-            test = Some(draft.with(current, param, Value::Dtype(dtype.to_owned())));
-        }
-    }
-    Vec::from_iter(test)
+    family.siblings.sort_by_key(|sibling| sibling.verdict);
+    family
 }

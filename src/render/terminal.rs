@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::config::ContextKind;
+use crate::index::{Neighbour, Signals, Summary};
 use crate::model::{Finding, Hunt, Mined, Report, Sibling, Status, Verdict};
 
 /// Text from a report, without the control characters that would drive the terminal.
@@ -65,6 +67,33 @@ pub fn tally(counts: &BTreeMap<(Status, Option<String>), usize>) -> String {
         format!("{count:6}  {status}  {}", reason.as_deref().unwrap_or("")).trim_end().to_owned()
     };
     counts.iter().map(row).collect::<Vec<_>>().join("\n")
+}
+
+pub fn index(release: &str, summary: &Summary, findings: usize) -> String {
+    let origins: Vec<String> = summary.origins.iter().map(|(origin, count)| format!("{count} {origin:?}").to_lowercase()).collect();
+    let context = match summary.context {
+        ContextKind::Native => format!("{} native functions in {} groups", summary.functions, summary.function_groups),
+        ContextKind::Operator => format!("{} operator events, in place of native functions", summary.functions),
+    };
+    [
+        format!("release       {release}"),
+        format!("APIs          {} under {} names", summary.apis, summary.names),
+        format!("invoked       {} under {} names ({})", summary.apis_invoked, summary.names_invoked, origins.join(", ")),
+        format!("traced        {}, entering {context}", summary.apis_traced),
+        format!("descriptions  {}", if summary.descriptions { "encoded" } else { "none" }),
+        format!("crashes       {findings}, listed by `kinfuzz findings`"),
+        format!("folder        {}", summary.folder.display()),
+    ]
+    .join("\n")
+}
+
+pub const NEIGHBOUR_HEADING: &str = "score  context  signature   doc  API, and native functions in common";
+
+pub fn neighbour(Neighbour { api, score, signals, .. }: &Neighbour, functions: &[String]) -> String {
+    let Signals { context, signature, doc } = signals;
+    let row = format!("{score:5.2}  {context:7.2}  {signature:9.2}  {doc:4.2}  {}{}", api.name, if api.private { " (private)" } else { "" });
+    let reasons = functions.iter().take(3).map(|function| format!("\n{:35}{function}", ""));
+    row + &reasons.collect::<String>()
 }
 
 pub fn finding_row(finding: &Finding) -> String {

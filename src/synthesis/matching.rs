@@ -107,7 +107,11 @@ fn kind_fit(value: &Value, param: &Param, usual: Option<&Value>) -> f64 {
         (Any, Some(usual)) => Kind::of(usual),
         (kind, _) => kind,
     };
+    let takes_floats = usual.and_then(Value::tensor).is_none_or(|tensor| tensor.is_floating());
     match (Kind::of(value), wanted) {
+        (Float | Floats, Tensor) if !takes_floats => 0.0,
+        // A window or a count is never a whole tensor of floats.
+        (Tensor, Int | Ints | Bool | Text | Object) if value.tensor().is_some_and(|tensor| tensor.is_floating()) => 0.0,
         (Any, _) => 0.3 * f64::from(matches!(wanted, Tensor | Float | Any)),
         (_, Any) => 0.45,
         (Tensor, Tensor) => match (value.tensor(), usual.and_then(Value::tensor)) {
@@ -137,6 +141,13 @@ fn kind_fit(value: &Value, param: &Param, usual: Option<&Value>) -> f64 {
 pub(super) fn coerced(value: &Value, param: &Param, usual: Option<&Value>, api: &Api) -> Value {
     let is_torch = Framework::of_api(&api.name) == Some(Framework::Torch);
     let wanted = if param.passing == Passing::Rest { Kind::Tensors } else { param.kind };
+    if let (Value::Tensor(tensor), Some(Value::Tensor(usual))) = (value, usual) {
+        // Integers of another width say the same; other kinds of number are left to repair.
+        let is_refused = !param.choices.is_empty() && !param.choices.contains(&tensor.dtype);
+        if is_refused && tensor.is_integer() == usual.is_integer() {
+            return tensor.cast(&usual.dtype).into();
+        }
+    }
     let scalars = || value.scalars().into_iter().cloned().collect::<Vec<_>>();
     match (Kind::of(value), wanted, value) {
         (Kind::Tensor, Kind::Tensors, _) => Value::List(vec![value.clone()]),

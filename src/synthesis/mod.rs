@@ -25,6 +25,12 @@ pub struct Draft<'a> {
 /// The ways to pass `source`'s arguments to `target`, best first; none if its required arguments
 /// cannot be met. `example`, a valid call to `target`, fills what the source lacks.
 pub fn drafts<'a>(source: &Call, source_api: &Api, target: &'a Api, example: Option<&Call>) -> Vec<Draft<'a>> {
+    // The method of another class needs an instance of it.
+    let owner = |api: &str| api.rsplit_once('.').map(|(owner, _)| owner.to_owned());
+    let has_receiver = target.name.contains(".Tensor.") || example.is_some() || owner(&target.name) == owner(&source.api);
+    if target.form == Form::Method && !has_receiver {
+        return Vec::new();
+    }
     let (fitted, dimensions) = rank::fit(source, target, example);
     let donors = matching::donors(&fitted, source_api);
     let signatures = match example.and_then(|example| binding::signature_of(example, target)) {

@@ -56,7 +56,7 @@ impl<'m> Hints<'m> {
 }
 
 /// Calls that differ from `call` in one respect. `keep` names arguments that must not be dropped.
-pub fn variants(call: &Call, signature: Option<&Signature>, message: &str, keep: &[String]) -> Vec<Call> {
+pub fn variants(call: &Call, signature: Option<&Signature>, message: &str, keep: &[String]) -> impl Iterator<Item = Call> + use<> {
     let hints = Hints::of(message);
     let param = |arg: &Arg| signature.and_then(|signature| signature.param(&arg.name));
     let mut ranked: Vec<(u8, Call)> = Vec::new();
@@ -86,16 +86,12 @@ pub fn variants(call: &Call, signature: Option<&Signature>, message: &str, keep:
     }
     ranked.sort_by_key(|(doubt, _)| *doubt);
     let largest = call.tensors().iter().map(|tensor| tensor.size()).fold(MOST_ELEMENTS, i64::max);
-    let mut calls: Vec<Call> = Vec::new();
-    for (_, variant) in ranked {
-        if variant != *call
-            && variant.tensors().iter().all(|tensor| tensor.size() <= largest)
-            && !calls.contains(&variant)
-        {
-            calls.push(variant);
-        }
-    }
-    calls
+    let mut seen = vec![call.clone()];
+    ranked.into_iter().map(|(_, variant)| variant).filter(move |variant| {
+        let is_new = variant.tensors().iter().all(|tensor| tensor.size() <= largest) && !seen.contains(variant);
+        seen.extend(is_new.then(|| variant.clone()));
+        is_new
+    })
 }
 
 type Change = Box<dyn Fn(&Tensor) -> Tensor>;

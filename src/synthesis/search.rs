@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::repair;
-use crate::lab::{Care, Lab};
-use crate::model::{Call, Outcome, Signature, Trial};
+use crate::lab::{Care, Lab, Ran};
+use crate::model::{Call, Limit, Outcome, Signature, Trial};
 use crate::pattern;
 
 #[derive(Debug, Clone, Copy)]
@@ -24,49 +24,56 @@ pub struct Problem<'a> {
     pub keep: Vec<String>,
 }
 
+#[derive(Debug, Clone)]
+pub struct Solution {
+    /// A call that returned, or else how the start failed.
+    pub result: Result<Call, Outcome>,
+    /// The first call on the way that killed its process.
+    pub death: Option<(Call, Outcome)>,
+}
+
+#[derive(Default)]
 struct State {
     /// Calls that failed in a way not seen before, which is taken for progress.
     frontier: Vec<(Call, String)>,
     errors: HashSet<String>,
-    result: Result<Call, Outcome>,
 }
 
-/// For each problem, a call that returns within `trial`, or else how its start failed.
-pub fn solve(lab: &Lab, trial: &Trial, problems: &[Problem], effort: Effort) -> Result<Vec<Result<Call, Outcome>>> {
-    let unsolved = || State { frontier: Vec::new(), errors: HashSet::new(), result: Err(Outcome::Returned) };
-    let mut states: Vec<State> = problems.iter().map(|_| unsolved()).collect();
+/// Looks, for each problem, for a call that returns within `trial`.
+pub fn solve(lab: &Lab, trial: &Trial, problems: &[Problem], effort: Effort) -> Result<Vec<Solution>> {
+    let mut solutions = vec![Solution { result: Err(Outcome::Returned), death: None }; problems.len()];
+    let mut states: Vec<State> = problems.iter().map(|_| State::default()).collect();
     let mut attempts: Vec<(usize, Call)> = problems.iter().map(|problem| problem.start.clone()).enumerate().collect();
     for round in 0..=effort.rounds {
-        let trials: Vec<Trial> =
-            attempts.iter().map(|(_, call)| Trial { repeated: false, ..trial.around(call.clone()) }).collect();
-        for ((at, call), outcome) in attempts.drain(..).zip(lab.outcomes(&trials, Care::Search)?) {
-            let state = &mut states[at];
+        let (groups, trials): (Vec<usize>, Vec<Trial>) = attempts.drain(..).map(|(at, call)| (at, Trial { repeated: false, ..trial.around(call) })).unzip();
+        let results = lab.trials(&trials, Care::Search, None, &groups)?;
+        for ((at, Trial { focus: call, .. }), Ran { outcome, .. }) in groups.into_iter().zip(trials).zip(results) {
+            let (state, solution) = (&mut states[at], &mut solutions[at]);
             match &outcome {
-                _ if state.result.is_ok() => continue,
+                _ if solution.result.is_ok() => continue,
                 Outcome::Returned => {
-                    state.result = Ok(call);
+                    solution.result = Ok(call);
                     continue;
                 }
-                Outcome::Raised(error) if state.errors.insert(gist(&error.message)) && !is_hopeless(&error.message) => {
+                Outcome::Killed { .. } if solution.death.is_none() => solution.death = Some((call, outcome.clone())),
+                Outcome::Raised(error) if state.errors.insert(gist(&error.message)) && !is_hopeless(&outcome) => {
                     state.frontier.push((call, error.message.clone()));
                 }
                 _ => {}
             }
             if round == 0 {
-                state.result = Err(outcome);
+                solution.result = Err(outcome);
             }
         }
-        for (at, (state, problem)) in
-            states.iter_mut().zip(problems).enumerate().filter(|(_, (state, _))| state.result.is_err())
-        {
-            let frontier = std::mem::take(&mut state.frontier);
+        for (at, problem) in problems.iter().enumerate().filter(|(at, _)| solutions[*at].result.is_err() && round < effort.rounds) {
+            let frontier = std::mem::take(&mut states[at].frontier);
             for ((call, message), share) in frontier.iter().zip(shares(frontier.len())) {
                 let variants = repair::variants(call, problem.signature, message, &problem.keep);
-                attempts.extend(variants.into_iter().take(effort.width / share).map(|variant| (at, variant)));
+                attempts.extend(variants.take(effort.width / share).map(|variant| (at, variant)));
             }
         }
     }
-    Ok(states.into_iter().map(|state| state.result).collect())
+    Ok(solutions)
 }
 
 /// What the width is divided by for each call of a frontier: the likeliest gets the most.
@@ -89,7 +96,11 @@ fn gist(message: &str) -> String {
     format!("{:.80}", described.replace_all(line, ""))
 }
 
-/// Whether no argument can help.
-fn is_hopeless(message: &str) -> bool {
-    pattern!(r"(?i)eager execution|no registered kernels|no NVIDIA|not compiled with|only available for these backends: \[(CUDA|Meta|MPS|Backend)").is_match(message)
+/// Whether no other arguments can help, or trying them would cost too much.
+pub fn is_hopeless(outcome: &Outcome) -> bool {
+    let cannot_run_here = pattern!(r"(?i)eager execution|All kernels registered for op \w+ ?:\s*(<no reg|device='(GPU|XLA_GPU|TPU)')|is not available in GraphDef|missing the required|no NVIDIA|not compiled with|from the 'CPU' backend.*these backends: \[(CUDA|Meta|MPS|Backend|XPU)");
+    match outcome {
+        Outcome::Raised(error) => cannot_run_here.is_match(&error.message),
+        _ => *outcome == Outcome::Stopped(Limit::Time),
+    }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::lab::Lab;
 use crate::lab::protocol::Job;
-use crate::model::{Mode, Outcome, Settings, Symptom};
+use crate::model::{Affected, Api, Call, Mode, Outcome, Settings, Sighting, Symptom, Trial, Value};
 use crate::witness::survival;
 
 /// Whether `reproducer` shows `symptom`'s bug in new interpreters, as it will for a maintainer.
@@ -25,4 +25,38 @@ pub fn confirm(lab: &Lab, reproducer: &str, symptom: &Symptom, mode: &Mode, conf
         }
     }
     Ok(true)
+}
+
+/// A row of a finding's table, seen now in `lab`. `known` is the catalogue's entry for `name`.
+pub fn affected(lab: &Lab, name: &str, known: Option<&Api>, reproducer: String, trial: Option<Trial>) -> Affected {
+    let device = lab.options.devices.first();
+    let sighting = Sighting {
+        release: lab.release.to_string(),
+        build: lab.release.build.clone(),
+        device: device.map_or("cpu".to_owned(), |device| device.kind.clone()),
+        driver: device.and_then(|device| device.driver()),
+        time: format!("{:.0}", jiff::Timestamp::now()),
+    };
+    Affected {
+        api: known.map_or(name, |api| &api.name).to_owned(),
+        aliases: known.map(|api| api.aliases.clone()).unwrap_or_default(),
+        reproducer,
+        trial,
+        control: None,
+        history: vec![sighting],
+    }
+}
+
+/// The call with a few round numbers in place of long runs of ordinary ones.
+pub fn shortened(call: &Call) -> Call {
+    let is_ordinary = |value: &Value| matches!(value, Value::Float(number) if number.abs() < 1e4 && (number.abs() > 1e-6 || *number == 0.0));
+    call.map_values(|arg| {
+        arg.value.map_tensors(&|tensor| match tensor.values.iter().all(is_ordinary) {
+            true => {
+                let rounded = |value: &Value| Value::Float((value.number().unwrap_or(0.0) * 100.0).round() / 100.0);
+                tensor.holding(tensor.values.iter().take(7).map(rounded).collect())
+            }
+            false => tensor.clone(),
+        })
+    })
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import Any
 
@@ -45,6 +46,14 @@ class Adapter(ABC):
     @abstractmethod
     def operator_name(self, target: Any) -> str | None:
         """The API name of a bare operator, for callables that are in no namespace."""
+
+    @abstractmethod
+    def operator_events(self) -> AbstractContextManager[set[str]]:
+        """Collects the names of the operators that run."""
+
+    @abstractmethod
+    def kernel_events(self) -> AbstractContextManager[set[str]]:
+        """Collects the names of the kernels that are launched on an accelerator."""
 
     def operators(self) -> Iterator[Json]:
         """Catalogue entries for operators that walking the namespaces cannot find."""

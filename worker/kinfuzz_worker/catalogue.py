@@ -99,6 +99,10 @@ def signatures_of(adapter: Adapter, name: str, target: Any, form: str) -> list[S
         declared = signatures.declared(target, adapter)
         if declared is None:
             declared = signatures.documented(target, form)
+        if declared is None and form == "module":
+            # It hands `*args` to the constructor of a base class.
+            inherited = (signatures.declared(base, adapter) for base in target.__mro__[1:])
+            declared = next(filter(None, inherited), None)
         found = [] if declared is None else [declared]
     if form == "module":
         forward = (signatures.declared(adapter.forward_of(target), adapter) or [])[1:]

@@ -13,7 +13,7 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import catalogue, confine
@@ -101,35 +101,54 @@ def script(job: Job, adapter: Adapter, emit: Channel) -> None:
 
 
 def batch(job: Job, adapter: Adapter, emit: Channel) -> None:
+    execute(job["prelude"], {})
     recorder = Recorder(adapter, job["record"], emit) if job["record"] else None
     if recorder:
         recorder.watch_everything()
+    solved = set()
     for index, snippet in enumerate(job["snippets"]):
         # Marks where this snippet's part of the log starts.
         os.write(2, b"\x1e")
         emit("start", index)
-        scope = {"__name__": "__main__", "_kinfuzz_adapter": adapter, "_kinfuzz_recorder": recorder}
+        if snippet["group"] in solved:
+            continue
+        scope = {"__name__": "__main__", "recorder": recorder}
         with recorder.paused() if recorder else contextlib.nullcontext():
             error = execute(snippet["setup"], scope)
+            if not error:
+                execute(snippet["warm_up"], scope)
         if not error:
             emit("built", None)
-            for step in snippet["steps"]:
-                mark(snippet, signal.SIGUSR1)
-                error = execute(step, scope) or error
-                mark(snippet, signal.SIGUSR2)
+            with traced(snippet["trace"], adapter, emit):
+                for step in snippet["steps"]:
+                    error = execute(step, scope) or error
+        if not error and snippet["group"] is not None:
+            solved.add(snippet["group"])
         scope.clear()
-        adapter.reset()
+        with recorder.paused() if recorder else contextlib.nullcontext():
+            adapter.reset()
         emit("done", error)
     gc.collect()
 
 
-def mark(snippet: Job, marker: signal.Signals) -> None:
-    """The native tracer intercepts these signals, and collects what runs between them."""
-    if snippet["traced"]:
-        signal.raise_signal(marker)
+@contextlib.contextmanager
+def traced(trace: str | None, adapter: Adapter, emit: Channel) -> Iterator[None]:
+    if trace == "native":
+        # The tracer intercepts these signals, and collects what runs between them.
+        signal.raise_signal(signal.SIGUSR1)
+        yield
+        signal.raise_signal(signal.SIGUSR2)
+    elif trace:
+        with adapter.operator_events() if trace == "operators" else adapter.kernel_events() as names:
+            yield
+        emit("context", sorted(names))
+    else:
+        yield
 
 
 def execute(source: str, scope: dict[str, Any]) -> dict[str, str] | None:
+    if not source:
+        return None
     name = f"snippet{len(linecache.cache)}.py"
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
     return attempt(lambda: exec(compile(source, name, "exec", dont_inherit=True), scope))

@@ -7,7 +7,8 @@ import functools
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
+from types import ModuleType
+from typing import Any, cast
 
 from . import values
 from .adapter import Adapter, Json
@@ -49,7 +50,7 @@ class Recorder:
         finally:
             self.busy = was
 
-    def site(self, site: int, target: Any) -> Any:
+    def site(self, site: int | None, target: Any) -> Any:
         """What an instrumented script calls in place of `target`."""
         receiver: tuple[Any, ...] = ()
         name = self.names.get(id(target)) or self.adapter.operator_name(target)
@@ -157,7 +158,7 @@ class Recorder:
         self.names.update((id(wrapper), self.names[key]) for key, wrapper in wrappers.items())
         for name, module in list(sys.modules.items()):
             if name.partition(".")[0] in self.adapter.packages:
-                space = getattr(module, "__dict__", {})
+                space = dict_of(module)
                 space.update({key: wrappers[id(v)] for key, v in space.items() if id(v) in wrappers})
 
     def wrapper(self, name: str, target: Any) -> Any:
@@ -189,6 +190,11 @@ class Recorder:
             return self.call(None, name, functools.partial(run, module), args, kwargs, init)
 
         cls.__init__, cls.__call__ = constructor, forward
+
+
+def dict_of(module: Any) -> Json:
+    """A module's own names. Plain attribute access would wake a lazy module."""
+    return cast(Json, object.__getattribute__(module, "__dict__")) if isinstance(module, ModuleType) else {}
 
 
 def outline_of(value: Any) -> Any:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.framework import op_def_registry
+from tensorflow.python.eager import context
+from tensorflow.python.framework import op_callbacks, op_def_registry
 
 from . import signatures, values
 from .adapter import Adapter, Json, Signature
@@ -75,10 +79,32 @@ class TensorFlow(Adapter):
     def stay_eager(self) -> None:
         tf.config.run_functions_eagerly(True)
 
+    @contextlib.contextmanager
+    def operator_events(self) -> Iterator[set[str]]:
+        names: set[str] = set()
+
+        def note(operator: str, *_args: Any, **_kwargs: Any) -> None:
+            names.add(operator)
+
+        op_callbacks.add_op_callback(note)
+        yield names
+        op_callbacks.remove_op_callback(note)
+
+    @contextlib.contextmanager
+    def kernel_events(self) -> Iterator[set[str]]:
+        from tensorflow.tsl.profiler.protobuf import xplane_pb2
+
+        names: set[str] = set()
+        with tempfile.TemporaryDirectory() as folder:
+            with tf.profiler.experimental.Profile(folder):
+                yield names
+            for path in Path(folder).rglob("*.xplane.pb"):
+                for plane in xplane_pb2.XSpace.FromString(path.read_bytes()).planes:
+                    if plane.name.startswith("/device:"):
+                        names.update(event.name for event in plane.event_metadata.values())
+
     def reset(self) -> None:
         # The switch to graph mode cannot be undone through the public API.
-        from tensorflow.python.eager import context
-
         if not tf.executing_eagerly() and context.context_safe():
             context.default_execution_mode = context.EAGER_MODE
             context.context()._thread_local_data.is_eager = True

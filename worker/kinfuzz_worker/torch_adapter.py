@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import os
@@ -74,6 +75,20 @@ class Torch(Adapter):
 
         vars(torch)["compile"] = unchanged
         torch.jit._state.disable()
+
+    @contextlib.contextmanager
+    def operator_events(self) -> Iterator[set[str]]:
+        names: set[str] = set()
+        with torch.autograd.profiler.profile() as profile:
+            yield names
+        names.update(event.name for event in profile.function_events)
+
+    @contextlib.contextmanager
+    def kernel_events(self) -> Iterator[set[str]]:
+        names: set[str] = set()
+        with torch.profiler.profile() as profile:
+            yield names
+        names.update(event.name for event in profile.events() if event.device_type.name != "CPU")
 
     def reset(self) -> None:
         torch.set_grad_enabled(True)

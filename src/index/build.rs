@@ -1,0 +1,158 @@
+//! Finds a release's index in the cache, and builds or extends it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::contexts::Contexts;
+use super::descriptions::Descriptions;
+use super::profiler::Profiler;
+use super::seeds::{Gatherer, Origin, Seeds, is_operation};
+use super::shelf::{Shelf, digest};
+use super::{Catalogue, Index, Scope, words};
+use crate::config::{ContextKind, IndexConfig};
+use crate::error::BadInput;
+use crate::lab::{self, Lab};
+use crate::model::{Api, Call};
+use crate::{interrupt, progress};
+
+/// Part of the folder's name. An index is a cache, so a new format builds a new one.
+const FORMAT: u32 = 1;
+const CORE: &str = "core";
+pub(super) const SEEDS: &str = "seeds";
+const DESCRIPTIONS: &str = "descriptions";
+const FILES: [&str; 3] = [SEEDS, DESCRIPTIONS, CORE];
+/// Seeds that are traced for each API. More would widen only the contexts of well-tested APIs.
+const TRACED_SEEDS: usize = 2;
+
+/// All that `similar` needs. It is written last, so it marks a finished build.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Core {
+    pub apis: Vec<Api>,
+    pub contexts: Contexts,
+    pub kind: ContextKind,
+    /// For each API, where its first seed came from.
+    pub origins: Vec<Option<Origin>>,
+}
+
+pub struct Builder<'a> {
+    pub lab: &'a Lab,
+    pub config: &'a IndexConfig,
+    pub scope: Scope,
+}
+
+impl Builder<'_> {
+    fn shelf(&self, scope: &Scope) -> Result<Shelf> {
+        let release = &self.lab.release;
+        let mut name = vec![release.framework.to_string(), release.version.clone(), release.build.clone(), format!("v{FORMAT}")];
+        let options = &self.lab.options;
+        name.extend(options.devices.first().map(|device| device.kind.clone()));
+        name.extend((self.config.context == ContextKind::Operator).then(|| "operator".to_owned()));
+        name.extend((!scope.patterns.is_empty() || !options.plugins.is_empty()).then(|| digest(&(&scope.patterns, &options.plugins))));
+        Ok(Shelf { folder: lab::cache_folder()?.join("indexes").join(name.join("-")) })
+    }
+
+    /// The cached index, built first if it is missing or damaged. A whole one serves for any part.
+    pub fn open(&self) -> Result<Index> {
+        let shelf = self.shelf(&self.scope)?;
+        let cached = |shelf: Shelf| {
+            let core: Core = shelf.read(CORE)?;
+            shelf.read_bytes(SEEDS)?;
+            Some((core, shelf))
+        };
+        let whole = self.shelf(&Scope::default())?;
+        let (core, shelf) = match cached(whole).or_else(|| self.scope.patterns.first().and_then(|_| cached(shelf.clone()))) {
+            Some(found) => found,
+            None => {
+                let _lock = lab::lock(&shelf.folder)?;
+                // Whoever held the lock may have built it.
+                match cached(shelf.clone()) {
+                    Some(found) => found,
+                    None => (self.build(&shelf)?, shelf),
+                }
+            }
+        };
+        self.check_scope(&core.apis)?;
+        let descriptions = match shelf.read_bytes(DESCRIPTIONS) {
+            Some(bytes) => Some(Descriptions::new(bytes, core.apis.len())),
+            None => self.describe(&shelf, &core)?,
+        };
+        Ok(Index::new(core, descriptions, self.scope.clone(), shelf))
+    }
+
+    fn check_scope(&self, apis: &[Api]) -> Result<()> {
+        if !apis.iter().any(|api| self.scope.includes(api)) {
+            bail!(BadInput(format!("--api {}: no API of {} matches", self.scope.patterns.join(" "), self.lab.release)));
+        }
+        Ok(())
+    }
+
+    fn build(&self, shelf: &Shelf) -> Result<Core> {
+        tracing::info!("indexing {}; this happens once, and resumes if interrupted", self.lab.release);
+        let (apis, docstrings) = shelf.step("catalogue", &(), || {
+            let _bar = progress::bar("listing the APIs", None);
+            Catalogue::introspect(self.lab).map(|(catalogue, docstrings)| (catalogue.apis, docstrings))
+        })?;
+        self.check_scope(&apis)?;
+        let catalogue = Catalogue::new(apis);
+        let signatures = words::signature_vectors(&catalogue.apis);
+        let seeds = Gatherer::new(self.lab, &catalogue, &signatures, &self.scope, shelf, Seeds::default()).gather(&docstrings)?;
+        self.finish(shelf, catalogue, &seeds)
+    }
+
+    /// Adds the calls that `scripts` make and the `controls` of findings, and traces anew if any is new.
+    pub fn extend(&self, index: Index, scripts: &[PathBuf], controls: Vec<Call>) -> Result<Index> {
+        let shelf = &index.shelf;
+        let lock = lab::lock(&shelf.folder)?;
+        let before = index.all_seeds();
+        let seeds = Gatherer::new(self.lab, &index.catalogue, &index.signatures, &self.scope, shelf, before.clone()).extend(scripts, controls)?;
+        if (&seeds.by_api, &seeds.findings) == (&before.by_api, &before.findings) {
+            shelf.forget_steps();
+            return Ok(index);
+        }
+        self.finish(&index.shelf, index.catalogue, &seeds)?;
+        drop(lock);
+        self.open()
+    }
+
+    fn finish(&self, shelf: &Shelf, catalogue: Catalogue, seeds: &Seeds) -> Result<Core> {
+        let by_place: BTreeMap<usize, _> = seeds.by_api.iter().filter_map(|(api, seeds)| Some((catalogue.position(api)?, seeds))).collect();
+        let calls: Vec<(usize, &Call)> = by_place.iter().flat_map(|(at, seeds)| seeds.iter().take(TRACED_SEEDS).map(|seed| (*at, &seed.call))).collect();
+        let profiler = Profiler::open(self.lab, self.config.context)?;
+        let contexts = profiler.contexts(self.lab, shelf, catalogue.apis.len(), &calls)?;
+        let origins = (0..catalogue.apis.len()).map(|at| by_place.get(&at).and_then(|seeds| seeds.iter().map(|seed| seed.origin).min())).collect();
+        let core = Core { apis: catalogue.apis, contexts, kind: profiler.kind(), origins };
+        shelf.write(SEEDS, seeds)?;
+        shelf.write(CORE, &core)?;
+        if std::env::var_os("KEEP_STEPS").is_none() { shelf.forget_steps(); }
+        Ok(core)
+    }
+
+    /// A missing model costs one signal, not the run.
+    fn describe(&self, shelf: &Shelf, core: &Core) -> Result<Option<Descriptions>> {
+        let Some(model) = &self.config.model else { return Ok(None) };
+        let invoked: Vec<&str> = core.apis.iter().zip(&core.origins).filter(|(_, origin)| origin.is_some()).map(|(api, _)| api.name.as_str()).collect();
+        let is_part = shelf.folder != self.shelf(&Scope::default())?.folder;
+        let wanted = |api: &Api| (!is_part || self.scope.includes(api)) && (is_operation(api) || invoked.binary_search(&api.name.as_str()).is_ok());
+        match Descriptions::encode(model, &core.apis, &wanted) {
+            Ok(descriptions) => shelf.write_bytes(DESCRIPTIONS, &descriptions.bytes).map(|()| Some(descriptions)),
+            Err(error) => {
+                interrupt::check()?;
+                tracing::warn!("going on without description similarity: {error:#}");
+                Ok(None)
+            }
+        }
+    }
+
+    pub fn export(&self, index: &Index, to: &Path) -> Result<()> {
+        index.shelf.export(&FILES, to)
+    }
+
+    pub fn import(&self, from: &Path) -> Result<()> {
+        let shelf = self.shelf(&self.scope)?;
+        let _lock = lab::lock(&shelf.folder)?;
+        shelf.import(&FILES, from)
+    }
+}

@@ -1,0 +1,90 @@
+//! Ranks an API's neighbours by context, signature and description.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::contexts::Overlap;
+use super::{Index, words};
+use crate::model::{Api, Form};
+
+/// What to rank by. All but the first are for measuring what each signal adds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Ranking {
+    #[default]
+    All,
+    Context,
+    /// Context, with each native function on its own.
+    Ungrouped,
+    Signature,
+    Doc,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+pub struct Signals {
+    pub context: f32,
+    pub signature: f32,
+    pub doc: f32,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Neighbour<'a> {
+    pub api: &'a Api,
+    pub score: f32,
+    pub signals: Signals,
+    /// It is another form of the same operator.
+    pub is_form: bool,
+}
+
+impl Signals {
+    fn combined(self, is_form: bool) -> f32 {
+        0.4 * self.context.sqrt() + 0.25 * self.signature + 0.25 * self.doc + 0.1 * f32::from(is_form)
+    }
+}
+
+/// How much a maintainer would care about a bug in this API, against one in a plain public function.
+fn standing(api: &Api, is_invoked: bool) -> f32 {
+    let is_variant = api.form == Form::Method || api.name.ends_with('_') || api.name.contains(".compat.") || api.name.contains(".keras.backend.");
+    let factors = [(api.private, 0.85), (is_variant, 0.85), (!is_invoked, 0.8)];
+    factors.into_iter().filter(|(applies, _)| *applies).map(|(_, factor)| factor).product()
+}
+
+impl Index {
+    /// Every API in scope, best first. `entered` is what one particular call to `api` entered; it
+    /// counts beside the API's usual context.
+    pub fn neighbours(&self, api: &Api, entered: Option<&BTreeSet<String>>, ranking: Ranking) -> Vec<Neighbour<'_>> {
+        let Some(at) = self.catalogue.position(&api.name) else { return Vec::new() };
+        let ungrouped = (ranking == Ranking::Ungrouped).then(|| Overlap::new(&self.contexts, false));
+        let overlap = ungrouped.as_ref().unwrap_or(&self.overlap);
+        let own = overlap.set(&self.contexts.ids(entered.into_iter().flatten()));
+        let others = self.catalogue.apis.iter().enumerate().filter(|(other, api)| *other != at && self.scope.includes(api));
+        let neighbour = |(other, api)| {
+            let theirs = overlap.of_api(other);
+            let signals = Signals {
+                context: overlap.jaccard(overlap.of_api(at), theirs).max(overlap.jaccard(&own, theirs)),
+                signature: words::cosine(&self.signatures[at], &self.signatures[other]).min(1.0),
+                doc: self.descriptions.as_ref().map_or(0.0, |descriptions| descriptions.cosine(at, other)),
+            };
+            let is_form = self.operators[at] == self.operators[other];
+            let score = match ranking {
+                Ranking::All => signals.combined(is_form) * standing(api, self.origins[other].is_some()),
+                Ranking::Context | Ranking::Ungrouped => signals.context,
+                Ranking::Signature => signals.signature,
+                Ranking::Doc => signals.doc,
+            };
+            Neighbour { api, score, signals, is_form }
+        };
+        let mut neighbours: Vec<Neighbour> = others.map(neighbour).filter(|neighbour| neighbour.score > 0.0).collect();
+        neighbours.sort_by(|a, b| b.score.total_cmp(&a.score));
+        neighbours
+    }
+
+    /// The native functions that explain two APIs' context similarity, the most telling first.
+    /// A pair of analogous ones reads `a ~ b`.
+    pub fn shared_functions(&self, a: &Api, b: &Api) -> Vec<String> {
+        let entered = |api: &Api| self.catalogue.position(&api.name).map_or(&[][..], |at| &self.contexts.entered[at]);
+        let name = |id: u32| &self.contexts.functions[id as usize];
+        let spelled = |(ours, theirs)| if ours == theirs { name(ours).clone() } else { format!("{} ~ {}", name(ours), name(theirs)) };
+        self.overlap.shared(entered(a), entered(b)).into_iter().map(spelled).collect()
+    }
+}

@@ -1,0 +1,139 @@
+//! An index's folder: files that are written whole, checked when read, and made again if damaged.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+
+use crate::error::BadInput;
+
+/// A line with the SHA-256 of the rest of the file.
+const SEAL_BYTES: usize = 65;
+const STEPS: &str = "steps";
+const MOST_EXPORTED_BYTES: u64 = 1 << 30;
+
+#[derive(Debug, Clone)]
+pub(super) struct Shelf {
+    pub folder: PathBuf,
+}
+
+pub(super) fn digest(value: &impl Serialize) -> String {
+    format!("{:.16x}", Sha256::digest(serde_json::to_vec(value).expect("plain data")))
+}
+
+fn unsealed(bytes: &[u8]) -> Option<&[u8]> {
+    let (seal, body) = bytes.split_at_checked(SEAL_BYTES)?;
+    (seal == format!("{:x}\n", Sha256::digest(body)).as_bytes()).then_some(body)
+}
+
+impl Shelf {
+    pub fn read_bytes(&self, name: &str) -> Option<Vec<u8>> {
+        let path = self.folder.join(name);
+        let body = unsealed(&fs::read(&path).ok()?).map(Vec::from);
+        if body.is_none() {
+            tracing::warn!("{} is damaged, and will be built again", path.display());
+        }
+        body
+    }
+
+    pub fn write_bytes(&self, name: &str, body: &[u8]) -> Result<()> {
+        let path = self.folder.join(name);
+        let folder = path.parent().expect("a file in the shelf");
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        writeln!(file, "{:x}", Sha256::digest(body))?;
+        file.write_all(body)?;
+        file.persist(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(())
+    }
+
+    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(&self.read_bytes(name)?).ok()
+    }
+
+    pub fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.write_bytes(name, &serde_json::to_vec(value)?)
+    }
+
+    /// The result of one step of a build, computed unless an interrupted build already did it for
+    /// the same `input`.
+    pub fn step<T: Serialize + DeserializeOwned>(&self, kind: &str, input: &impl Serialize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let name = format!("{STEPS}/{kind}-{}", digest(input));
+        if let Some(done) = self.read(&name) {
+            return Ok(done);
+        }
+        let result = work()?;
+        self.write(&name, &result)?;
+        Ok(result)
+    }
+
+    pub fn forget_steps(&self) {
+        let _ = fs::remove_dir_all(self.folder.join(STEPS));
+    }
+
+    fn name(&self) -> &Path {
+        Path::new(self.folder.file_name().expect("a shelf has a name"))
+    }
+
+    /// Packs the `files` that exist, under the shelf's name.
+    pub fn export(&self, files: &[&str], to: &Path) -> Result<()> {
+        let file = File::create(to).map_err(|error| BadInput(format!("{}: {error}", to.display())))?;
+        let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::default()));
+        for name in files.iter().filter(|name| self.folder.join(name).exists()) {
+            archive.append_path_with_name(self.folder.join(name), self.name().join(name))?;
+        }
+        archive.into_inner()?.finish()?;
+        Ok(())
+    }
+
+    /// Takes `files` from an export of the same shelf. Nothing changes unless all of it is sound.
+    pub fn import(&self, files: &[&str], from: &Path) -> Result<()> {
+        let bad = |cause: String| BadInput(format!("{}: {cause}", from.display()));
+        let unpack = || -> std::io::Result<Vec<(PathBuf, Vec<u8>)>> {
+            let mut archive = tar::Archive::new(GzDecoder::new(File::open(from)?).take(MOST_EXPORTED_BYTES));
+            let read = |entry: std::io::Result<tar::Entry<_>>| {
+                let (mut entry, mut bytes) = (entry?, Vec::new());
+                entry.read_to_end(&mut bytes)?;
+                Ok((entry.path()?.into_owned(), bytes))
+            };
+            archive.entries()?.map(read).collect()
+        };
+        let entries = unpack().map_err(|error| bad(format!("not an exported index: {error}")))?;
+        let mut sound = Vec::new();
+        for (path, bytes) in &entries {
+            let Some(name) = files.iter().find(|name| *path == self.name().join(name)) else {
+                let theirs = path.parent().unwrap_or(path).display();
+                bail!(bad(format!("it holds `{theirs}`, but this build and these options need `{}`", self.name().display())));
+            };
+            sound.push((name, unsealed(bytes).ok_or_else(|| bad(format!("its `{name}` is damaged")))?));
+        }
+        if sound.is_empty() {
+            bail!(bad("not an exported index: it is empty".into()));
+        }
+        sound.into_iter().try_for_each(|(name, body)| self.write_bytes(name, body))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_is_done_once_unless_its_file_is_damaged() {
+        let folder = tempfile::tempdir().unwrap();
+        let shelf = Shelf { folder: folder.path().into() };
+        assert_eq!(shelf.step("sum", &[1, 2], || Ok(3)).unwrap(), 3);
+        assert_eq!(shelf.step("sum", &[1, 2], || Ok(0)).unwrap(), 3);
+        assert_eq!(shelf.step("sum", &[2, 2], || Ok(4)).unwrap(), 4);
+        for file in fs::read_dir(folder.path().join(STEPS)).unwrap().flatten() {
+            let text = fs::read_to_string(file.path()).unwrap();
+            fs::write(file.path(), text.replace("\n3", "\n9")).unwrap();
+        }
+        assert_eq!(shelf.step("sum", &[1, 2], || Ok(5)).unwrap(), 5);
+    }
+}

@@ -1,0 +1,169 @@
+//! Makes each sibling a harmless call that works, and the same call with the report's trigger.
+
+use anyhow::Result;
+
+use super::Chase;
+use super::control::effort;
+use super::trigger::Trigger;
+use crate::lab::Care;
+use crate::model::{Api, Call, Kind, Outcome, Setup, Trial, Value};
+use crate::synthesis::search::{Problem, solve};
+use crate::synthesis::{Draft, drafts};
+
+/// A failing call, and one reading of what is wrong with it.
+pub(super) struct Source<'a> {
+    pub api: &'a Api,
+    pub bad: Call,
+    /// The same as `bad` if no harmless call was found, or if `bad` now works.
+    pub control: Call,
+    pub triggers: Vec<Trigger>,
+}
+
+#[derive(Clone)]
+pub(super) struct Pair {
+    pub control: Call,
+    pub test: Call,
+}
+
+/// A sibling's pairs, the closest to the report first, or why it has none.
+pub(super) type Rewritten = Result<Vec<Pair>, String>;
+
+/// One source's arguments on one signature of one sibling.
+struct Rewrite<'s, 'a> {
+    sibling: usize,
+    source: &'s Source<'s>,
+    draft: Draft<'a>,
+    /// The source's control on that signature.
+    harmless: Call,
+}
+
+impl Chase<'_> {
+    /// The culprit's call, and the call inside it that fails: the raw op under a wrapper, or the
+    /// function under a module. The inner one has the arguments that its own kind of API takes.
+    pub(super) fn sources(&self, trial: &Trial) -> Result<Vec<Source<'_>>> {
+        let mut readings = vec![(trial.focus.clone(), self.controls(trial)?)];
+        if let Some(inner) = self.inner_calls(trial, false)?.pop() {
+            // What the culprit's controls pass down is the surest control for the inner call.
+            let mut controls = Vec::new();
+            for control in &readings[0].1 {
+                let passed_down = self.inner_calls(&trial.around(control.clone()), true)?;
+                controls.extend(passed_down.into_iter().find(|call| call.api == inner.api));
+            }
+            if controls.is_empty() {
+                controls = self.controls(&trial.around(inner.clone()))?;
+            }
+            readings.push((inner, controls));
+        }
+        let mut sources = Vec::new();
+        for (bad, mut controls) in readings {
+            let Some(api) = self.index.catalogue.find(&bad.api) else { continue };
+            controls.extend(controls.is_empty().then(|| bad.clone()));
+            for control in controls {
+                let triggers = Trigger::between(&control, &bad);
+                tracing::debug!(api = api.name, triggers = ?triggers.iter().map(|trigger| &trigger.argument).collect::<Vec<_>>(), "source");
+                sources.push(Source { api, triggers, bad: bad.clone(), control });
+            }
+        }
+        Ok(sources)
+    }
+
+    /// The other APIs that `trial`'s call calls and that return, or that do not; outermost first.
+    fn inner_calls(&self, trial: &Trial, returned: bool) -> Result<Vec<Call>> {
+        if trial.setup != Setup::Values || trial.mode.compiled {
+            return Ok(Vec::new());
+        }
+        let catalogue = &self.index.catalogue;
+        let once = Trial { repeated: false, ..trial.clone() };
+        let ran = self.lab.trials(&[once], Care::Test, Some(&catalogue.recording(4)), &[])?.remove(0);
+        let calls = ran.calls.iter().filter(|seen| seen.returned == returned).filter_map(|seen| catalogue.bind(&seen.call));
+        Ok(calls.filter(|call| call.api != trial.focus.api && call.is_portable() && !call.tensors().is_empty()).collect())
+    }
+
+    /// Whether `api` can be given its required arguments and a trigger.
+    pub(super) fn can_rewrite(&self, sources: &[Source], api: &Api) -> bool {
+        !self.rewrites(sources, 0, api).is_empty()
+    }
+
+    fn rewrites<'s, 'a>(&self, sources: &'s [Source], sibling: usize, api: &'a Api) -> Vec<Rewrite<'s, 'a>> {
+        let example = self.index.seeds(&api.name).first().map(|seed| &seed.call);
+        let mut rewrites = Vec::new();
+        for source in sources {
+            let harmless = drafts(&source.control, source.api, api, example);
+            for draft in drafts(&source.bad, source.api, api, example) {
+                let takes_trigger = source.triggers.is_empty() || triggered(source, &draft, &draft.call).is_some();
+                if let Some(control) = harmless.iter().find(|control| takes_trigger && std::ptr::eq(control.signature, draft.signature)) {
+                    rewrites.push(Rewrite { sibling, source, harmless: control.call.clone(), draft });
+                }
+            }
+        }
+        rewrites
+    }
+
+    /// Controls come from the report's own arguments, repaired if need be, and from the sibling's
+    /// seed where that fails.
+    pub(super) fn rewritten(&self, trial: &Trial, sources: &[Source], siblings: &[&Api]) -> Result<Vec<Rewritten>> {
+        let rewrites: Vec<Rewrite> = siblings.iter().enumerate().flat_map(|(at, api)| self.rewrites(sources, at, api)).collect();
+        let problems: Vec<Problem> = rewrites.iter().map(Rewrite::problem).collect();
+        let mut controls: Vec<Result<Call, Outcome>> = solve(self.lab, trial, &problems, effort(trial))?.into_iter().map(|solution| solution.result).collect();
+
+        let has_control = |sibling: usize| rewrites.iter().zip(&controls).any(|(rewrite, control)| rewrite.sibling == sibling && control.is_ok());
+        let seed = |(at, rewrite): (usize, &Rewrite)| {
+            let seed = self.index.seeds(&rewrite.draft.api.name).first().filter(|_| !has_control(rewrite.sibling))?;
+            Some((at, Trial { repeated: false, ..trial.around(seed.call.clone()) }))
+        };
+        let (places, seeds): (Vec<usize>, Vec<Trial>) = rewrites.iter().enumerate().filter_map(seed).unzip();
+        for ((at, seed), outcome) in places.into_iter().zip(&seeds).zip(self.lab.outcomes(&seeds, Care::Search)?) {
+            if outcome == Outcome::Returned {
+                controls[at] = Ok(seed.focus.clone());
+            }
+        }
+
+        let for_sibling = |sibling: usize| {
+            let own = || rewrites.iter().zip(&controls).filter(|(rewrite, _)| rewrite.sibling == sibling);
+            let Some(first) = own().find_map(|(_, control)| control.as_ref().ok()) else {
+                return Err(match own().find_map(|(_, control)| control.as_ref().err()) {
+                    Some(outcome) => format!("its control fails: {outcome}"),
+                    None => "it takes nothing like the trigger".to_owned(),
+                });
+            };
+            let transplanted = own().filter_map(|(rewrite, control)| {
+                let control = control.as_ref().ok()?;
+                Some(Pair { test: triggered(rewrite.source, &rewrite.draft, control)?, control: control.clone() })
+            });
+            // Repair may have removed something that the bug needs, so the plain rewrite is tried too.
+            let plain = own().map(|(rewrite, _)| Pair { control: first.clone(), test: rewrite.draft.call.clone() });
+            let mut pairs: Vec<Pair> = Vec::new();
+            for pair in transplanted.chain(plain) {
+                pairs.extend(pairs.iter().all(|earlier| earlier.test != pair.test).then_some(pair));
+            }
+            Ok(pairs)
+        };
+        Ok((0..siblings.len()).map(for_sibling).collect())
+    }
+}
+
+impl<'a> Rewrite<'_, 'a> {
+    fn problem(&self) -> Problem<'a> {
+        let keep = self.source.triggers.iter().filter_map(|trigger| Some(self.draft.route(&trigger.argument)?.name.clone()));
+        Problem { start: self.harmless.clone(), signature: Some(self.draft.signature), keep: keep.collect() }
+    }
+}
+
+/// `control` with the source's triggers on the parameters that `draft` sends them to.
+fn triggered(source: &Source, draft: &Draft, control: &Call) -> Option<Call> {
+    let mut test = None;
+    for trigger in &source.triggers {
+        let current = test.as_ref().unwrap_or(control);
+        if let Some(param) = draft.route(&trigger.argument) {
+            // With no harmless value to compare, the draft's is at least of the right rank.
+            let value = match (&trigger.harmless, current.value(&param.name), draft.call.value(&param.name)) {
+                (None, _, Some(fitted)) | (_, None, Some(fitted)) => fitted.clone(),
+                (_, harmless, _) => trigger.applied_to(harmless),
+            };
+            test = Some(draft.with(current, param, value));
+        } else if let Some((dtype, param)) = trigger.dtype().zip(draft.params_of_kind(Kind::Dtype).next()) {
+            test = Some(draft.with(current, param, Value::Dtype(dtype.to_owned())));
+        }
+    }
+    test
+}
