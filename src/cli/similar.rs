@@ -44,7 +44,7 @@ impl Similar {
             functions.truncate(FUNCTIONS_SHOWN);
             let row = json!({
                 "api": neighbour.api.name, "aliases": neighbour.api.aliases, "private": neighbour.api.private, "score": neighbour.score,
-                "signals": neighbour.signals, "same_operator": neighbour.is_form, "shared_functions": functions,
+                "signals": neighbour.signals, "same_operator": neighbour.is_form, "of": api.names().collect::<Vec<_>>(), "shared_functions": functions,
             });
             shared.print(&row, || terminal::neighbour(neighbour, &functions))?;
         }

@@ -46,11 +46,15 @@ pub struct Builder<'a> {
 impl Builder<'_> {
     fn shelf(&self, scope: &Scope) -> Result<Shelf> {
         let release = &self.lab.release;
-        let mut name = vec![release.framework.to_string(), release.version.clone(), release.build.clone(), format!("v{FORMAT}")];
+        let mut name =
+            vec![release.framework.to_string(), release.version.clone(), release.build.clone(), format!("v{FORMAT}")];
         let options = &self.lab.options;
         name.extend(options.devices.first().map(|device| device.kind.clone()));
         name.extend((self.config.context == ContextKind::Operator).then(|| "operator".to_owned()));
-        name.extend((!scope.patterns.is_empty() || !options.plugins.is_empty()).then(|| digest(&(&scope.patterns, &options.plugins))));
+        name.extend(
+            (!scope.patterns.is_empty() || !options.plugins.is_empty())
+                .then(|| digest(&(&scope.patterns, &options.plugins))),
+        );
         Ok(Shelf { folder: lab::cache_folder()?.join("indexes").join(name.join("-")) })
     }
 
@@ -63,17 +67,18 @@ impl Builder<'_> {
             Some((core, shelf))
         };
         let whole = self.shelf(&Scope::default())?;
-        let (core, shelf) = match cached(whole).or_else(|| self.scope.patterns.first().and_then(|_| cached(shelf.clone()))) {
-            Some(found) => found,
-            None => {
-                let _lock = lab::lock(&shelf.folder)?;
-                // Whoever held the lock may have built it.
-                match cached(shelf.clone()) {
-                    Some(found) => found,
-                    None => (self.build(&shelf)?, shelf),
+        let (core, shelf) =
+            match cached(whole).or_else(|| self.scope.patterns.first().and_then(|_| cached(shelf.clone()))) {
+                Some(found) => found,
+                None => {
+                    let _lock = lab::lock(&shelf.folder)?;
+                    // Whoever held the lock may have built it.
+                    match cached(shelf.clone()) {
+                        Some(found) => found,
+                        None => (self.build(&shelf)?, shelf),
+                    }
                 }
-            }
-        };
+            };
         self.check_scope(&core.apis)?;
         let descriptions = match shelf.read_bytes(DESCRIPTIONS) {
             Some(bytes) => Some(Descriptions::new(bytes, core.apis.len())),
@@ -98,7 +103,9 @@ impl Builder<'_> {
         self.check_scope(&apis)?;
         let catalogue = Catalogue::new(apis);
         let signatures = words::signature_vectors(&catalogue.apis);
-        let seeds = Gatherer::new(self.lab, &catalogue, &signatures, &self.scope, shelf, Seeds::default()).gather(&docstrings)?;
+        let gatherer = Gatherer::new(self.lab, &catalogue, &signatures, &self.scope, shelf, Seeds::default());
+        // Sound seeds outlive damage to the rest, and may hold a user's own.
+        let seeds = shelf.read(SEEDS).map_or_else(|| gatherer.gather(&docstrings), Ok)?;
         self.finish(shelf, catalogue, &seeds)
     }
 
@@ -107,7 +114,8 @@ impl Builder<'_> {
         let shelf = &index.shelf;
         let lock = lab::lock(&shelf.folder)?;
         let before = index.all_seeds();
-        let seeds = Gatherer::new(self.lab, &index.catalogue, &index.signatures, &self.scope, shelf, before.clone()).extend(scripts, controls)?;
+        let seeds = Gatherer::new(self.lab, &index.catalogue, &index.signatures, &self.scope, shelf, before.clone())
+            .extend(scripts, controls)?;
         if (&seeds.by_api, &seeds.findings) == (&before.by_api, &before.findings) {
             shelf.forget_steps();
             return Ok(index);
@@ -118,24 +126,39 @@ impl Builder<'_> {
     }
 
     fn finish(&self, shelf: &Shelf, catalogue: Catalogue, seeds: &Seeds) -> Result<Core> {
-        let by_place: BTreeMap<usize, _> = seeds.by_api.iter().filter_map(|(api, seeds)| Some((catalogue.position(api)?, seeds))).collect();
-        let calls: Vec<(usize, &Call)> = by_place.iter().flat_map(|(at, seeds)| seeds.iter().take(TRACED_SEEDS).map(|seed| (*at, &seed.call))).collect();
+        let by_place: BTreeMap<usize, _> =
+            seeds.by_api.iter().filter_map(|(api, seeds)| Some((catalogue.position(api)?, seeds))).collect();
+        let calls: Vec<(usize, &Call)> = by_place
+            .iter()
+            .flat_map(|(at, seeds)| seeds.iter().take(TRACED_SEEDS).map(|seed| (*at, &seed.call)))
+            .collect();
         let profiler = Profiler::open(self.lab, self.config.context)?;
         let contexts = profiler.contexts(self.lab, shelf, catalogue.apis.len(), &calls)?;
-        let origins = (0..catalogue.apis.len()).map(|at| by_place.get(&at).and_then(|seeds| seeds.iter().map(|seed| seed.origin).min())).collect();
+        let origins = (0..catalogue.apis.len())
+            .map(|at| by_place.get(&at).and_then(|seeds| seeds.iter().map(|seed| seed.origin).min()))
+            .collect();
         let core = Core { apis: catalogue.apis, contexts, kind: profiler.kind(), origins };
         shelf.write(SEEDS, seeds)?;
         shelf.write(CORE, &core)?;
-        if std::env::var_os("KEEP_STEPS").is_none() { shelf.forget_steps(); }
+        shelf.forget_steps();
         Ok(core)
     }
 
     /// A missing model costs one signal, not the run.
     fn describe(&self, shelf: &Shelf, core: &Core) -> Result<Option<Descriptions>> {
         let Some(model) = &self.config.model else { return Ok(None) };
-        let invoked: Vec<&str> = core.apis.iter().zip(&core.origins).filter(|(_, origin)| origin.is_some()).map(|(api, _)| api.name.as_str()).collect();
+        let invoked: Vec<&str> = core
+            .apis
+            .iter()
+            .zip(&core.origins)
+            .filter(|(_, origin)| origin.is_some())
+            .map(|(api, _)| api.name.as_str())
+            .collect();
         let is_part = shelf.folder != self.shelf(&Scope::default())?.folder;
-        let wanted = |api: &Api| (!is_part || self.scope.includes(api)) && (is_operation(api) || invoked.binary_search(&api.name.as_str()).is_ok());
+        let wanted = |api: &Api| {
+            (!is_part || self.scope.includes(api))
+                && (is_operation(api) || invoked.binary_search(&api.name.as_str()).is_ok())
+        };
         match Descriptions::encode(model, &core.apis, &wanted) {
             Ok(descriptions) => shelf.write_bytes(DESCRIPTIONS, &descriptions.bytes).map(|()| Some(descriptions)),
             Err(error) => {

@@ -8,7 +8,9 @@ use serde::Deserialize;
 use crate::error::BadInput;
 use crate::lab::Lab;
 use crate::lab::protocol::{Event, Job, Recording};
-use crate::model::{Api, Call, Form, Framework, Kind, Outcome, Param, Passing, Settings, Signature, Value, folded, leaf};
+use crate::model::{
+    Api, Call, Form, Framework, Kind, Outcome, Param, Passing, Settings, Signature, Value, folded, leaf,
+};
 use crate::pattern;
 use crate::synthesis::binding;
 

@@ -50,7 +50,9 @@ pub(super) struct Set {
 impl Overlap {
     pub fn new(contexts: &Contexts, grouped: bool) -> Self {
         let mut first: HashMap<String, u32> = HashMap::new();
-        let term = |(name, id): (&String, u32)| *first.entry(without_rank(name)).or_insert(if grouped { contexts.leaders[id as usize] } else { id });
+        let term = |(name, id): (&String, u32)| {
+            *first.entry(without_rank(name)).or_insert(if grouped { contexts.leaders[id as usize] } else { id })
+        };
         let terms: Vec<u32> = contexts.functions.iter().zip(0..).map(term).collect();
         let mut overlap = Self { weights: vec![0.0; terms.len()], terms, sets: Vec::new() };
         let mut holders = vec![0f32; overlap.terms.len()];
@@ -71,7 +73,8 @@ impl Overlap {
     }
 
     pub fn jaccard(&self, a: &Set, b: &Set) -> f32 {
-        let shared = a.terms.iter().filter(|term| b.terms.binary_search(term).is_ok()).map(|term| self.weights[*term as usize]);
+        let shared =
+            a.terms.iter().filter(|term| b.terms.binary_search(term).is_ok()).map(|term| self.weights[*term as usize]);
         let shared = shared.fold(0.0, |sum, weight| sum + weight);
         (shared / (a.weight + b.weight - shared).max(f32::EPSILON)).min(1.0)
     }
@@ -79,7 +82,9 @@ impl Overlap {
     /// The functions of `ours` that `theirs` also enters or has an analogue of, the rarest first.
     pub fn shared(&self, ours: &[u32], theirs: &[u32]) -> Vec<(u32, u32)> {
         let term = |id: &u32| self.terms[*id as usize];
-        let partner = |id: &u32| theirs.iter().find(|other| *other == id).or_else(|| theirs.iter().find(|other| term(other) == term(id)));
+        let partner = |id: &u32| {
+            theirs.iter().find(|other| *other == id).or_else(|| theirs.iter().find(|other| term(other) == term(id)))
+        };
         let mut pairs: Vec<(u32, u32)> = ours.iter().filter_map(|id| Some((*id, *partner(id)?))).collect();
         pairs.sort_by(|a, b| self.weights[term(&b.0) as usize].total_cmp(&self.weights[term(&a.0) as usize]));
         pairs

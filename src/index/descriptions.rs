@@ -41,11 +41,16 @@ impl Descriptions {
     /// Encodes the APIs that are `wanted`. `model` is a folder, or a name on the model hub.
     pub fn encode(model: &str, apis: &[Api], wanted: &dyn Fn(&Api) -> bool) -> Result<Self> {
         let folder = if Path::new(model).is_dir() { model.into() } else { fetched(model)? };
-        let read = |name: &str| fs::read(folder.join(name)).with_context(|| format!("cannot read {}", folder.join(name).display()));
+        let read = |name: &str| {
+            fs::read(folder.join(name)).with_context(|| format!("cannot read {}", folder.join(name).display()))
+        };
         let config: Config = serde_json::from_slice(&read(FILES[0])?)?;
         let mut tokenizer = Tokenizer::from_bytes(read(FILES[1])?).map_err(|error| anyhow!(error))?;
         tokenizer.with_padding(None);
-        let bert = BertModel::load(VarBuilder::from_buffered_safetensors(read(FILES[2])?, DType::F32, &Device::Cpu)?, &config)?;
+        let bert = BertModel::load(
+            VarBuilder::from_buffered_safetensors(read(FILES[2])?, DType::F32, &Device::Cpu)?,
+            &config,
+        )?;
 
         // Sentences of one length need no padding, and equal ones are encoded once.
         let mut by_length: BTreeMap<usize, BTreeMap<Vec<u32>, Vec<usize>>> = BTreeMap::new();
@@ -85,7 +90,10 @@ fn sentence(api: &Api) -> String {
 
 /// The model's folder in the cache, downloaded first if need be.
 fn fetched(model: &str) -> Result<PathBuf> {
-    ensure!(pattern!(r"^\w[\w.-]*/\w[\w.-]*$").is_match(model), "`{model}` is neither a folder nor a name on the model hub");
+    ensure!(
+        pattern!(r"^\w[\w.-]*/\w[\w.-]*$").is_match(model),
+        "`{model}` is neither a folder nor a name on the model hub"
+    );
     let folder = lab::cache_folder()?.join("models").join(model.replace('/', "--"));
     let _lock = lab::lock(&folder)?;
     fs::create_dir_all(&folder)?;
@@ -93,8 +101,14 @@ fn fetched(model: &str) -> Result<PathBuf> {
     for name in FILES.into_iter().filter(|name| !folder.join(name).exists()) {
         ensure!(!std::env::var("HF_HUB_OFFLINE").is_ok_and(|offline| offline == "1"), "HF_HUB_OFFLINE is set");
         let _bar = progress::bar(&format!("fetching {name} of {model}"), None);
-        let client = reqwest::blocking::Client::builder().connect_timeout(Duration::from_secs(15)).timeout(Duration::from_secs(300)).build()?;
-        let mut response = client.get(format!("{}/{model}/resolve/main/{name}", hub.trim_end_matches('/'))).send()?.error_for_status()?;
+        let client = reqwest::blocking::Client::builder()
+            .connect_timeout(Duration::from_secs(15))
+            .timeout(Duration::from_secs(300))
+            .build()?;
+        let mut response = client
+            .get(format!("{}/{model}/resolve/main/{name}", hub.trim_end_matches('/')))
+            .send()?
+            .error_for_status()?;
         let mut file = tempfile::NamedTempFile::new_in(&folder)?;
         let mut buffer = vec![0; 1 << 16];
         while let length @ 1.. = response.read(&mut buffer)? {

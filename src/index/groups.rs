@@ -21,13 +21,24 @@ pub(super) fn without_rank(name: &str) -> String {
 pub(super) fn leaders(anatomies: &[Anatomy]) -> Vec<usize> {
     let mut ids: HashMap<String, u32> = HashMap::new();
     let mut numbered = |names: &mut dyn Iterator<Item = String>| -> BTreeSet<u32> {
-        names.map(|name| { let next = ids.len() as u32; *ids.entry(name).or_insert(next) }).collect()
+        names
+            .map(|name| {
+                let next = ids.len() as u32;
+                *ids.entry(name).or_insert(next)
+            })
+            .collect()
     };
     // Error paths and reference counting are in every function, and say nothing of its work.
-    let is_plumbing = pattern!(r"^(std::|c10::(detail|intrusive_ptr|str|impl)|absl::|tsl::|__|_Unwind|operator |mem\w+$|strlen)|CtxFailure|CheckNotInComputeAsync|errors::|::~");
+    let is_plumbing = pattern!(
+        r"^(std::|c10::(detail|intrusive_ptr|str|impl)|absl::|tsl::|__|_Unwind|operator |mem\w+$|strlen)|CtxFailure|CheckNotInComputeAsync|errors::|::~"
+    );
     let sets: Vec<_> = (anatomies.iter())
         .map(|anatomy| {
-            let callees = &mut anatomy.callees.iter().filter(|callee| !is_plumbing.is_match(callee)).map(|callee| without_rank(callee));
+            let callees = &mut anatomy
+                .callees
+                .iter()
+                .filter(|callee| !is_plumbing.is_match(callee))
+                .map(|callee| without_rank(callee));
             (numbered(&mut anatomy.argument_types.iter().cloned()), numbered(callees))
         })
         .collect();
@@ -37,7 +48,10 @@ pub(super) fn leaders(anatomies: &[Anatomy]) -> Vec<usize> {
         if callees.len() < FEWEST_CALLEES {
             return at;
         }
-        let found = known.iter().copied().find(|other| are_alike(callees, &sets[*other].1) && are_alike(types, &sets[*other].0));
+        let found = known
+            .iter()
+            .copied()
+            .find(|other| are_alike(callees, &sets[*other].1) && are_alike(types, &sets[*other].0));
         known.extend(found.is_none().then_some(at));
         found.unwrap_or(at)
     };

@@ -44,7 +44,10 @@ impl Signals {
 
 /// How much a maintainer would care about a bug in this API, against one in a plain public function.
 fn standing(api: &Api, is_invoked: bool) -> f32 {
-    let is_variant = api.form == Form::Method || api.name.ends_with('_') || api.name.contains(".compat.") || api.name.contains(".keras.backend.");
+    let is_variant = api.form == Form::Method
+        || api.name.ends_with('_')
+        || api.name.contains(".compat.")
+        || api.name.contains(".keras.backend.");
     let factors = [(api.private, 0.85), (is_variant, 0.85), (!is_invoked, 0.8)];
     factors.into_iter().filter(|(applies, _)| *applies).map(|(_, factor)| factor).product()
 }
@@ -57,7 +60,8 @@ impl Index {
         let ungrouped = (ranking == Ranking::Ungrouped).then(|| Overlap::new(&self.contexts, false));
         let overlap = ungrouped.as_ref().unwrap_or(&self.overlap);
         let own = overlap.set(&self.contexts.ids(entered.into_iter().flatten()));
-        let others = self.catalogue.apis.iter().enumerate().filter(|(other, api)| *other != at && self.scope.includes(api));
+        let others =
+            self.catalogue.apis.iter().enumerate().filter(|(other, api)| *other != at && self.scope.includes(api));
         let neighbour = |(other, api)| {
             let theirs = overlap.of_api(other);
             let signals = Signals {
@@ -84,7 +88,9 @@ impl Index {
     pub fn shared_functions(&self, a: &Api, b: &Api) -> Vec<String> {
         let entered = |api: &Api| self.catalogue.position(&api.name).map_or(&[][..], |at| &self.contexts.entered[at]);
         let name = |id: u32| &self.contexts.functions[id as usize];
-        let spelled = |(ours, theirs)| if ours == theirs { name(ours).clone() } else { format!("{} ~ {}", name(ours), name(theirs)) };
+        let spelled = |(ours, theirs)| {
+            if ours == theirs { name(ours).clone() } else { format!("{} ~ {}", name(ours), name(theirs)) }
+        };
         self.overlap.shared(entered(a), entered(b)).into_iter().map(spelled).collect()
     }
 }

@@ -66,7 +66,12 @@ pub struct Summary {
 }
 
 impl Index {
-    fn new(core: build::Core, descriptions: Option<descriptions::Descriptions>, scope: Scope, shelf: shelf::Shelf) -> Self {
+    fn new(
+        core: build::Core,
+        descriptions: Option<descriptions::Descriptions>,
+        scope: Scope,
+        shelf: shelf::Shelf,
+    ) -> Self {
         let build::Core { apis, contexts, kind, origins } = core;
         Self {
             signatures: words::signature_vectors(&apis),
@@ -95,7 +100,13 @@ impl Index {
 
     /// The crashes that building the index ran into.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        let in_scope = |finding: &&Finding| finding.affected.iter().filter_map(|affected| self.catalogue.find(&affected.api)).any(|api| self.scope.includes(api));
+        let in_scope = |finding: &&Finding| {
+            finding
+                .affected
+                .iter()
+                .filter_map(|affected| self.catalogue.find(&affected.api))
+                .any(|api| self.scope.includes(api))
+        };
         self.all_seeds().findings.iter().filter(in_scope)
     }
 

@@ -62,7 +62,12 @@ impl Shelf {
 
     /// The result of one step of a build, computed unless an interrupted build already did it for
     /// the same `input`.
-    pub fn step<T: Serialize + DeserializeOwned>(&self, kind: &str, input: &impl Serialize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn step<T: Serialize + DeserializeOwned>(
+        &self,
+        kind: &str,
+        input: &impl Serialize,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let name = format!("{STEPS}/{kind}-{}", digest(input));
         if let Some(done) = self.read(&name) {
             return Ok(done);
@@ -108,7 +113,10 @@ impl Shelf {
         for (path, bytes) in &entries {
             let Some(name) = files.iter().find(|name| *path == self.name().join(name)) else {
                 let theirs = path.parent().unwrap_or(path).display();
-                bail!(bad(format!("it holds `{theirs}`, but this build and these options need `{}`", self.name().display())));
+                bail!(bad(format!(
+                    "it holds `{theirs}`, but this build and these options need `{}`",
+                    self.name().display()
+                )));
             };
             sound.push((name, unsealed(bytes).ok_or_else(|| bad(format!("its `{name}` is damaged")))?));
         }

@@ -1,6 +1,6 @@
 //! Names as words: signature similarity, and the forms of one operator.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rust_stemmers::{Algorithm, Stemmer};
 
@@ -32,8 +32,17 @@ pub fn operator(api: &str) -> String {
     folded(&words).replace("pooling", "pool").replace("average", "avg").replace("convolution", "conv")
 }
 
+/// A word, and the two known words that it joins, if it does: `matmul` must meet `MatMul`.
+fn with_parts(word: String, vocabulary: &HashSet<String>) -> Vec<String> {
+    const SHORTEST: usize = 3;
+    let cuts = (SHORTEST..=word.len().saturating_sub(SHORTEST)).map(|at| word.split_at(at));
+    let parts = cuts.map(|(head, tail)| [head.to_owned(), tail.to_owned()]).find(|parts| parts.iter().all(|part| vocabulary.contains(part)));
+    parts.into_iter().flatten().chain([word]).collect()
+}
+
 /// TF-IDF over the stemmed subwords of each API's name and parameter names.
 pub(super) fn signature_vectors(apis: &[Api]) -> Vec<Vector> {
+    let vocabulary: HashSet<String> = apis.iter().flat_map(|api| subwords(leaf(&api.name))).map(str::to_lowercase).collect();
     let stemmer = Stemmer::create(Algorithm::English);
     // A word in a parameter's name is another term than in an API's: `y` is no Bessel function.
     let mut terms: HashMap<(String, bool), u32> = HashMap::new();
@@ -47,7 +56,8 @@ pub(super) fn signature_vectors(apis: &[Api]) -> Vec<Vector> {
         let mut counts = HashMap::new();
         for (name, is_param, weight) in [(name, false, 2.0), (namespace, false, 0.5)].into_iter().chain(params) {
             let ids = of_name.entry((name, is_param)).or_insert_with(|| {
-                let stems = subwords(name).map(|word| (stemmer.stem(&word.to_lowercase()).into_owned(), is_param));
+                let words = subwords(name).flat_map(|word| with_parts(word.to_lowercase(), &vocabulary));
+                let stems = words.map(|word| (stemmer.stem(&word).into_owned(), is_param));
                 stems
                     .map(|stem| {
                         let next = terms.len() as u32;

@@ -63,8 +63,10 @@ impl Lab {
             let job = Job::Batch { prelude: batch.prelude, snippets: rest, record: batch.record };
             let mut ran = split(self.run_traced(&job, batch.settings, batch.time, batch.probes)?, rest.len());
             let last = ran.len() - 1;
+            tracing::trace!(last = ?rest[last].steps.last(), outcome = %ran[last].outcome, "a child ends");
             if let Some(group) = rest[last].group {
-                *deaths.entry(group).or_default() += if matches!(ran[last].outcome, Outcome::Stopped(_)) { MOST_DEATHS } else { 1 };
+                *deaths.entry(group).or_default() +=
+                    if matches!(ran[last].outcome, Outcome::Stopped(_)) { MOST_DEATHS } else { 1 };
             }
             if batch.careful && last > 0 && may_be_delayed(&ran[last].outcome) {
                 ran[last] = self.batch(&rest[last..=last], batch)?.remove(0);
@@ -108,7 +110,8 @@ fn split(mut run: Run, count: usize) -> Vec<Ran> {
             None => Outcome::Exited(0),
         };
         let built = events.iter().any(|event| matches!(event, Event::Built(())));
-        let context = events.iter().find_map(|event| if let Event::Context(names) = event { Some(names.clone()) } else { None });
+        let context =
+            events.iter().find_map(|event| if let Event::Context(names) = event { Some(names.clone()) } else { None });
         Ran {
             outcome: if built { outcome } else { Outcome::Unbuilt(outcome.to_string()) },
             functions: built.then(|| traces.next()).flatten().unwrap_or_default(),

@@ -13,7 +13,9 @@ pub fn all(lab: &Lab) -> Vec<(String, Result<String>)> {
         Err(error) => return vec![("release".into(), Err(error))],
     };
     let outcome = |script: &str| {
-        Ok::<_, anyhow::Error>(run::run(lab, &server, &Job::script(script), None, lab.time_limit(false), None)?.outcome())
+        Ok::<_, anyhow::Error>(
+            run::run(lab, &server, &Job::script(script), None, lab.time_limit(false), None)?.outcome(),
+        )
     };
     let confines = || {
         let outside = tempfile::NamedTempFile::new()?;

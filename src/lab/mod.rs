@@ -93,7 +93,13 @@ impl Lab {
         self.run_traced(job, settings, time, None)
     }
 
-    fn run_traced(&self, job: &Job, settings: &Settings, time: Duration, probes: Option<&native::Probes>) -> Result<Run> {
+    fn run_traced(
+        &self,
+        job: &Job,
+        settings: &Settings,
+        time: Duration,
+        probes: Option<&native::Probes>,
+    ) -> Result<Run> {
         let server = self.server(settings)?;
         let lease = self.pool.lease(&|device| matches!(self.health(&server, device), Ok(Outcome::Returned)))?;
         let run = run::run(self, &server, job, lease.device(), time, probes)?;

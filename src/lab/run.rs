@@ -60,7 +60,14 @@ pub(super) fn raised(exception: &Exception) -> Outcome {
     }
 }
 
-pub(super) fn run(lab: &Lab, server: &Server, job: &Job, device: Option<&Device>, time: Duration, probes: Option<&Probes>) -> Result<Run> {
+pub(super) fn run(
+    lab: &Lab,
+    server: &Server,
+    job: &Job,
+    device: Option<&Device>,
+    time: Duration,
+    probes: Option<&Probes>,
+) -> Result<Run> {
     interrupt::check()?;
     let scratch = tempfile::Builder::new().prefix("run-").tempdir_in(lab.folder.path())?;
     fs::create_dir(scratch.path().join("shm"))?;

@@ -41,7 +41,13 @@ impl Lab {
     }
 
     /// Trials with the same number in `groups` are alternatives, of which one that returns is enough.
-    pub fn trials(&self, trials: &[Trial], care: Care, record: Option<&Recording>, groups: &[usize]) -> Result<Vec<Ran>> {
+    pub fn trials(
+        &self,
+        trials: &[Trial],
+        care: Care,
+        record: Option<&Recording>,
+        groups: &[usize],
+    ) -> Result<Vec<Ran>> {
         let Some(Trial { mode, framework, .. }) = trials.first() else { return Ok(Vec::new()) };
         let Some(mut snippets) = trials.iter().map(snippet).collect::<Option<Vec<_>>>() else {
             return parallel_map(trials, self.workers(), |trial| match program(trial) {

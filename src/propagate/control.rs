@@ -31,8 +31,11 @@ impl Chase<'_> {
         let all_at_once =
             bad.map_values(|arg| defused(arg, bad).into_iter().next().unwrap_or_else(|| arg.value.clone()));
         // Any change to a call that returns would pass for a control, and name a false trigger.
-        let repairs =
-            if outcome == Outcome::Returned { Vec::new() } else { repair::variants(bad, signature, &message, &[]).take(60).collect() };
+        let repairs = if outcome == Outcome::Returned {
+            Vec::new()
+        } else {
+            repair::variants(bad, signature, &message, &[]).take(60).collect()
+        };
         let mut controls = self.returning(trial, one_by_one.take(effort.width).collect())?;
         for candidates in [&[all_at_once.clone()][..]].into_iter().chain(repairs.chunks(12).take(effort.rounds + 1)) {
             if controls.is_empty() {
@@ -41,7 +44,9 @@ impl Chase<'_> {
         }
         if controls.is_empty() {
             let problem = Problem { start: all_at_once, signature, keep: Vec::new() };
-            controls.extend(solve(self.lab, trial, &[problem], effort)?.into_iter().filter_map(|solution| solution.result.ok()));
+            controls.extend(
+                solve(self.lab, trial, &[problem], effort)?.into_iter().filter_map(|solution| solution.result.ok()),
+            );
         }
         let mut blamed: Vec<Vec<String>> = Vec::new();
         controls.retain(|control| {

@@ -15,12 +15,11 @@ use anyhow::Result;
 
 use crate::config::HuntConfig;
 use crate::index::Index;
-use crate::lab::{Care, Lab};
 use crate::lab::protocol::Job;
+use crate::lab::{Care, Lab};
 use crate::mine::{self, Abilities};
 use crate::model::{
-    Affected, BugKind, Case, Claim, Finding, Hunt, Mined, Report, Settings, Setup, SkipReason, Status, Symptom,
-    Trial,
+    Affected, BugKind, Case, Claim, Finding, Hunt, Mined, Report, Settings, Setup, SkipReason, Status, Symptom, Trial,
 };
 use crate::render::reproducer;
 use crate::triage;
@@ -132,7 +131,13 @@ impl Chase<'_> {
     }
 
     /// The hit, if new interpreters show `symptom` too: with `trial`, or else with the whole script.
-    fn confirmed(&self, api: &str, trial: Option<&Trial>, symptom: &Symptom, confirmations: u64) -> Result<Option<Hit>> {
+    fn confirmed(
+        &self,
+        api: &str,
+        trial: Option<&Trial>,
+        symptom: &Symptom,
+        confirmations: u64,
+    ) -> Result<Option<Hit>> {
         let mut trial = trial.map(|trial| Trial { repeated: *symptom == Symptom::MemoryFault, ..trial.clone() });
         if let Some(trial) = trial.as_mut().filter(|trial| trial.setup == Setup::Values && *symptom != Symptom::Hang) {
             let short = trial.around(triage::shortened(&trial.focus));

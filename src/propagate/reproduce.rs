@@ -53,9 +53,14 @@ impl Chase<'_> {
             return Ok(Reproduction { hit: None, trial: located.trial.filter(|_| carries) });
         };
         let api = hunt.api.clone().unwrap_or_else(|| case.framework.prefix().to_owned());
-        let short =
-            located.trial.as_ref().map(|trial| self.confirmed(&api, Some(trial), &symptom, self.config.confirmations)).transpose()?.flatten();
-        let hit = if short.is_some() { short } else { self.confirmed(&api, None, &symptom, self.config.confirmations)? };
+        let short = located
+            .trial
+            .as_ref()
+            .map(|trial| self.confirmed(&api, Some(trial), &symptom, self.config.confirmations))
+            .transpose()?
+            .flatten();
+        let hit =
+            if short.is_some() { short } else { self.confirmed(&api, None, &symptom, self.config.confirmations)? };
         match &hit {
             Some(hit) => {
                 (hunt.status, hunt.detail) = (Status::Reproduced, Some(symptom.to_string()));

@@ -75,8 +75,11 @@ impl Chase<'_> {
         let catalogue = &self.index.catalogue;
         let once = Trial { repeated: false, ..trial.clone() };
         let ran = self.lab.trials(&[once], Care::Test, Some(&catalogue.recording(4)), &[])?.remove(0);
-        let calls = ran.calls.iter().filter(|seen| seen.returned == returned).filter_map(|seen| catalogue.bind(&seen.call));
-        Ok(calls.filter(|call| call.api != trial.focus.api && call.is_portable() && !call.tensors().is_empty()).collect())
+        let calls =
+            ran.calls.iter().filter(|seen| seen.returned == returned).filter_map(|seen| catalogue.bind(&seen.call));
+        Ok(calls
+            .filter(|call| call.api != trial.focus.api && call.is_portable() && !call.tensors().is_empty())
+            .collect())
     }
 
     /// Whether `api` can be given its required arguments and a trigger.
@@ -91,7 +94,9 @@ impl Chase<'_> {
             let harmless = drafts(&source.control, source.api, api, example);
             for draft in drafts(&source.bad, source.api, api, example) {
                 let takes_trigger = source.triggers.is_empty() || triggered(source, &draft, &draft.call).is_some();
-                if let Some(control) = harmless.iter().find(|control| takes_trigger && std::ptr::eq(control.signature, draft.signature)) {
+                if let Some(control) =
+                    harmless.iter().find(|control| takes_trigger && std::ptr::eq(control.signature, draft.signature))
+                {
                     rewrites.push(Rewrite { sibling, source, harmless: control.call.clone(), draft });
                 }
             }
@@ -102,11 +107,15 @@ impl Chase<'_> {
     /// Controls come from the report's own arguments, repaired if need be, and from the sibling's
     /// seed where that fails.
     pub(super) fn rewritten(&self, trial: &Trial, sources: &[Source], siblings: &[&Api]) -> Result<Vec<Rewritten>> {
-        let rewrites: Vec<Rewrite> = siblings.iter().enumerate().flat_map(|(at, api)| self.rewrites(sources, at, api)).collect();
+        let rewrites: Vec<Rewrite> =
+            siblings.iter().enumerate().flat_map(|(at, api)| self.rewrites(sources, at, api)).collect();
         let problems: Vec<Problem> = rewrites.iter().map(Rewrite::problem).collect();
-        let mut controls: Vec<Result<Call, Outcome>> = solve(self.lab, trial, &problems, effort(trial))?.into_iter().map(|solution| solution.result).collect();
+        let mut controls: Vec<Result<Call, Outcome>> =
+            solve(self.lab, trial, &problems, effort(trial))?.into_iter().map(|solution| solution.result).collect();
 
-        let has_control = |sibling: usize| rewrites.iter().zip(&controls).any(|(rewrite, control)| rewrite.sibling == sibling && control.is_ok());
+        let has_control = |sibling: usize| {
+            rewrites.iter().zip(&controls).any(|(rewrite, control)| rewrite.sibling == sibling && control.is_ok())
+        };
         let seed = |(at, rewrite): (usize, &Rewrite)| {
             let seed = self.index.seeds(&rewrite.draft.api.name).first().filter(|_| !has_control(rewrite.sibling))?;
             Some((at, Trial { repeated: false, ..trial.around(seed.call.clone()) }))
@@ -144,7 +153,8 @@ impl Chase<'_> {
 
 impl<'a> Rewrite<'_, 'a> {
     fn problem(&self) -> Problem<'a> {
-        let keep = self.source.triggers.iter().filter_map(|trigger| Some(self.draft.route(&trigger.argument)?.name.clone()));
+        let keep =
+            self.source.triggers.iter().filter_map(|trigger| Some(self.draft.route(&trigger.argument)?.name.clone()));
         Problem { start: self.harmless.clone(), signature: Some(self.draft.signature), keep: keep.collect() }
     }
 }

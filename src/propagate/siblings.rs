@@ -66,7 +66,8 @@ impl<'a> Chase<'a> {
                 break;
             }
             last = attempts.len();
-            let centres: Vec<&Api> = attempts.iter().filter(|attempt| attempt.crashes()).map(|attempt| attempt.api).collect();
+            let centres: Vec<&Api> =
+                attempts.iter().filter(|attempt| attempt.crashes()).map(|attempt| attempt.api).collect();
             let more = self.candidates(&sources, &centres, None, &attempts, WIDENING.min(self.config.widen_to - last));
             // The fault has recurred often enough by now for one new interpreter each to do.
             attempts.extend(self.attempt(trial, &sources, &more, 1)?);
@@ -76,7 +77,14 @@ impl<'a> Chase<'a> {
     }
 
     /// The APIs nearest to any of `centres` that can take the trigger and are not `tried` yet.
-    fn candidates(&self, sources: &[Source], centres: &[&Api], entered: Option<&BTreeSet<String>>, tried: &[Attempt], count: usize) -> Vec<&'a Api> {
+    fn candidates(
+        &self,
+        sources: &[Source],
+        centres: &[&Api],
+        entered: Option<&BTreeSet<String>>,
+        tried: &[Attempt],
+        count: usize,
+    ) -> Vec<&'a Api> {
         let mut scores: BTreeMap<&str, f32> = BTreeMap::new();
         for centre in centres {
             scores.insert(&centre.name, 1.0);
@@ -87,12 +95,19 @@ impl<'a> Chase<'a> {
         }
         let mut ranked = Vec::from_iter(scores);
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let is_new = |api: &&Api| api.name != sources[0].api.name && tried.iter().all(|attempt| attempt.api.name != api.name);
+        let is_new =
+            |api: &&Api| api.name != sources[0].api.name && tried.iter().all(|attempt| attempt.api.name != api.name);
         let apis = ranked.into_iter().filter_map(|(name, _)| self.index.catalogue.find(name)).filter(is_new);
         apis.take(MOST_CONSIDERED).filter(|api| self.can_rewrite(sources, api)).take(count).collect()
     }
 
-    fn attempt(&self, trial: &Trial, sources: &[Source], candidates: &[&'a Api], confirmations: u64) -> Result<Vec<Attempt<'a>>> {
+    fn attempt(
+        &self,
+        trial: &Trial,
+        sources: &[Source],
+        candidates: &[&'a Api],
+        confirmations: u64,
+    ) -> Result<Vec<Attempt<'a>>> {
         let mut attempts = Vec::new();
         for (api, rewritten) in candidates.iter().zip(self.rewritten(trial, sources, candidates)?) {
             let (pairs, detail) = rewritten.map_or_else(|why| (Vec::new(), why), |pairs| (pairs, String::new()));
@@ -103,26 +118,32 @@ impl<'a> Chase<'a> {
             let is_due = |attempt: &&mut Attempt| attempt.hit.is_none() && wave < attempt.pairs.len();
             let due: Vec<&mut Attempt> = attempts.iter_mut().filter(is_due).collect();
             let tests: Vec<Trial> = due.iter().map(|attempt| trial.around(attempt.pairs[wave].test.clone())).collect();
-            let outcomes = self.lab.outcomes(&tests, if self.case.claim == Claim::Hang { Care::Patient } else { Care::Test })?;
-            parallel_map(due.into_iter().zip(tests).zip(outcomes), self.lab.workers(), |((attempt, test), outcome)| {
-                tracing::debug!(call = ?crate::lab::snippet(&test).map(|snippet| (snippet.setup, snippet.steps)), %outcome, "test");
-                let Some(symptom) = self.objection(&test, &outcome)? else {
-                    if attempt.verdict.is_none() {
-                        attempt.verdict = matches!(outcome, Outcome::Returned | Outcome::Raised(_)).then_some(Verdict::Unaffected);
-                        attempt.detail = outcome.to_string();
-                    }
-                    return Ok(());
-                };
-                attempt.hit = self.confirmed(&attempt.api.name, Some(&test), &symptom, confirmations)?;
-                (attempt.verdict, attempt.detail) = match &mut attempt.hit {
-                    Some(hit) => {
-                        hit.affected.control = Some(test.around(attempt.pairs[wave].control.clone()));
-                        (Some(Verdict::Affected), symptom.to_string())
-                    }
-                    None => (Some(Verdict::Inconclusive), format!("{symptom}, but not in new interpreters")),
-                };
-                Ok(())
-            })?;
+            let outcomes =
+                self.lab.outcomes(&tests, if self.case.claim == Claim::Hang { Care::Patient } else { Care::Test })?;
+            parallel_map(
+                due.into_iter().zip(tests).zip(outcomes),
+                self.lab.workers(),
+                |((attempt, test), outcome)| {
+                    tracing::debug!(call = ?crate::lab::snippet(&test).map(|snippet| (snippet.setup, snippet.steps)), %outcome, "test");
+                    let Some(symptom) = self.objection(&test, &outcome)? else {
+                        if attempt.verdict.is_none() {
+                            attempt.verdict = matches!(outcome, Outcome::Returned | Outcome::Raised(_))
+                                .then_some(Verdict::Unaffected);
+                            attempt.detail = outcome.to_string();
+                        }
+                        return Ok(());
+                    };
+                    attempt.hit = self.confirmed(&attempt.api.name, Some(&test), &symptom, confirmations)?;
+                    (attempt.verdict, attempt.detail) = match &mut attempt.hit {
+                        Some(hit) => {
+                            hit.affected.control = Some(test.around(attempt.pairs[wave].control.clone()));
+                            (Some(Verdict::Affected), symptom.to_string())
+                        }
+                        None => (Some(Verdict::Inconclusive), format!("{symptom}, but not in new interpreters")),
+                    };
+                    Ok(())
+                },
+            )?;
         }
         Ok(attempts)
     }
@@ -142,7 +163,8 @@ impl<'a> Chase<'a> {
 
 fn concluded(attempts: Vec<Attempt>) -> Family {
     let raising = attempts.iter().filter(|attempt| attempt.raises()).count();
-    let is_convention = raising >= CONVENTION && 2 * raising > attempts.iter().filter(|attempt| attempt.verdict.is_some()).count();
+    let is_convention =
+        raising >= CONVENTION && 2 * raising > attempts.iter().filter(|attempt| attempt.verdict.is_some()).count();
     let mut family = Family::default();
     for attempt in attempts {
         let is_expected = is_convention && attempt.raises();

@@ -70,7 +70,8 @@ pub fn tally(counts: &BTreeMap<(Status, Option<String>), usize>) -> String {
 }
 
 pub fn index(release: &str, summary: &Summary, findings: usize) -> String {
-    let origins: Vec<String> = summary.origins.iter().map(|(origin, count)| format!("{count} {origin:?}").to_lowercase()).collect();
+    let origins: Vec<String> =
+        summary.origins.iter().map(|(origin, count)| format!("{count} {origin:?}").to_lowercase()).collect();
     let context = match summary.context {
         ContextKind::Native => format!("{} native functions in {} groups", summary.functions, summary.function_groups),
         ContextKind::Operator => format!("{} operator events, in place of native functions", summary.functions),
@@ -78,7 +79,12 @@ pub fn index(release: &str, summary: &Summary, findings: usize) -> String {
     [
         format!("release       {release}"),
         format!("APIs          {} under {} names", summary.apis, summary.names),
-        format!("invoked       {} under {} names ({})", summary.apis_invoked, summary.names_invoked, origins.join(", ")),
+        format!(
+            "invoked       {} under {} names ({})",
+            summary.apis_invoked,
+            summary.names_invoked,
+            origins.join(", ")
+        ),
         format!("traced        {}, entering {context}", summary.apis_traced),
         format!("descriptions  {}", if summary.descriptions { "encoded" } else { "none" }),
         format!("crashes       {findings}, listed by `kinfuzz findings`"),
@@ -91,7 +97,11 @@ pub const NEIGHBOUR_HEADING: &str = "score  context  signature   doc  API, and n
 
 pub fn neighbour(Neighbour { api, score, signals, .. }: &Neighbour, functions: &[String]) -> String {
     let Signals { context, signature, doc } = signals;
-    let row = format!("{score:5.2}  {context:7.2}  {signature:9.2}  {doc:4.2}  {}{}", api.name, if api.private { " (private)" } else { "" });
+    let row = format!(
+        "{score:5.2}  {context:7.2}  {signature:9.2}  {doc:4.2}  {}{}",
+        api.name,
+        if api.private { " (private)" } else { "" }
+    );
     let reasons = functions.iter().take(3).map(|function| format!("\n{:35}{function}", ""));
     row + &reasons.collect::<String>()
 }

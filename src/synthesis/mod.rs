@@ -27,7 +27,8 @@ pub struct Draft<'a> {
 pub fn drafts<'a>(source: &Call, source_api: &Api, target: &'a Api, example: Option<&Call>) -> Vec<Draft<'a>> {
     // The method of another class needs an instance of it.
     let owner = |api: &str| api.rsplit_once('.').map(|(owner, _)| owner.to_owned());
-    let has_receiver = target.name.contains(".Tensor.") || example.is_some() || owner(&target.name) == owner(&source.api);
+    let has_receiver =
+        target.name.contains(".Tensor.") || example.is_some() || owner(&target.name) == owner(&source.api);
     if target.form == Form::Method && !has_receiver {
         return Vec::new();
     }
@@ -92,4 +93,4 @@ impl Draft<'_> {
 }
 
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;

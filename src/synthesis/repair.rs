@@ -1,6 +1,6 @@
 //! Small changes that may turn a rejected call into a valid one, the likeliest first.
 
-use crate::model::{Arg, Call, Holder, Layout, Param, Pass, Signature, Tensor, Value};
+use crate::model::{Arg, Call, Holder, Kind, Layout, Param, Pass, Signature, Tensor, Value};
 use crate::pattern;
 
 /// Nothing that repair makes is larger.
@@ -47,21 +47,26 @@ impl<'m> Hints<'m> {
         Self { message, numbers, ranks, dtypes }
     }
 
-    fn names(&self, arg: &Arg) -> bool {
+    fn names(&self, argument: &str) -> bool {
         let words = || self.message.split(|c: char| !c.is_alphanumeric() && c != '_');
-        let name = arg.name.trim_end_matches('s');
+        let name = argument.trim_end_matches('s');
         words().any(|word| word.trim_end_matches('s').eq_ignore_ascii_case(name))
             || (name.contains('_') && self.message.contains(&name.replace('_', " ")))
     }
 }
 
 /// Calls that differ from `call` in one respect. `keep` names arguments that must not be dropped.
-pub fn variants(call: &Call, signature: Option<&Signature>, message: &str, keep: &[String]) -> impl Iterator<Item = Call> + use<> {
+pub fn variants(
+    call: &Call,
+    signature: Option<&Signature>,
+    message: &str,
+    keep: &[String],
+) -> impl Iterator<Item = Call> + use<> {
     let hints = Hints::of(message);
     let param = |arg: &Arg| signature.and_then(|signature| signature.param(&arg.name));
     let mut ranked: Vec<(u8, Call)> = Vec::new();
     for (at, arg) in call.args.iter().enumerate() {
-        let distance = if hints.names(arg) { 0 } else { 2 };
+        let distance = if hints.names(&arg.name) { 0 } else { 2 };
         for (doubt, value) in values(arg, param(arg), call, &hints) {
             ranked.push((doubt + distance, call.with(&arg.name, Some(value))));
         }
@@ -71,6 +76,19 @@ pub fn variants(call: &Call, signature: Option<&Signature>, message: &str, keep:
         if is_optional && (arg.pass == Pass::Keyword || is_last_position) && !keep.contains(&arg.name) {
             ranked.push((distance, call.with(&arg.name, None)));
         }
+    }
+    let unset =
+        signature.iter().flat_map(|signature| &signature.params).filter(|param| call.value(&param.name).is_none());
+    for param in unset.filter(|param| hints.names(&param.name)) {
+        let value = match (param.kind, &param.default) {
+            (Kind::Int | Kind::Ints, _) => Value::Int(1),
+            (Kind::Float, _) => Value::Float(0.5),
+            (_, Some(Value::Bool(flag))) => Value::Bool(!flag),
+            _ => continue,
+        };
+        let mut with_option = call.clone();
+        with_option.args.push(Arg { name: param.name.clone(), value, pass: Pass::Keyword, init: param.init });
+        ranked.push((1, with_option));
     }
     // Operands that must agree with each other change together.
     if let Some(lead) = call.tensors().first() {
@@ -129,7 +147,7 @@ fn tensor_changes(like: &Tensor, hints: &Hints) -> Vec<(u8, Change)> {
     }
     changes.push((0, Box::new(|tensor| plain(tensor, Holder::Tensor))));
     let message = hints.message.to_lowercase();
-    if message.contains("mkldnn") {
+    if message.replace('-', "").contains("mkldnn") {
         changes.push((0, Box::new(|tensor| Tensor { layout: Layout::Mkldnn, ..tensor.cast("float32") })));
     }
     if message.contains("quantize") || message.contains("qtensor") {
@@ -183,7 +201,7 @@ fn values(arg: &Arg, param: Option<&Param>, call: &Call, hints: &Hints) -> Vec<(
         if !choices.is_empty() && !choices.contains(&tensor.dtype) {
             found.push((0, value.map_tensors(&|tensor| tensor.cast(&choices[0]))));
         }
-        if param.is_none_or(|param| param.kind != crate::model::Kind::Tensor) && value.tensor().is_some() {
+        if param.is_none_or(|param| param.kind != Kind::Tensor) && value.tensor().is_some() {
             found.extend([(2, Value::Int(1)), (2, Value::List(vec![value.clone(); 2])), (3, Value::Float(0.5))]);
         } else if hints.message.contains("None") || call.api.starts_with("torch") {
             found.push((3, Value::None));

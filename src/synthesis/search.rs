@@ -45,7 +45,8 @@ pub fn solve(lab: &Lab, trial: &Trial, problems: &[Problem], effort: Effort) -> 
     let mut states: Vec<State> = problems.iter().map(|_| State::default()).collect();
     let mut attempts: Vec<(usize, Call)> = problems.iter().map(|problem| problem.start.clone()).enumerate().collect();
     for round in 0..=effort.rounds {
-        let (groups, trials): (Vec<usize>, Vec<Trial>) = attempts.drain(..).map(|(at, call)| (at, Trial { repeated: false, ..trial.around(call) })).unzip();
+        let (groups, trials): (Vec<usize>, Vec<Trial>) =
+            attempts.drain(..).map(|(at, call)| (at, Trial { repeated: false, ..trial.around(call) })).unzip();
         let results = lab.trials(&trials, Care::Search, None, &groups)?;
         for ((at, Trial { focus: call, .. }), Ran { outcome, .. }) in groups.into_iter().zip(trials).zip(results) {
             let (state, solution) = (&mut states[at], &mut solutions[at]);
@@ -65,7 +66,9 @@ pub fn solve(lab: &Lab, trial: &Trial, problems: &[Problem], effort: Effort) -> 
                 solution.result = Err(outcome);
             }
         }
-        for (at, problem) in problems.iter().enumerate().filter(|(at, _)| solutions[*at].result.is_err() && round < effort.rounds) {
+        for (at, problem) in
+            problems.iter().enumerate().filter(|(at, _)| solutions[*at].result.is_err() && round < effort.rounds)
+        {
             let frontier = std::mem::take(&mut states[at].frontier);
             for ((call, message), share) in frontier.iter().zip(shares(frontier.len())) {
                 let variants = repair::variants(call, problem.signature, message, &problem.keep);
@@ -98,7 +101,9 @@ fn gist(message: &str) -> String {
 
 /// Whether no other arguments can help, or trying them would cost too much.
 pub fn is_hopeless(outcome: &Outcome) -> bool {
-    let cannot_run_here = pattern!(r"(?i)eager execution|All kernels registered for op \w+ ?:\s*(<no reg|device='(GPU|XLA_GPU|TPU)')|is not available in GraphDef|missing the required|no NVIDIA|not compiled with|from the 'CPU' backend.*these backends: \[(CUDA|Meta|MPS|Backend|XPU)");
+    let cannot_run_here = pattern!(
+        r"(?i)eager execution|All kernels registered for op \w+ ?:\s*(<no reg|device='(GPU|XLA_GPU|TPU)')|is not available in GraphDef|missing the required|no NVIDIA|not compiled with|from the 'CPU' backend.*these backends: \[(CUDA|Meta|MPS|Backend|XPU)"
+    );
     match outcome {
         Outcome::Raised(error) => cannot_run_here.is_match(&error.message),
         _ => *outcome == Outcome::Stopped(Limit::Time),

@@ -23,7 +23,9 @@ pub fn objection(outcome: &Outcome, expects_hang: bool) -> Option<Symptom> {
 
 /// `None` if the death is no bug; `Some(None)` if nothing but its signal describes it.
 fn death(signal: i32, log: &str) -> Option<Option<Symptom>> {
-    let last_lines = log.lines().rev().take(12).collect::<Vec<_>>().join("\n");
+    // Newest first. A stack trace may follow the message.
+    let last_lines =
+        log.lines().rev().filter(|line| !line.trim_start().starts_with('@')).take(12).collect::<Vec<_>>().join("\n");
     let our_limit = pattern!(
         r"(?i)bad_alloc|cannot allocate memory|out of memory|pthread_create|Resource temporarily unavailable|Fatal Python error: Cannot recover"
     );

@@ -59,9 +59,9 @@ class Adapter(ABC):
         """Catalogue entries for operators that walking the namespaces cannot find."""
         return iter(())
 
+    @abstractmethod
     def twins(self, name: str, target: Any) -> list[Any]:
-        """The objects through which the framework itself reaches the API."""
-        return [target]
+        """Other objects through which the framework itself reaches the API."""
 
     def resolve(self, name: str) -> Any:
         target: Any = self.root

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -26,10 +27,15 @@ class Recorder:
         self.forms: dict[str, str] = dict(orders["apis"])
         self.targets: dict[str, Any] = {}
         self.names: dict[int, str] = {}
+        self.twins: list[Any] = []
         for name in self.forms:
             with contextlib.suppress(Exception):
-                self.targets[name] = adapter.resolve(name)
-                self.names.update((id(twin), name) for twin in self.twins(name))
+                target = self.targets[name] = adapter.resolve(name)
+                # A twin that is an API in its own right keeps its own name.
+                self.names[id(getattr(target, "__func__", target))] = name
+                for twin in adapter.twins(name, target):
+                    self.names.setdefault(id(twin), name)
+                    self.twins.append(twin)
         # Both hold on to the object, so that its id is not reused.
         self.modules: dict[int, tuple[Any, str, list[Json]]] = {}
         self.made: dict[int, tuple[Any, Json, int]] = {}
@@ -37,10 +43,6 @@ class Recorder:
         self.outlines: dict[Any, set[str]] = {}
         self.depth = 0
         self.busy = False
-
-    def twins(self, name: str) -> list[Any]:
-        target = self.targets[name]
-        return self.adapter.twins(name, getattr(target, "__func__", target))
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -145,17 +147,17 @@ class Recorder:
 
     def watch_everything(self) -> None:
         """Replace every API by a recording one, inside the framework too."""
-        wrappers = {}
+        wrappers = {id(twin): self.wrapper(self.names[id(twin)], twin) for twin in self.twins}
         for name, target in self.targets.items():
-            with contextlib.suppress(AttributeError, TypeError):
+            with contextlib.suppress(AttributeError, TypeError, ValueError):
                 if self.forms[name] == "module":
                     self.watch_module(name, target)
                 elif self.forms[name] == "method":
                     owner, _, method = name.rpartition(".")
                     setattr(self.adapter.resolve(owner), method, self.wrapper(name, target))
                 elif not isinstance(target, type):
-                    wrappers.update((id(twin), self.wrapper(name, twin)) for twin in self.twins(name))
-        self.names.update((id(wrapper), self.names[key]) for key, wrapper in wrappers.items())
+                    wrappers[id(target)] = self.wrapper(name, target)
+        self.names.update({id(new): self.names[old] for old, new in wrappers.items() if old in self.names})
         for name, module in list(sys.modules.items()):
             if name.partition(".")[0] in self.adapter.packages:
                 space = dict_of(module)
@@ -189,6 +191,8 @@ class Recorder:
                 return run(module, *args, **kwargs)
             return self.call(None, name, functools.partial(run, module), args, kwargs, init)
 
+        # Keras reads a constructor's parameters without following `__wrapped__`.
+        vars(constructor)["__signature__"] = inspect.signature(initialise)
         cls.__init__, cls.__call__ = constructor, forward
 
 

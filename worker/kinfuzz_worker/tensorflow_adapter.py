@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import re
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,7 +32,9 @@ class TensorFlow(Adapter):
         # `compat` nests without end, and its `v2` repeats the top level.
         repeats = name.count(".compat") > 1 or name == "tf.compat.v2"
         home = module.__name__
-        exported = "api." in home or "_tf_keras" in home or name.endswith(".keras")
+        is_generated = "api." in home or "_tf_keras" in home or name.endswith(".keras")
+        is_source = re.search(r"\.(python|core|compiler|tools|tsl)\b", name)
+        exported = is_generated or (home == name.replace("tf", "tensorflow", 1) and not is_source)
         return exported and not repeats and "._" not in name and ".estimator" not in name
 
     def forward_of(self, cls: type) -> Any:
@@ -47,8 +51,8 @@ class TensorFlow(Adapter):
         return [[{**p, **described.get(p["name"].rstrip("_"), {}), "passing": "keyword"} for p in declared]]
 
     def twins(self, name: str, target: Any) -> list[Any]:
-        # A raw op wraps the generated function that the rest of TensorFlow calls.
-        return [target, target.__wrapped__] if ".raw_ops." in name else [target]
+        # A raw op is a copy of the generated function that the rest of TensorFlow calls.
+        return [getattr(sys.modules[target.__module__], target.__name__)] if ".raw_ops." in name else []
 
     def operator_name(self, target: Any) -> str | None:
         return None

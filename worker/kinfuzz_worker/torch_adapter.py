@@ -58,7 +58,7 @@ class Torch(Adapter):
         # Modules reach operators through `_VF`, which finds them by `__getattr__`.
         if inspect.isbuiltin(target) and getattr(torch._VF, target.__name__, None) is target:
             vars(sys.modules["torch._VF"])[target.__name__] = target
-        return [target]
+        return []
 
     def encode(self, value: Any) -> Json | None:
         if isinstance(value, torch.dtype):

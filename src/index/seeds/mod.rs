@@ -13,7 +13,7 @@ use super::shelf::Shelf;
 use super::words::Vector;
 use super::{Catalogue, Scope};
 use crate::lab::{Care, Lab, parallel_map};
-use crate::model::{Call, Finding, Layout, Mode, Outcome, Symptom, Trial, Value};
+use crate::model::{Api, Call, Finding, Layout, Mode, Outcome, Symptom, Trial, Value};
 use crate::render::reproducer;
 use crate::synthesis::search::is_hopeless;
 use crate::witness::survival;
@@ -79,13 +79,20 @@ pub(super) struct Gatherer<'a> {
     shelf: &'a Shelf,
     seeds: Seeds,
     /// The first crash of each API.
-    crashes: BTreeMap<String, (Call, Symptom)>,
+    crashes: BTreeMap<String, (Call, Symptom, Origin)>,
     /// APIs that are not tried again: they hang, or no arguments can make them run here.
     hopeless: BTreeSet<String>,
 }
 
 impl<'a> Gatherer<'a> {
-    pub fn new(lab: &'a Lab, catalogue: &'a Catalogue, signatures: &'a [Vector], scope: &'a Scope, shelf: &'a Shelf, seeds: Seeds) -> Self {
+    pub fn new(
+        lab: &'a Lab,
+        catalogue: &'a Catalogue,
+        signatures: &'a [Vector],
+        scope: &'a Scope,
+        shelf: &'a Shelf,
+        seeds: Seeds,
+    ) -> Self {
         Self { lab, catalogue, signatures, scope, shelf, seeds, crashes: BTreeMap::new(), hopeless: BTreeSet::new() }
     }
 
@@ -111,12 +118,18 @@ impl<'a> Gatherer<'a> {
     fn offer(&mut self, calls: Vec<Call>, origin: Origin) -> Result<()> {
         let mut by_api: BTreeMap<String, Vec<Call>> = BTreeMap::new();
         for call in calls.iter().filter(|call| call.is_portable()).filter_map(|call| self.catalogue.bind(call)) {
-            let is_wanted = self.catalogue.find(&call.api).is_some_and(|api| self.scope.includes(api) && !derive::changes_settings(api));
+            let is_wanted =
+                self.catalogue.find(&call.api).is_some_and(|api| self.scope.includes(api) && computes(api, &call));
             let is_small = call.tensors().iter().all(|tensor| tensor.size() <= MOST_ELEMENTS);
             let known = self.seeds.by_api.get(&call.api).map_or(&[][..], Vec::as_slice);
             let has_room = known.len() < SEEDS_PER_API || origin <= Origin::User;
             let offered = by_api.entry(call.api.clone()).or_default();
-            if is_wanted && is_small && has_room && !offered.contains(&call) && known.iter().all(|seed| seed.call != call) {
+            if is_wanted
+                && is_small
+                && has_room
+                && !offered.contains(&call)
+                && known.iter().all(|seed| seed.call != call)
+            {
                 offered.push(call);
             }
         }
@@ -133,7 +146,8 @@ impl<'a> Gatherer<'a> {
     fn try_all(&self, calls: &[Call], one_each: bool) -> Result<Tried> {
         self.shelf.step("try", &calls, || {
             let trials: Vec<Trial> = calls.iter().map(|call| self.trial(call)).collect();
-            let groups: Vec<usize> = calls.iter().filter(|_| one_each).filter_map(|call| self.catalogue.position(&call.api)).collect();
+            let groups: Vec<usize> =
+                calls.iter().filter(|_| one_each).filter_map(|call| self.catalogue.position(&call.api)).collect();
             let mut tried = Tried::default();
             let ran = self.lab.trials(&trials, Care::Search, None, &groups)?;
             calls.iter().zip(ran).for_each(|(call, ran)| tried.note(call.clone(), &ran.outcome));
@@ -149,20 +163,31 @@ impl<'a> Gatherer<'a> {
             seeds.sort_by_key(|seed| (seed.origin > Origin::User, oddness(&seed.call)));
             seeds.truncate(SEEDS_PER_API);
         }
-        tracing::debug!("{origin:?} seeds reach {} more APIs; {} crash", self.seeds.by_api.len() - before, tried.crashed.len());
+        tracing::debug!(
+            "{origin:?} seeds reach {} more APIs; {} crash",
+            self.seeds.by_api.len() - before,
+            tried.crashed.len()
+        );
         self.hopeless.extend(tried.hopeless);
         for (call, symptom) in tried.crashed {
-            self.crashes.entry(call.api.clone()).or_insert((call, symptom));
+            self.crashes.entry(call.api.clone()).or_insert((call, symptom, origin));
         }
     }
 
     /// Confirms the crashes and keeps them as findings.
     fn finish(mut self) -> Result<Seeds> {
-        let known: BTreeSet<&String> = self.seeds.findings.iter().flat_map(|finding| &finding.affected).map(|affected| &affected.api).collect();
-        // An API without operands that ends the process, as `Abort` does, is meant to.
-        let crashes: Vec<_> = self.crashes.values().filter(|(call, _)| !call.tensors().is_empty() && !known.contains(&call.api)).collect();
+        let known: BTreeSet<&String> =
+            self.seeds.findings.iter().flat_map(|finding| &finding.affected).map(|affected| &affected.api).collect();
+        // A call of our own making shows a bug only beside a control, and an API without operands
+        // that ends the process, as `Abort` does, is meant to.
+        let is_evidence = |(call, _, origin): &&(Call, Symptom, Origin)| {
+            (*origin < Origin::Borrowed || self.seeds.by_api.contains_key(&call.api))
+                && !call.tensors().is_empty()
+                && !known.contains(&call.api)
+        };
+        let crashes: Vec<_> = self.crashes.values().filter(is_evidence).collect();
         let bar = progress::bar("confirming crashes", Some(crashes.len()));
-        let confirm = |(call, symptom): &(Call, Symptom)| {
+        let confirm = |(call, symptom, _): &(Call, Symptom, Origin)| {
             let trial = Trial { repeated: *symptom == Symptom::MemoryFault, ..self.trial(call) };
             // It died in a batch, perhaps of another call's damage; a fork tells that cheaply.
             let alone = self.lab.outcomes(std::slice::from_ref(&trial), Care::Test)?.remove(0);
@@ -171,7 +196,8 @@ impl<'a> Gatherer<'a> {
             if !triage::confirm(self.lab, &script, &symptom, &Mode::default(), 1)? {
                 return Ok(None);
             }
-            let mut affected = triage::affected(self.lab, &call.api, self.catalogue.find(&call.api), script, Some(trial));
+            let mut affected =
+                triage::affected(self.lab, &call.api, self.catalogue.find(&call.api), script, Some(trial));
             affected.control = self.seeds.by_api.get(&call.api).map(|seeds| self.trial(&seeds[0].call));
             Ok(Some(Finding::new(self.lab.release.framework, symptom, "index", vec![affected])))
         };
@@ -180,6 +206,13 @@ impl<'a> Gatherer<'a> {
         self.seeds.findings.extend(findings.into_iter().flatten());
         Ok(self.seeds)
     }
+}
+
+/// Whether the call is tensor work, unlike the helpers and queries that running anything also calls.
+fn computes(api: &Api, call: &Call) -> bool {
+    let takes_data = !call.tensors().is_empty()
+        || call.args.iter().any(|arg| matches!(arg.value, Value::Made(..) | Value::List(_) | Value::Dtype(_)));
+    is_operation(api) || (takes_data && !api.private && !derive::is_disruptive(api))
 }
 
 /// Lower for a call that does its API's usual work on plain, small, non-empty tensors.

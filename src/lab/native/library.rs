@@ -37,14 +37,20 @@ impl Library {
             let start = (name.as_ptr() as usize).checked_sub(bytes.as_ptr() as usize)?;
             (start < bytes.len()).then_some(start..start + name.len())
         };
-        let defined = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition() && symbol.size() > 0);
-        let symbol = |symbol: object::Symbol| Some(Symbol { address: symbol.address(), size: symbol.size(), name: place(symbol.name_bytes().ok()?)? });
+        let defined = file
+            .symbols()
+            .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition() && symbol.size() > 0);
+        let symbol = |symbol: object::Symbol| {
+            Some(Symbol { address: symbol.address(), size: symbol.size(), name: place(symbol.name_bytes().ok()?)? })
+        };
         let mut functions: Vec<Symbol> = defined.filter_map(symbol).collect();
         functions.sort_by_key(|function| function.address);
         functions.dedup_by_key(|function| function.address);
 
         let import = |(slot, relocation): (u64, object::Relocation)| match relocation.target() {
-            RelocationTarget::Symbol(index) => Some((slot, place(file.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name_bytes().ok()?)?)),
+            RelocationTarget::Symbol(index) => {
+                Some((slot, place(file.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name_bytes().ok()?)?))
+            }
             _ => None,
         };
         let imports = file.dynamic_relocations().into_iter().flatten().filter_map(import).collect();
@@ -104,6 +110,9 @@ impl Library {
             }
             _ => None,
         };
-        self.instructions(address, body.end - address).filter_map(callee).filter(|symbol| !symbol.contains(".cold")).collect()
+        self.instructions(address, body.end - address)
+            .filter_map(callee)
+            .filter(|symbol| !symbol.contains(".cold"))
+            .collect()
     }
 }

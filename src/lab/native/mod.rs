@@ -78,7 +78,11 @@ impl Probes {
 
     /// The function's name, without templates and arguments.
     pub fn name(&self, Function(library, address): Function) -> String {
-        self.libraries.get(usize::from(library)).and_then(|library| library.symbol_at(address)).map(names::of_symbol).unwrap_or_default()
+        self.libraries
+            .get(usize::from(library))
+            .and_then(|library| library.symbol_at(address))
+            .map(names::of_symbol)
+            .unwrap_or_default()
     }
 
     pub fn anatomy(&self, Function(library, address): Function) -> Anatomy {

@@ -21,7 +21,11 @@ pub(super) fn of_symbol(symbol: &str) -> String {
 pub fn plain_name(name: &str) -> String {
     let name = pattern!(r"\(anonymous namespace\)::|\b(AVX\w*|DEFAULT)::|^void |\[abi:\w+\]").replace_all(name, "");
     let outer = outside(&name, "<({", ">)}").replace(" const", "");
-    let parts: Vec<&str> = outer.split("::").map(str::trim).filter(|part| !part.is_empty() && *part != "operator" && !part.starts_with('$')).collect();
+    let parts: Vec<&str> = outer
+        .split("::")
+        .map(str::trim)
+        .filter(|part| !part.is_empty() && *part != "operator" && !part.starts_with('$'))
+        .collect();
     parts.join("::")
 }
 
@@ -51,7 +55,10 @@ mod tests {
     #[test]
     fn templates_lambdas_and_cpu_namespaces_are_stripped() {
         assert_eq!(of_symbol("_ZN2at6native12_GLOBAL__N_14poolIfEEvRKNS_6TensorEl.isra.0"), "at::native::pool");
-        assert_eq!(plain_name("at::native::AVX2::sin_kernel(at::Iter&)::{lambda()#1}::operator()() const"), "at::native::sin_kernel");
+        assert_eq!(
+            plain_name("at::native::AVX2::sin_kernel(at::Iter&)::{lambda()#1}::operator()() const"),
+            "at::native::sin_kernel"
+        );
     }
 
     #[test]

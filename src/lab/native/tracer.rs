@@ -36,7 +36,9 @@ impl Tracer {
             seized?;
             Session::open(&probes, process)?.follow()
         });
-        outcome.recv()?.context("cannot trace native code, since ptrace is refused; allow it, or set `index.context: operator`")?;
+        outcome
+            .recv()?
+            .context("cannot trace native code, since ptrace is refused; allow it, or set `index.context: operator`")?;
         Ok(Self(thread))
     }
 
@@ -60,7 +62,9 @@ struct Session<'p> {
 impl<'p> Session<'p> {
     fn open(probes: &'p Probes, process: Pid) -> Result<Self> {
         let maps = fs::read_to_string(format!("/proc/{process}/maps"))?;
-        let base = |path: &str| u64::from_str_radix(maps.lines().find(|line| line.ends_with(path))?.split('-').next()?, 16).ok();
+        let base = |path: &str| {
+            u64::from_str_radix(maps.lines().find(|line| line.ends_with(path))?.split('-').next()?, 16).ok()
+        };
         Ok(Self {
             probes,
             memory: File::options().read(true).write(true).open(format!("/proc/{process}/mem"))?,

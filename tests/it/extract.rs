@@ -1,0 +1,123 @@
+use std::fs::{self, File};
+
+use kinfuzz::mine::{Abilities, extract};
+use kinfuzz::model::{Mined, Report};
+use kinfuzz::syntax::Script;
+use proptest::prelude::*;
+use serde_json::json;
+
+use crate::support::{Desk, Done};
+
+const CODE: &str = "import torch\ntorch.det(torch.ones(2, 2))\n";
+
+fn fixtures() -> Vec<(String, String)> {
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/reports")).unwrap().flatten();
+    let mut all: Vec<_> =
+        files.map(|file| (file.file_name().into_string().unwrap(), fs::read_to_string(file.path()).unwrap())).collect();
+    all.sort();
+    all
+}
+
+#[test]
+fn every_form_of_report_gives_its_script_or_its_reason() {
+    let desk = Desk::new();
+    for (name, text) in fixtures() {
+        desk.write(&format!("reports/{name}"), text);
+    }
+    insta::assert_snapshot!(desk.run("extract reports").exits(0).stdout);
+}
+
+#[test]
+fn windows_spellings_give_the_same_cases() {
+    let desk = Desk::new();
+    let extracted = |spell: fn(&str) -> Vec<u8>| {
+        for (name, text) in fixtures() {
+            desk.write(&format!("reports/{name}"), spell(&text));
+        }
+        desk.run("extract reports --json").exits(0).rows()
+    };
+    let plain = extracted(|text| text.into());
+    assert_eq!(extracted(|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into()), plain);
+    assert_eq!(extracted(|text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()), plain);
+}
+
+#[test]
+fn every_kind_of_input_gives_the_same_script() {
+    let body = format!("```\n{CODE}```");
+    let rest = json!({"number": 7, "title": "t", "body": body, "labels": [{"name": "bug"}], "html_url": "u"});
+    let gh = json!({"number": 7, "title": "t", "body": body, "labels": [], "url": "u"});
+    let cell = |source: &str| json!({"cell_type": "code", "source": [source], "outputs": []});
+    let desk = Desk::new();
+    desk.write("a.md", &body).write("b.PY", CODE).write("c.json", rest.to_string());
+    desk.write("d.json", format!("[{gh}]\n[{rest}]")).write("e.jsonl", format!("{rest}\n\n{gh}\n"));
+    desk.write(
+        "f.ipynb",
+        json!({"cells": [cell("!pip install torch\nimport torch"), cell("torch.det(torch.ones(2, 2))")]}).to_string(),
+    );
+    let mut command = desk.command("extract a.md b.PY c.json d.json e.jsonl f.ipynb - --json");
+    let rows = Done::of(command.stdin(File::open(desk.path("c.json")).unwrap())).exits(0).rows();
+    assert_eq!(rows.len(), 9);
+    for row in &rows {
+        assert_eq!(
+            (&row["code"], &row["api"], &row["framework"]),
+            (&json!(CODE), &json!("torch.det"), &json!("torch")),
+            "{row}"
+        );
+    }
+    assert_eq!(rows[2]["number"], 7);
+}
+
+#[test]
+fn each_bad_file_is_named_with_its_cause_and_costs_no_other_result() {
+    let desk = Desk::new();
+    desk.write("empty.md", " \n")
+        .write("latin.md", b"ok\ncaf\xe9")
+        .write("cut.json", "{\"title\": ")
+        .write("good.py", CODE);
+    desk.write("huge.md", "x".repeat(2 << 20)).write("notes.txt", CODE).write("other.json", "{\"id\": 1}");
+    desk.write("mixed.jsonl", "{\"title\": \"a\", \"body\": null}\nnot json\n{\"title\": \"b\", \"number\": []}\n");
+    let done = (desk
+        .run("extract empty.md latin.md cut.json huge.md notes.txt other.json absent.md mixed.jsonl good.py --json")
+        .exits(2))
+    .complains("empty.md: empty")
+    .complains("latin.md: line 2 is not UTF-8")
+    .complains("cut.json: not valid JSON")
+    .complains("huge.md: the report is larger than 1 MiB")
+    .complains("notes.txt: not a .md")
+    .complains("other.json: not an issue")
+    .complains("absent.md: No such file")
+    .complains("mixed.jsonl, line 2: not valid JSON")
+    .complains("mixed.jsonl, line 3: `number`");
+    assert_eq!(done.rows().iter().map(|row| &row["action"]).collect::<Vec<_>>(), ["skip", "run"]);
+}
+
+#[test]
+fn with_a_device_its_code_is_kept() {
+    let desk = Desk::new();
+    desk.write("gpu.md", include_str!("../../fixtures/reports/skip-needs-hardware.md"));
+    let row = &desk.run("extract gpu.md --device cuda:1 --json").exits(0).rows()[0];
+    assert!(row["code"].as_str().unwrap().contains("device=\"cuda\""), "{row}");
+}
+
+#[test]
+fn a_configuration_error_names_the_file_the_key_and_the_line() {
+    let desk = Desk::new();
+    desk.write("kinfuzz.yaml", "limits:\n  seconds: soon\n").write("a.py", CODE);
+    desk.run("hunt a.py --on torch").exits(2).complains("kinfuzz.yaml: limits.seconds").complains("line 2");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(1500) })]
+
+    #[test]
+    fn a_damaged_report_gives_python_or_a_skip(which: prop::sample::Index, edits in prop::collection::vec((any::<prop::sample::Index>(), 0..6usize, "(```|\n|    |>>> |[()'\"é:]|\u{3000}|try:\n){0,2}"), 1..5)) {
+        let mut text: Vec<char> = which.get(&fixtures()).1.chars().collect();
+        for (place, removed, inserted) in edits {
+            let at = place.index(text.len());
+            text.splice(at..text.len().min(at + removed), inserted.chars());
+        }
+        if let Mined::Run(case) = extract(&Report { body: String::from_iter(text), ..Report::default() }, &Abilities::default()) {
+            prop_assert_eq!(Script::parse(&case.code).error_line, None, "{}", case.code);
+        }
+    }
+}

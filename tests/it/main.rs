@@ -1,0 +1,11 @@
+//! Integration tests, in one binary so that it is linked once. They use real torch and TensorFlow,
+//! and install them on first use.
+
+mod environments;
+mod extract;
+mod hunt;
+mod index;
+mod interruption;
+mod sandbox;
+mod support;
+mod values;
