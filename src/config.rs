@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::BadInput;
 use crate::mine::input;
+use crate::model::Settings;
 
 const DEFAULT_FILES: [&str; 2] = ["kinfuzz.yaml", "kinfuzz.yml"];
 
@@ -72,11 +73,13 @@ pub struct HuntConfig {
     /// New interpreters in which a memory fault must recur.
     #[serde(deserialize_with = "positive")]
     pub confirmations: u64,
+    /// Import-time settings for the reports that do not set them.
+    pub settings: Settings,
 }
 
 impl Default for HuntConfig {
     fn default() -> Self {
-        Self { siblings: 40, widen_to: 100, confirmations: 2 }
+        Self { siblings: 40, widen_to: 100, confirmations: 2, settings: Settings::new() }
     }
 }
 

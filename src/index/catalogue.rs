@@ -8,9 +8,7 @@ use serde::Deserialize;
 use crate::error::BadInput;
 use crate::lab::Lab;
 use crate::lab::protocol::{Event, Job, Recording};
-use crate::model::{
-    Api, Call, Form, Framework, Kind, Outcome, Param, Passing, Settings, Signature, Value, folded, leaf,
-};
+use crate::model::{Api, Call, Form, Framework, Kind, Outcome, Param, Passing, Signature, Value, folded, leaf};
 use crate::pattern;
 use crate::synthesis::binding;
 
@@ -50,7 +48,7 @@ impl Catalogue {
 
     /// Asks the release. Also returns the docstrings that hold examples.
     pub(super) fn introspect(lab: &Lab) -> Result<(Self, Vec<(String, String)>)> {
-        let run = lab.run(&Job::Catalogue {}, &Settings::new(), lab.time_limit(true))?;
+        let run = lab.run(&Job::Catalogue {}, &lab.release.framework.settings(), lab.time_limit(true))?;
         if run.outcome() != Outcome::Returned {
             bail!("cannot list the APIs of {}: {}\n{}", lab.release, run.outcome(), run.log);
         }

@@ -37,9 +37,16 @@ pub struct Neighbour<'a> {
 }
 
 impl Signals {
-    fn combined(self, is_form: bool) -> f32 {
-        0.4 * self.context.sqrt() + 0.25 * self.signature + 0.25 * self.doc + 0.1 * f32::from(is_form)
+    /// The weights come from a grid search on the labelled reports; docs/figures.md has the method.
+    /// Few contexts overlap by more than a third, so the root spreads them out.
+    fn combined(self, is_form: bool, same_namespace: bool) -> f32 {
+        let kinship = 0.1 * f32::from(is_form) + 0.05 * f32::from(same_namespace);
+        0.3 * self.context.sqrt() + 0.3 * self.signature + 0.25 * self.doc + kinship
     }
+}
+
+fn namespace(api: &Api) -> &str {
+    api.name.rsplit_once('.').map_or("", |(namespace, _)| namespace)
 }
 
 /// How much a maintainer would care about a bug in this API, against one in a plain public function.
@@ -48,7 +55,7 @@ fn standing(api: &Api, is_invoked: bool) -> f32 {
         || api.name.ends_with('_')
         || api.name.contains(".compat.")
         || api.name.contains(".keras.backend.");
-    let factors = [(api.private, 0.85), (is_variant, 0.85), (!is_invoked, 0.8)];
+    let factors = [(api.private, 0.75), (is_variant, 0.8), (!is_invoked, 0.8)];
     factors.into_iter().filter(|(applies, _)| *applies).map(|(_, factor)| factor).product()
 }
 
@@ -57,6 +64,7 @@ impl Index {
     /// counts beside the API's usual context.
     pub fn neighbours(&self, api: &Api, entered: Option<&BTreeSet<String>>, ranking: Ranking) -> Vec<Neighbour<'_>> {
         let Some(at) = self.catalogue.position(&api.name) else { return Vec::new() };
+        let home = namespace(api);
         let ungrouped = (ranking == Ranking::Ungrouped).then(|| Overlap::new(&self.contexts, false));
         let overlap = ungrouped.as_ref().unwrap_or(&self.overlap);
         let own = overlap.set(&self.contexts.ids(entered.into_iter().flatten()));
@@ -71,7 +79,9 @@ impl Index {
             };
             let is_form = self.operators[at] == self.operators[other];
             let score = match ranking {
-                Ranking::All => signals.combined(is_form) * standing(api, self.origins[other].is_some()),
+                Ranking::All => {
+                    signals.combined(is_form, namespace(api) == home) * standing(api, self.origins[other].is_some())
+                }
                 Ranking::Context | Ranking::Ungrouped => signals.context,
                 Ranking::Signature => signals.signature,
                 Ranking::Doc => signals.doc,

@@ -38,7 +38,7 @@ impl Profiler {
         let mut profiler = Self { probes: probes.ok() };
         if let Some(probes) = &profiler.probes {
             // Dispatch and allocation would otherwise be most of the stops in every trace.
-            let seen = profiler.run(lab, &unrelated_calls(lab.release.framework), &Settings::new())?;
+            let seen = profiler.run(lab, &unrelated_calls(lab.release.framework), &lab.release.framework.settings())?;
             let everywhere =
                 seen.into_iter().map(|(functions, _)| HashSet::from_iter(functions)).reduce(|a, b| &a & &b);
             profiler.probes = Some(probes.without(&everywhere.unwrap_or_default()));
@@ -83,7 +83,7 @@ impl Profiler {
                 forward_only(call, device.as_deref().filter(|_| lab.release.framework == Framework::Torch)),
             );
             let trace = device.as_ref().map(|_| Trace::Kernels);
-            let snippet = snippet(&Trial { mode: Mode { device, ..Mode::default() }, ..trial }).unwrap_or_default();
+            let snippet = snippet(&Trial { mode: Mode { device, ..trial.mode }, ..trial }).unwrap_or_default();
             Snippet { warm_up: snippet.steps.concat(), trace, ..snippet }
         };
         let mut passes = vec![None];
@@ -92,8 +92,11 @@ impl Profiler {
             passes.iter().map(|device| calls.iter().map(|(_, call)| warmed(call, device.clone())).collect()).collect();
         let shares: Vec<&[Snippet]> = passes.iter().flat_map(|snippets| snippets.chunks(CALLS_PER_CHILD)).collect();
         let bar = progress::bar("tracing native code", Some(shares.len()));
-        let trace =
-            |share| shelf.step("trace", &share, || self.run(lab, share, &Settings::new())).inspect(|_| bar.inc(1));
+        let trace = |share| {
+            shelf
+                .step("trace", &share, || self.run(lab, share, &lab.release.framework.settings()))
+                .inspect(|_| bar.inc(1))
+        };
         let seen: Vec<Seen> = parallel_map(shares, lab.workers(), trace)?.concat();
 
         let functions: BTreeSet<Function> = seen.iter().flat_map(|(functions, _)| functions).copied().collect();
@@ -111,7 +114,8 @@ impl Profiler {
         }
         let mut contexts = Contexts::new(&entered);
         // The first instance of a template stands for all of them.
-        let instances: HashMap<&String, &Anatomy> = analysed.values().rev().map(|(name, anatomy)| (name, anatomy)).collect();
+        let instances: HashMap<&String, &Anatomy> =
+            analysed.values().rev().map(|(name, anatomy)| (name, anatomy)).collect();
         let anatomy = |name: &String| instances.get(name).copied().cloned().unwrap_or_default();
         let anatomies: Vec<Anatomy> = contexts.functions.iter().map(anatomy).collect();
         contexts.leaders = groups::leaders(&anatomies).into_iter().map(|leader| leader as u32).collect();
@@ -122,7 +126,10 @@ impl Profiler {
 /// The names among `functions` that do an operator's work. TensorFlow's runtime shares its
 /// namespace with the kernels, and how arguments were converted would outweigh what was computed.
 /// So there, only what takes a kernel's context counts, and what that calls.
-fn kernel_code<'f>(framework: Framework, functions: impl Iterator<Item = &'f (String, Anatomy)>) -> HashSet<&'f String> {
+fn kernel_code<'f>(
+    framework: Framework,
+    functions: impl Iterator<Item = &'f (String, Anatomy)>,
+) -> HashSet<&'f String> {
     let mut callees: HashMap<&String, Vec<&String>> = HashMap::new();
     let mut pending = Vec::new();
     for (name, anatomy) in functions {

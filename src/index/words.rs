@@ -36,13 +36,16 @@ pub fn operator(api: &str) -> String {
 fn with_parts(word: String, vocabulary: &HashSet<String>) -> Vec<String> {
     const SHORTEST: usize = 3;
     let cuts = (SHORTEST..=word.len().saturating_sub(SHORTEST)).map(|at| word.split_at(at));
-    let parts = cuts.map(|(head, tail)| [head.to_owned(), tail.to_owned()]).find(|parts| parts.iter().all(|part| vocabulary.contains(part)));
+    let parts = cuts
+        .map(|(head, tail)| [head.to_owned(), tail.to_owned()])
+        .find(|parts| parts.iter().all(|part| vocabulary.contains(part)));
     parts.into_iter().flatten().chain([word]).collect()
 }
 
 /// TF-IDF over the stemmed subwords of each API's name and parameter names.
 pub(super) fn signature_vectors(apis: &[Api]) -> Vec<Vector> {
-    let vocabulary: HashSet<String> = apis.iter().flat_map(|api| subwords(leaf(&api.name))).map(str::to_lowercase).collect();
+    let vocabulary: HashSet<String> =
+        apis.iter().flat_map(|api| subwords(leaf(&api.name))).map(str::to_lowercase).collect();
     let stemmer = Stemmer::create(Algorithm::English);
     // A word in a parameter's name is another term than in an API's: `y` is no Bessel function.
     let mut terms: HashMap<(String, bool), u32> = HashMap::new();

@@ -4,11 +4,11 @@ use anyhow::{Result, bail, ensure};
 
 use super::protocol::Job;
 use super::{Lab, run};
-use crate::model::{Outcome, Settings};
+use crate::model::Outcome;
 
 /// Each check's name, and what it found or why it failed.
 pub fn all(lab: &Lab) -> Vec<(String, Result<String>)> {
-    let server = match lab.server(&Settings::new()) {
+    let server = match lab.server(&lab.release.framework.settings()) {
         Ok(server) => server,
         Err(error) => return vec![("release".into(), Err(error))],
     };

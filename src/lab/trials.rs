@@ -67,7 +67,13 @@ impl Lab {
         let batch = Batch { record, careful: care != Care::Search, ..Batch::new(&mode.settings, time) };
         snippets.iter_mut().zip(groups).for_each(|(snippet, group)| snippet.group = Some(*group));
         let snippets: Vec<&Snippet> = snippets.iter().collect();
-        let shares = snippets.chunks(snippets.len().div_ceil(self.workers()).clamp(FEWEST_IN_BATCH, MOST_IN_BATCH));
+        // Whether memory is hurt, and whether that shows, depends on what ran before in the process.
+        let is_alone = care != Care::Search && trials[0].repeated;
+        let shares = snippets.chunks(if is_alone {
+            1
+        } else {
+            snippets.len().div_ceil(self.workers()).clamp(FEWEST_IN_BATCH, MOST_IN_BATCH)
+        });
         Ok(parallel_map(shares, self.workers(), |share| self.batch(share, batch))?.concat())
     }
 }

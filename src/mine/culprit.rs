@@ -87,6 +87,13 @@ impl Mentions {
             + of(&self.logs)
     }
 
+    /// The APIs that the words name in full, or that the code uses and the words point at.
+    pub fn named(&self, uses: &[Use]) -> Vec<String> {
+        let pointed_at = uses.iter().map(|used| &used.api).filter(|api| self.weight(api) > 2.0);
+        let all = self.named.iter().map(|(api, _)| api).chain(pointed_at).filter(|api| !is_scaffolding(api));
+        Vec::from_iter(std::collections::BTreeSet::from_iter(all.cloned()))
+    }
+
     pub fn culprit(&self, uses: &[Use]) -> Option<String> {
         let mut scores: BTreeMap<&str, f64> = BTreeMap::new();
         for (at, found) in uses.iter().enumerate() {

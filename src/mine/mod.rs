@@ -56,6 +56,7 @@ pub fn extract(report: &Report, abilities: &Abilities) -> Mined {
         Ok(Case {
             framework,
             api: api.clone(),
+            named: mentions.named(&uses),
             claim,
             quoted: claim::quoted(report, &document, &script.source),
             settings: imports::settings(&script),

@@ -12,6 +12,8 @@ pub struct Case {
     pub framework: Framework,
     pub code: String,
     pub api: Option<String>,
+    /// The APIs that the report's words blame, which may include siblings.
+    pub named: Vec<String>,
     pub claim: Claim,
     /// The report's words and logs about what goes wrong, where a raised message is looked up.
     pub quoted: String,

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Settings;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Framework {
@@ -28,6 +30,17 @@ impl Framework {
             Self::Torch => "torch",
             Self::Tensorflow => "tf",
         }
+    }
+
+    /// The import-time switch whose default depends on the processor. It is always set, and written
+    /// into reproducers, so that they do the same on a maintainer's machine.
+    pub fn kernel_switch(self) -> Option<&'static str> {
+        (self == Self::Tensorflow).then_some("TF_ENABLE_ONEDNN_OPTS")
+    }
+
+    /// The settings that hold where a report asks for no others.
+    pub fn settings(self) -> Settings {
+        self.kernel_switch().into_iter().map(|switch| (switch.to_owned(), "0".to_owned())).collect()
     }
 
     pub fn of_api(name: &str) -> Option<Self> {

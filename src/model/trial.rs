@@ -26,7 +26,14 @@ pub struct Trial {
 
 impl Trial {
     pub fn new(framework: Framework, focus: Call) -> Self {
-        Self { framework, setup: Setup::Values, focus, follow: Follow::Nothing, mode: Mode::default(), repeated: false }
+        Self {
+            framework,
+            setup: Setup::Values,
+            focus,
+            follow: Follow::Nothing,
+            mode: Mode { settings: framework.settings(), ..Mode::default() },
+            repeated: false,
+        }
     }
 
     /// The same trial around another call.

@@ -19,8 +19,8 @@ pub(super) struct Located {
     /// The culprit, if the script reached it.
     pub api: Option<String>,
     pub trial: Option<Trial>,
-    /// A call to the API that the report names would have been seen.
-    pub is_recordable: bool,
+    /// The script made no call to the framework, as when it only defines functions.
+    pub ran_nothing: bool,
 }
 
 impl Chase<'_> {
@@ -43,18 +43,16 @@ impl Chase<'_> {
             None => folded(leaf(&seen.call.api)) == folded(leaf(guess)),
         };
         let named: Vec<&Recorded> = calls.iter().filter(is_named).collect();
-        let is_recordable = catalogue.find(guess).is_some() && script.scripted.is_empty();
         let located = |seen: Option<&Recorded>, trial| Located {
             api: seen.map(|seen| seen.call.api.clone()),
             trial,
-            is_recordable,
+            ran_nothing: calls.is_empty() && script.scripted.is_empty(),
         };
 
         let Some(symptom) = symptom else {
             let seen = named.iter().find(|seen| is_whole(&seen.call)).or(named.first()).copied();
             // The bug is gone, so nothing tells which surroundings it needs: keep them all.
-            let alone = seen.and_then(|seen| self.alone(&seen.call).pop());
-            return Ok(located(seen, alone.or_else(|| self.in_place(&script, seen?))));
+            return Ok(located(seen, seen.and_then(|seen| self.alone(&seen.call).pop())));
         };
         let recurs = |trial: &Trial| self.shows(trial, symptom);
         if is_own_check(symptom) {
@@ -70,7 +68,8 @@ impl Chase<'_> {
         for seen in suspects {
             for trial in self.alone(&seen.call) {
                 if recurs(&trial)? {
-                    return Ok(located(Some(seen), Some(trial)));
+                    let repeated = *symptom == Symptom::MemoryFault;
+                    return Ok(located(Some(seen), Some(Trial { repeated, ..trial })));
                 }
             }
         }
@@ -115,7 +114,12 @@ impl Chase<'_> {
 
     /// The script with the call cut out of its syntax tree, so that another can stand there.
     fn in_place(&self, script: &Script, seen: &Recorded) -> Option<Trial> {
-        let site = script.calls.get(seen.site?).filter(|_| is_whole(&seen.call))?;
+        // Under Inductor each sibling would take minutes, and a call with no operand has no siblings.
+        let is_slow = self.script_mode().compiled && self.case.framework == Framework::Torch;
+        let site = script
+            .calls
+            .get(seen.site?)
+            .filter(|_| is_whole(&seen.call) && !is_slow && !seen.call.tensors().is_empty())?;
         let mut positional =
             site.args.iter().filter(|arg| arg.keyword.is_none()).take_while(|arg| !arg.splat).map(|arg| &arg.value);
         let mut receiver =

@@ -19,7 +19,7 @@ use crate::lab::protocol::Job;
 use crate::lab::{Care, Lab};
 use crate::mine::{self, Abilities};
 use crate::model::{
-    Affected, BugKind, Case, Claim, Finding, Hunt, Mined, Report, Settings, Setup, SkipReason, Status, Symptom, Trial,
+    Affected, BugKind, Case, Claim, Finding, Hunt, Mined, Outcome, Report, Setup, SkipReason, Status, Symptom, Trial,
 };
 use crate::render::reproducer;
 use crate::triage;
@@ -62,7 +62,7 @@ impl Hunter<'_> {
             Ok(Err(error)) => format!("{error:#}"),
             Err(_) => "kinfuzz panicked".to_owned(),
         };
-        self.lab.run(&Job::script(""), &Settings::new(), self.lab.time_limit(false))?;
+        self.lab.run(&Job::script(""), &self.lab.release.framework.settings(), self.lab.time_limit(false))?;
         let mut hunt = Hunt::of(report);
         hunt.conclude(Status::Inconclusive, "internal_error", fault);
         Ok((hunt, Vec::new()))
@@ -78,11 +78,13 @@ impl Hunter<'_> {
                 (hunt.framework, hunt.api) = (skip.framework, skip.api);
                 hunt.conclude(Status::Skipped, skip.reason, skip.detail);
             }
-            Mined::Run(case) => {
+            Mined::Run(mut case) => {
                 (hunt.framework, hunt.api) = (Some(case.framework), case.api.clone());
                 if case.framework == self.lab.release.framework {
                     let Self { lab, index, config } = *self;
-                    hits = Chase { lab, index, config, case: &case, judge: Judge::of(&case) }.run(&mut hunt)?;
+                    let judge = Judge::of(&case);
+                    let outcome = reproduce::first_run(lab, &judge, &mut case, &config.settings)?;
+                    hits = Chase { lab, index, config, case: &case, judge }.run(&mut hunt, outcome)?;
                 } else {
                     hunt.conclude(Status::Skipped, SkipReason::OtherFramework, format!("it needs {}", case.framework));
                 }
@@ -106,13 +108,13 @@ impl Hunter<'_> {
 }
 
 impl Chase<'_> {
-    fn run(&self, hunt: &mut Hunt) -> Result<Vec<Hit>> {
+    fn run(&self, hunt: &mut Hunt, outcome: Outcome) -> Result<Vec<Hit>> {
         hunt.kind = Some(match self.case.claim {
             Claim::Value => BugKind::Value,
             Claim::Performance => BugKind::Performance,
             _ => BugKind::Status,
         });
-        let reproduction = self.reproduce(hunt)?;
+        let reproduction = self.reproduce(hunt, outcome)?;
         let mut hits = Vec::from_iter(reproduction.hit);
         if let Some(trial) = reproduction.trial {
             let family = self.family(&trial)?;
@@ -148,7 +150,7 @@ impl Chase<'_> {
         let patience = self.lab.time_limit(false);
         let reproducer = match &trial {
             Some(trial) => reproducer::of_trial(trial, symptom, patience),
-            None => reproducer::of_script(&self.case.code, symptom, patience),
+            None => reproducer::of_script(&self.case.code, &self.case.settings, symptom, patience),
         };
         let is_confirmed = triage::confirm(self.lab, &reproducer, symptom, &self.script_mode(), confirmations)?;
         let affected = || triage::affected(self.lab, api, self.index.catalogue.find(api), reproducer, trial);

@@ -4,9 +4,13 @@ use anyhow::Result;
 
 use super::locate::Located;
 use super::{Chase, Hit};
+use crate::lab::Lab;
 use crate::lab::protocol::Job;
-use crate::model::{BugKind, Claim, Exception, Hunt, Mode, Outcome, SkipReason, Status, Symptom, Trial};
+use crate::model::{
+    BugKind, Case, Claim, Exception, Hunt, Mode, Outcome, Settings, SkipReason, Status, Symptom, Trial,
+};
 use crate::pattern;
+use crate::witness::Judge;
 
 #[derive(Default)]
 pub(super) struct Reproduction {
@@ -15,17 +19,44 @@ pub(super) struct Reproduction {
     pub trial: Option<Trial>,
 }
 
+fn compiles(case: &Case) -> bool {
+    pattern!(r"torch\.compile|_inductor|jit_compile ?= ?True|experimental_compile").is_match(&case.code)
+}
+
+/// Runs the script and settles the case's settings. Where neither the script nor `configured` sets
+/// the framework's kernel switch, a crash is looked for in both positions.
+pub(super) fn first_run(lab: &Lab, judge: &Judge, case: &mut Case, configured: &Settings) -> Result<Outcome> {
+    let chosen: Settings = configured.clone().into_iter().chain(case.settings.clone()).collect();
+    let run = |case: &Case, settings: &Settings| {
+        Ok::<_, anyhow::Error>(lab.run(&Job::script(&case.code), settings, lab.time_limit(compiles(case)))?.outcome())
+    };
+    let Some(switch) = case.framework.kernel_switch().filter(|switch| !chosen.contains_key(*switch)) else {
+        case.settings = chosen;
+        return run(case, &case.settings);
+    };
+    let with =
+        |is_on: bool| chosen.clone().into_iter().chain([(switch.to_owned(), u8::from(is_on).to_string())]).collect();
+    let was_on = pattern!(r"(?i)onednn|\b_?mkl").is_match(&case.quoted);
+    case.settings = with(was_on);
+    let outcome = run(case, &case.settings)?;
+    if case.claim == Claim::Crash && judge.objection(&outcome).is_none() {
+        let other = run(case, &with(!was_on))?;
+        if judge.objection(&other).is_some() {
+            case.settings = with(!was_on);
+            return Ok(other);
+        }
+    }
+    Ok(outcome)
+}
+
 impl Chase<'_> {
     pub(super) fn script_mode(&self) -> Mode {
-        let compiled =
-            pattern!(r"torch\.compile|_inductor|jit_compile ?= ?True|experimental_compile").is_match(&self.case.code);
-        Mode { device: None, compiled, settings: self.case.settings.clone() }
+        Mode { device: None, compiled: compiles(self.case), settings: self.case.settings.clone() }
     }
 
-    pub(super) fn reproduce(&self, hunt: &mut Hunt) -> Result<Reproduction> {
+    pub(super) fn reproduce(&self, hunt: &mut Hunt, mut outcome: Outcome) -> Result<Reproduction> {
         let (case, mode) = (self.case, self.script_mode());
         let time = self.lab.time_limit(mode.compiled);
-        let mut outcome = self.lab.run(&Job::script(&case.code), &mode.settings, time)?.outcome();
         if let Some(reason) = obstacle(&outcome) {
             hunt.conclude(Status::Skipped, reason, outcome);
             return Ok(Reproduction::default());
@@ -49,7 +80,8 @@ impl Chase<'_> {
         let Some(symptom) = symptom else {
             let (status, reason) = self.without_symptom(&outcome, &located);
             hunt.conclude(status, reason, outcome);
-            let carries = matches!(case.claim, Claim::Crash | Claim::Hang | Claim::Exception | Claim::Unstated);
+            let carries = matches!(case.claim, Claim::Crash | Claim::Hang | Claim::Exception | Claim::Unstated)
+                && reason != "other_exception";
             return Ok(Reproduction { hit: None, trial: located.trial.filter(|_| carries) });
         };
         let api = hunt.api.clone().unwrap_or_else(|| case.framework.prefix().to_owned());
@@ -88,7 +120,7 @@ impl Chase<'_> {
             (_, Claim::Value | Claim::Performance) | (Outcome::Exited(_), _) => "no_witness",
             (Outcome::Returned, Claim::MissingCheck) => "no_witness",
             _ if located.api.is_none() && raised => "failed_before_culprit",
-            _ if located.api.is_none() && located.is_recordable => "culprit_not_called",
+            _ if located.ran_nothing => "culprit_not_called",
             (Outcome::Raised(_), Claim::Exception | Claim::Unstated) => "other_exception",
             _ if self.case.moved_to_cpu => "clean_on_cpu_only",
             _ => return (Status::NotReproduced, if raised { "rejected_properly" } else { "ran_cleanly" }),

@@ -85,7 +85,8 @@ impl<'a> Chase<'a> {
         tried: &[Attempt],
         count: usize,
     ) -> Vec<&'a Api> {
-        let mut scores: BTreeMap<&str, f32> = BTreeMap::new();
+        let named = self.case.named.iter().filter_map(|name| self.index.catalogue.find(name));
+        let mut scores: BTreeMap<&str, f32> = named.take(count / 4).map(|api| (api.name.as_str(), 1.0)).collect();
         for centre in centres {
             scores.insert(&centre.name, 1.0);
             for neighbour in self.index.neighbours(centre, entered, Ranking::All).iter().take(MOST_CONSIDERED) {

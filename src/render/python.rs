@@ -27,7 +27,7 @@ pub fn program(trial: &Trial) -> Program {
         });
         return Program::Whole(with_imports(
             &format!("{before}{call}{after}"),
-            &imports(trial.framework, &trial.mode.settings, &call),
+            &imports(trial.framework, &Settings::new(), &call),
         ));
     }
 

@@ -7,12 +7,12 @@ use minijinja::{Environment, context};
 
 use super::literal::string;
 use super::python::{Program, REPEATS, program, split_future};
-use crate::model::{Symptom, Trial};
+use crate::model::{Settings, Symptom, Trial};
 
 /// `patience` is how long a call may take before it counts as a hang.
 pub fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> String {
     match program(trial) {
-        Program::Whole(script) => of_script(&script, symptom, patience),
+        Program::Whole(script) => of_script(&script, &trial.mode.settings, symptom, patience),
         Program::Parts { imports, setup, action } => fill(
             include_str!("../../templates/reproducer.py.j2"),
             context! { imports, setup, action, repeated => trial.repeated.then_some(REPEATS), ..verdict(symptom, patience) },
@@ -20,9 +20,13 @@ pub fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> String 
     }
 }
 
-pub fn of_script(script: &str, symptom: &Symptom, patience: Duration) -> String {
+pub fn of_script(script: &str, settings: &Settings, symptom: &Symptom, patience: Duration) -> String {
     let (future, script) = split_future(script);
-    fill(include_str!("../../templates/whole_script.py.j2"), context! { future, script, ..verdict(symptom, patience) })
+    let settings: Vec<_> = settings.iter().map(|(name, value)| (string(name), string(value))).collect();
+    fill(
+        include_str!("../../templates/whole_script.py.j2"),
+        context! { future, script, settings, ..verdict(symptom, patience) },
+    )
 }
 
 fn verdict(symptom: &Symptom, patience: Duration) -> minijinja::Value {

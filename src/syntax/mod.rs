@@ -89,8 +89,7 @@ impl Script {
         let named = self.imports.iter().filter(|import| import.binding != "*");
         let mut resolver =
             Resolver { paths: named.map(|import| (import.binding.clone(), import.path.clone())).collect() };
-        let stars = self.imports.iter().filter(|import| import.binding == "*");
-        if let Some(star) = stars.last() {
+        if let Some(star) = self.imports.iter().rfind(|import| import.binding == "*") {
             for name in self.used().into_iter().filter(|name| !self.bound.contains(*name) && !is_builtin(name)) {
                 resolver.paths.insert(name.to_owned(), format!("{}.{name}", star.path));
             }

@@ -112,11 +112,12 @@ pub fn variants(
     })
 }
 
+type Reshape = Box<dyn Fn(&[i64]) -> Vec<i64>>;
 type Change = Box<dyn Fn(&Tensor) -> Tensor>;
 
 /// Each with how much to doubt it: 0 if the message asks for it.
 fn tensor_changes(like: &Tensor, hints: &Hints) -> Vec<(u8, Change)> {
-    let shape = |change: Box<dyn Fn(&[i64]) -> Vec<i64>>| -> Change {
+    let shape = |change: Reshape| -> Change {
         Box::new(move |tensor| tensor.reshaped(change(&tensor.shape)))
     };
     let mut changes: Vec<(u8, Change)> = Vec::new();

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::lab::Lab;
 use crate::lab::protocol::Job;
-use crate::model::{Affected, Api, Call, Mode, Outcome, Settings, Sighting, Symptom, Trial, Value};
+use crate::model::{Affected, Api, Call, Mode, Outcome, Sighting, Symptom, Trial, Value};
 use crate::witness::survival;
 
 /// Whether `reproducer` shows `symptom`'s bug in new interpreters, as it will for a maintainer.
@@ -13,8 +13,7 @@ pub fn confirm(lab: &Lab, reproducer: &str, symptom: &Symptom, mode: &Mode, conf
     // Beside the script's own time, the framework must be imported and an alarm must ring.
     let time = lab.time_limit(mode.compiled) + 2 * lab.time_limit(false);
     for _ in 0..if *symptom == Symptom::MemoryFault { confirmations } else { 1 } {
-        // No settings: the script must bring its own.
-        let run = lab.run(&Job::Fresh { source: reproducer.to_owned() }, &Settings::new(), time)?;
+        let run = lab.run(&Job::Fresh { source: reproducer.to_owned() }, &mode.settings, time)?;
         let shows = match run.outcome() {
             Outcome::Killed { signal: libc::SIGALRM, .. } => *symptom == Symptom::Hang,
             Outcome::Exited(1) => run.output.trim_end().lines().last().is_some_and(|line| line.starts_with("BUG:")),

@@ -42,7 +42,8 @@ def entries(adapter: Adapter) -> Iterator[Json]:
 
 
 def walk(adapter: Adapter) -> Iterator[tuple[str, Any]]:
-    pending = deque([(adapter.prefix, adapter.root, (adapter.root,))])
+    pending: deque[tuple[str, Any, tuple[Any, ...]]] = deque()
+    pending.append((adapter.prefix, adapter.root, (adapter.root,)))
     while pending:
         path, module, above = pending.popleft()
         for attribute in dir(module):

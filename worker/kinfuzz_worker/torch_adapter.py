@@ -56,8 +56,9 @@ class Torch(Adapter):
 
     def twins(self, name: str, target: Any) -> list[Any]:
         # Modules reach operators through `_VF`, which finds them by `__getattr__`.
-        if inspect.isbuiltin(target) and getattr(torch._VF, target.__name__, None) is target:
-            vars(sys.modules["torch._VF"])[target.__name__] = target
+        operator = getattr(target, "__name__", "")
+        if inspect.isbuiltin(target) and getattr(torch._VF, operator, None) is target:
+            vars(sys.modules["torch._VF"])[operator] = target
         return []
 
     def encode(self, value: Any) -> Json | None:

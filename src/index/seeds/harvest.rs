@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Gatherer;
 use crate::lab::protocol::{Job, Snippet};
 use crate::lab::{Batch, Ran, parallel_map, snippet};
-use crate::model::{Call, Follow, Framework, Outcome, Settings, Trial};
+use crate::model::{Call, Follow, Framework, Outcome, Trial};
 use crate::{mine, pattern, progress};
 
 /// Differently shaped calls that one child records for an API.
@@ -41,7 +41,7 @@ impl Gatherer<'_> {
             let _bar = progress::bar("listing test databases", None);
             let run = self.lab.run(
                 &Job::script(format!("{prelude}\nprint(*samples(), sep='\\n')")),
-                &Settings::new(),
+                &self.lab.release.framework.settings(),
                 time,
             )?;
             Ok(run.output.lines().map(str::to_owned).collect())
@@ -69,7 +69,7 @@ impl Gatherer<'_> {
         let recording = self.catalogue.recording(QUOTA);
         let run = |path: &PathBuf| {
             let step = format!("from kinfuzz_worker.user_samples import run\nrun({})", serde_json::to_string(path)?);
-            let settings = Settings::new();
+            let settings = self.lab.release.framework.settings();
             let batch = Batch { record: Some(&recording), ..Batch::new(&settings, self.lab.time_limit(true)) };
             Ok(self.lab.batch(&[&Snippet { steps: vec![step], ..Snippet::default() }], batch)?.remove(0))
         };
@@ -107,7 +107,7 @@ impl Gatherer<'_> {
         if snippets.is_empty() {
             return Ok(Vec::new());
         }
-        let (recording, settings) = (self.catalogue.recording(QUOTA), Settings::new());
+        let (recording, settings) = (self.catalogue.recording(QUOTA), self.lab.release.framework.settings());
         let batch = Batch { prelude, record: Some(&recording), ..Batch::new(&settings, time) };
         let bar = progress::bar(stage, Some(snippets.len()));
         let record = |share: &[Snippet]| {

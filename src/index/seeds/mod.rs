@@ -13,7 +13,7 @@ use super::shelf::Shelf;
 use super::words::Vector;
 use super::{Catalogue, Scope};
 use crate::lab::{Care, Lab, parallel_map};
-use crate::model::{Api, Call, Finding, Layout, Mode, Outcome, Symptom, Trial, Value};
+use crate::model::{Api, Call, Finding, Layout, Outcome, Symptom, Trial, Value};
 use crate::render::reproducer;
 use crate::synthesis::search::is_hopeless;
 use crate::witness::survival;
@@ -193,7 +193,7 @@ impl<'a> Gatherer<'a> {
             let alone = self.lab.outcomes(std::slice::from_ref(&trial), Care::Test)?.remove(0);
             let Some(symptom) = survival::objection(&alone, false) else { return Ok(None) };
             let script = reproducer::of_trial(&trial, &symptom, self.lab.time_limit(false));
-            if !triage::confirm(self.lab, &script, &symptom, &Mode::default(), 1)? {
+            if !triage::confirm(self.lab, &script, &symptom, &trial.mode, 1)? {
                 return Ok(None);
             }
             let mut affected =
