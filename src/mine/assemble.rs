@@ -57,7 +57,8 @@ impl<'d> Block<'d> {
         let foreign = pattern!(
             r"^(c|cc|cpp|c\+\+|cuda|java|kotlin|swift|go|rust|js|javascript|diff|cmake|mlir|json|yaml|output)$"
         );
-        if foreign.is_match(&segment.language)
+        if (foreign.is_match(&segment.language)
+            && !pattern!(r"(?m)^import (torch|tensorflow)\b").is_match(&segment.text))
             || !(segment.text.contains('(') || segment.text.contains("import ") || segment.fenced)
         {
             return None;

@@ -35,6 +35,9 @@ pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
         r"(?-u)seg(mentation)? ?fault|sig(segv|abrt|fpe|bus|ill)|core dump|dumps? core|check[- ]?fail|floating point exception|\bfpe\b|internal assert|double free|heap[- ](corruption|buffer)|null pointer|bus error|\babort(s|ed|ion)?\b|kernel (died|restart)|session crashed"
     );
     let raised = pattern!(r"(?-u)\b[a-z]+error\b:?|traceback \(most");
+    let fails = pattern!(
+        r"(?-u)\b(error|exception|fail|raise|throw|break|broken|cannot|can't|unable|unsupported)|(not|n't) (work|support|implement)"
+    );
     let softer = [
         (Claim::Hang, pattern!(r"(?-u)\bhang(s|ing)?\b|infinite loop|never (returns|finishes|ends)|deadlock|freezes")),
         (
@@ -61,10 +64,10 @@ pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
         Claim::Crash
     } else if let Some(claim) = softer_in(&title).filter(|claim| *claim != Claim::Value || !raised.is_match(&title)) {
         claim
-    } else if raised.is_match(&title) || raised.is_match(&body) {
+    } else if raised.is_match(&title) || fails.is_match(&title) {
         Claim::Exception
     } else if pattern!(r"(?-u)\bcrash").is_match(&title) {
-        Claim::Crash
+        if raised.is_match(&body) { Claim::Exception } else { Claim::Crash }
     } else {
         // Words that name no failure still describe something that a clean run does not rule out.
         let is_bare_script = report.title.is_empty() && document.segments.iter().all(|segment| segment.fenced);

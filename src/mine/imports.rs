@@ -4,7 +4,7 @@ use crate::model::Settings;
 use crate::pattern;
 use crate::syntax::{Script, is_builtin, is_standard_module, root};
 
-const CONVENTIONS: [(&str, &str); 19] = [
+const CONVENTIONS: [(&str, &str); 23] = [
     ("torch", "import torch"),
     ("th", "import torch as th"),
     ("nn", "from torch import nn"),
@@ -16,6 +16,10 @@ const CONVENTIONS: [(&str, &str); 19] = [
     ("tnp", "import tensorflow.experimental.numpy as tnp"),
     ("keras", "from tensorflow import keras"),
     ("layers", "from tensorflow.keras import layers"),
+    ("Sequential", "from tensorflow.keras import Sequential"),
+    ("Model", "from tensorflow.keras import Model"),
+    ("Path", "from pathlib import Path"),
+    ("partial", "from functools import partial"),
     ("K", "from tensorflow.keras import backend as K"),
     ("np", "import numpy as np"),
     ("numpy", "import numpy"),
@@ -29,13 +33,23 @@ const CONVENTIONS: [(&str, &str); 19] = [
 /// The usual import for a name that the script reads but never binds.
 pub(super) fn conventional(script: &Script, name: &str) -> Option<String> {
     if let Some((_, statement)) = CONVENTIONS.iter().find(|(known, _)| *known == name) {
-        return Some((*statement).to_owned());
+        let is_keras_guess = name.len() > 1 && name.starts_with(char::is_uppercase) && statement.contains("keras");
+        return (!is_keras_guess || uses_keras(script)).then(|| (*statement).to_owned());
     }
     if ["List", "Dict", "Tuple", "Optional", "Union", "Any", "Callable", "NamedTuple"].contains(&name) {
         return Some(format!("from typing import {name}"));
     }
+    if pattern!(r"^(Layer|Input|Dense|Flatten|Dropout|Activation|Reshape|LSTM|GRU|\w+(Normalization|[1-3]D))$")
+        .is_match(name)
+    {
+        return uses_keras(script).then(|| format!("from tensorflow.keras.layers import {name}"));
+    }
     let as_module = script.references.iter().any(|(_, dotted)| root(dotted) == name && dotted != name);
     (as_module && is_standard_module(name)).then(|| format!("import {name}"))
+}
+
+fn uses_keras(script: &Script) -> bool {
+    pattern!(r"\b(tf|tensorflow|keras)\b").is_match(&script.source)
 }
 
 pub(super) fn free_names(script: &Script) -> impl Iterator<Item = &str> {

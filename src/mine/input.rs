@@ -242,7 +242,8 @@ fn issue(object: Json, name: &str) -> Result<Report, String> {
 
 fn markdown(text: &str, name: &str) -> Report {
     let first = text.trim_start().lines().next().unwrap_or("");
-    let title = first.strip_prefix("# ").unwrap_or("").trim().to_owned();
+    let title =
+        first.strip_prefix('#').filter(|rest| rest.starts_with(char::is_whitespace)).unwrap_or("").trim().to_owned();
     Report { source: name.to_owned(), title, body: text.to_owned(), ..Report::default() }
 }
 

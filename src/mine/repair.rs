@@ -9,7 +9,10 @@ const MOST_CUTS: usize = 4;
 
 /// Each top-level statement that parses, in order.
 pub(super) fn statements(text: &str) -> Vec<Script> {
-    let mut lines = transcript::typed_lines(text);
+    // In a sound script, a prompt or a traceback is inside a docstring.
+    let is_sound =
+        pattern!(r#""""|'''"#).is_match(text) && text.contains("import ") && Script::parse(text).error_line.is_none();
+    let mut lines = if is_sound { text.lines().map(str::to_owned).collect() } else { transcript::typed_lines(text) };
     for line in &mut lines {
         mend_line(line);
     }
@@ -45,7 +48,7 @@ fn mend_line(line: &mut String) {
 fn may_start_statement(line: &str) -> bool {
     pattern!(
         r"(?x)^\s*(
-            (import|from|def|class|for|while|with|if|assert|del|raise|async)\b | try\s*: | @\w
+            (import|from|def|class|for|while|with|if|assert|del|raise|async)\b | try\s*: | @\w | r?(\x22{3}|'{3})
           | [\w.]+\s*(\(|\[|(//|\*\*|[-+*/%@|&])?=[^=]) | [\w.]+\s*(//|\*\*|[-+*/%@])\s*[\w.(]+\s*($|\#)
           | \w+\s*:\s*[\w.\[\],\ ]+= | [(\[]?\*?[\w.]+\s*,[\w\s,.*()\[\]]*=[^=] | \([a-z_].*\)\.\w+\(
         )"

@@ -26,6 +26,10 @@ pub(super) fn typed_lines(text: &str) -> Vec<String> {
                     state = State::Code
                 }
                 State::Code => lines.push(line.to_owned()),
+                State::Traceback | State::Output if line.starts_with("import ") => {
+                    state = State::Code;
+                    lines.push(line.to_owned());
+                }
                 State::Traceback | State::Output => {}
             }
         }

@@ -3,11 +3,11 @@
 use anyhow::Result;
 
 use super::Chase;
-use super::reproduce::is_own_check;
 use crate::lab::protocol::{Job, Recorded, recorded};
 use crate::model::{Call, Follow, Form, Framework, Mode, Setup, Symptom, Tensor, Trial, folded, leaf};
 use crate::pattern;
 use crate::syntax::Script;
+use crate::witness::script::is_own_check;
 
 /// Differently shaped calls that are kept from one place in the script.
 const CALLS_PER_SITE: usize = 16;

@@ -6,11 +6,10 @@ use super::locate::Located;
 use super::{Chase, Hit};
 use crate::lab::Lab;
 use crate::lab::protocol::Job;
-use crate::model::{
-    BugKind, Case, Claim, Exception, Hunt, Mode, Outcome, Settings, SkipReason, Status, Symptom, Trial,
-};
+use crate::model::{BugKind, Case, Claim, Exception, Hunt, Mode, Outcome, Settings, SkipReason, Status, Trial};
 use crate::pattern;
 use crate::witness::Judge;
+use crate::witness::script::is_own_check;
 
 #[derive(Default)]
 pub(super) struct Reproduction {
@@ -138,7 +137,10 @@ fn obstacle(outcome: &Outcome) -> Option<SkipReason> {
             pattern!(r"^(URLError|gaierror|Connection\w*Error|Dist\w+Error)|URL fetch failure|name resolution"),
         ),
         (SkipReason::MissingPackage, pattern!(r"^ModuleNotFoundError: No module named '\w+'")),
-        (SkipReason::MissingFile, pattern!(r"^FileNotFoundError|No such file or directory|Permission denied")),
+        (
+            SkipReason::MissingFile,
+            pattern!(r"^FileNotFoundError|No such file or directory|Permission denied|Could not open '"),
+        ),
         (
             SkipReason::NeedsHardware,
             pattern!(r"no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|driver on your system"),
@@ -153,9 +155,4 @@ fn is_script_fault(outcome: &Outcome) -> bool {
     let Outcome::Raised(Exception { name, message }) = outcome else { return false };
     pattern!(r"^(Name|Import|ModuleNotFound|Syntax|Indentation|Tab)Error$").is_match(name)
         || (name == "AttributeError" && message.starts_with("module "))
-}
-
-/// Whether the script's own assertion failed. What it asserts is true of its own API only.
-pub(super) fn is_own_check(symptom: &Symptom) -> bool {
-    matches!(symptom, Symptom::Exception { name, message } if name == "AssertionError" || message.contains("to be true"))
 }

@@ -9,6 +9,7 @@ use super::{Chase, Hit};
 use crate::index::Ranking;
 use crate::lab::{Care, parallel_map};
 use crate::model::{Api, Claim, Follow, Outcome, Setup, Sibling, Symptom, Trial, Verdict};
+use crate::witness::script;
 
 /// Each costs a run of the report's whole script, or several.
 const MOST_IN_PLACE: usize = 8;
@@ -134,6 +135,12 @@ impl<'a> Chase<'a> {
                         }
                         return Ok(());
                     };
+                    // With a forward pass that accepted the input, a refusal in the gradient is no check.
+                    if script::is_deliberate(&symptom) && test.follow == Follow::Nothing {
+                        attempt.verdict = Some(Verdict::Inconclusive);
+                        attempt.detail = format!("the report's error, but it reads as a deliberate check: {outcome}");
+                        return Ok(());
+                    }
                     attempt.hit = self.confirmed(&attempt.api.name, Some(&test), &symptom, confirmations)?;
                     (attempt.verdict, attempt.detail) = match &mut attempt.hit {
                         Some(hit) => {

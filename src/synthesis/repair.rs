@@ -117,9 +117,7 @@ type Change = Box<dyn Fn(&Tensor) -> Tensor>;
 
 /// Each with how much to doubt it: 0 if the message asks for it.
 fn tensor_changes(like: &Tensor, hints: &Hints) -> Vec<(u8, Change)> {
-    let shape = |change: Reshape| -> Change {
-        Box::new(move |tensor| tensor.reshaped(change(&tensor.shape)))
-    };
+    let shape = |change: Reshape| -> Change { Box::new(move |tensor| tensor.reshaped(change(&tensor.shape))) };
     let mut changes: Vec<(u8, Change)> = Vec::new();
     for rank in hints.ranks.iter().copied().chain([0, 1]) {
         let doubt = if hints.ranks.contains(&rank) { 0 } else { 2 };

@@ -8,7 +8,7 @@ use crate::pattern;
 
 /// The witnesses that apply to one report.
 pub struct Judge {
-    expects_hang: bool,
+    claim: Claim,
     quoted: script::Quoted,
 }
 
@@ -17,11 +17,13 @@ impl Judge {
         // Beside a crash or a missing check, a quoted error is the proper one from somewhere else.
         let quoted =
             if matches!(case.claim, Claim::Crash | Claim::Hang | Claim::MissingCheck) { "" } else { &case.quoted };
-        Self { expects_hang: case.claim == Claim::Hang, quoted: script::Quoted::new(quoted) }
+        Self { claim: case.claim, quoted: script::Quoted::new(quoted) }
     }
 
     pub fn objection(&self, outcome: &Outcome) -> Option<Symptom> {
-        survival::objection(outcome, self.expects_hang).or_else(|| self.quoted.objection(outcome))
+        let is_the_complaint = |symptom: &Symptom| self.claim == Claim::Exception || !script::is_deliberate(symptom);
+        survival::objection(outcome, self.claim == Claim::Hang)
+            .or_else(|| self.quoted.objection(outcome).filter(is_the_complaint))
     }
 }
 

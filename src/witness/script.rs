@@ -2,6 +2,7 @@
 
 use super::normalised;
 use crate::model::{Exception, Outcome, Symptom};
+use crate::pattern;
 
 /// Reporters cut long messages short, so only the start is compared.
 const COMPARED_CHARACTERS: usize = 70;
@@ -23,6 +24,19 @@ impl Quoted {
         let is_quoted = !message.is_empty() && self.0.contains(&start);
         is_quoted.then(|| Symptom::Exception { name: name.clone(), message: format!("{message:.200}") })
     }
+}
+
+/// Whether a message reads as an argument check that someone wrote on purpose. Reports often quote
+/// one as the behaviour that they want, and it is rarely a bug in a second API.
+pub fn is_deliberate(symptom: &Symptom) -> bool {
+    let check =
+        pattern!(r"(?i)\b(must|should|expect(ed|s)?|requires?|invalid|incompatible|is not in|out of (range|bounds))\b");
+    matches!(symptom, Symptom::Exception { message, .. } if check.is_match(message)) && !is_own_check(symptom)
+}
+
+/// Whether the script's own assertion failed. What it asserts is true of its own API only.
+pub fn is_own_check(symptom: &Symptom) -> bool {
+    matches!(symptom, Symptom::Exception { name, message } if name == "AssertionError" || message.contains("to be true"))
 }
 
 /// The line that says what went wrong, past the wrappers of Keras, AutoGraph and TorchScript.

@@ -106,7 +106,7 @@ fn a_quoted_exception_is_carried_through_the_backward_pass() {
     let found = hunt(
         &desk,
         TORCH,
-        &report("No gradient for mixed types", code, "RuntimeError: Found dtype Float but expected Double"),
+        &report("The gradient fails for mixed types", code, "RuntimeError: Found dtype Float but expected Double"),
     );
     assert_eq!((&found["status"], &found["witness"]), (&json!("reproduced"), &json!("script")));
     sibling(&found, "torch.nn.L1Loss", "unaffected");
@@ -116,12 +116,27 @@ fn a_quoted_exception_is_carried_through_the_backward_pass() {
     let other = hunt(
         &desk,
         TORCH,
-        &report("No gradient for mixed types", code, "RuntimeError: something else entirely went wrong"),
+        &report("The gradient fails for mixed types", code, "RuntimeError: something else entirely went wrong"),
     );
     assert_eq!(
         (&other["status"], &other["reason"], &other["findings"]),
         (&json!("inconclusive"), &json!("other_exception"), &json!([]))
     );
+}
+
+#[test]
+fn a_quoted_argument_check_is_no_bug_in_siblings_nor_where_the_report_wants_it() {
+    let (code, log) = (
+        "F.avg_pool2d(torch.ones(1, 1, 4, 4), 2, padding=3)",
+        "RuntimeError: pad should be at most half of effective kernel size, but got pad=3, kernel_size=2 and dilation=1",
+    );
+    let complaint = hunt(&Desk::new(), TORCH, &report("`F.avg_pool2d` fails for wide padding", code, log));
+    assert_eq!(complaint["status"], "reproduced");
+    assert!(
+        sibling(&complaint, "torch.nn.AvgPool2d", "inconclusive")["detail"].as_str().unwrap().contains("deliberate")
+    );
+    let wish = hunt(&Desk::new(), TORCH, &report("Compiled `F.avg_pool2d` lets wide padding through", code, log));
+    assert_eq!((&wish["status"], &wish["findings"]), (&json!("inconclusive"), &json!([])));
 }
 
 #[test]
