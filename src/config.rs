@@ -3,6 +3,7 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::BadInput;
@@ -21,6 +22,7 @@ pub struct Config {
     pub sandbox: SandboxConfig,
     pub hunt: HuntConfig,
     pub index: IndexConfig,
+    pub triage: TriageConfig,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -70,7 +72,9 @@ pub struct HuntConfig {
     pub siblings: usize,
     /// Where many of them are affected, the search widens to at most this many.
     pub widen_to: usize,
-    /// New interpreters in which a memory fault must recur.
+    /// A check of values is cheap, so it also goes to this many more distant APIs.
+    pub distant: usize,
+    /// New interpreters in which a bug must recur.
     #[serde(deserialize_with = "positive")]
     pub confirmations: u64,
     /// Import-time settings for the reports that do not set them.
@@ -79,7 +83,7 @@ pub struct HuntConfig {
 
 impl Default for HuntConfig {
     fn default() -> Self {
-        Self { siblings: 40, widen_to: 100, confirmations: 2, settings: Settings::new() }
+        Self { siblings: 40, widen_to: 100, distant: 200, confirmations: 2, settings: Settings::new() }
     }
 }
 
@@ -95,6 +99,13 @@ impl Default for IndexConfig {
     fn default() -> Self {
         Self { model: Some("sentence-transformers/all-MiniLM-L6-v2".into()), context: ContextKind::Native }
     }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TriageConfig {
+    /// Files with more rules for setting hits aside.
+    pub rules: Vec<PathBuf>,
 }
 
 /// What an API's context is made of.
@@ -116,19 +127,27 @@ impl Config {
         let Some(path) = path.or_else(|| DEFAULT_FILES.iter().map(Path::new).find(|path| path.exists())) else {
             return Ok(Self::default());
         };
-        let text = std::fs::File::open(path).map_err(|error| error.to_string()).and_then(input::text);
-        text.and_then(|text| Self::parse(&text)).map_err(|cause| BadInput(format!("{}: {cause}", path.display())))
+        let mut config: Self = read_yaml(path)?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        config.triage.rules.iter_mut().for_each(|file| *file = folder.join(&file));
+        Ok(config)
     }
+}
 
-    fn parse(text: &str) -> Result<Self, String> {
-        serde_norway::from_str::<Option<Self>>(text).map(Option::unwrap_or_default).map_err(|error| {
-            let message = error.to_string();
-            match error.location() {
-                Some(place) if !message.contains(" at line ") => format!("{message} at line {}", place.line()),
-                _ => message,
-            }
-        })
-    }
+/// A YAML file's content; the default if it is empty. An error names the file and the line.
+pub fn read_yaml<T: DeserializeOwned + Default>(path: &Path) -> Result<T, BadInput> {
+    let text = std::fs::File::open(path).map_err(|error| error.to_string()).and_then(input::text);
+    text.and_then(|text| parse(&text)).map_err(|cause| BadInput(format!("{}: {cause}", path.display())))
+}
+
+fn parse<T: DeserializeOwned + Default>(text: &str) -> Result<T, String> {
+    serde_norway::from_str::<Option<T>>(text).map(Option::unwrap_or_default).map_err(|error| {
+        let message = error.to_string();
+        match error.location() {
+            Some(place) if !message.contains(" at line ") => format!("{message} at line {}", place.line()),
+            _ => message,
+        }
+    })
 }
 
 #[cfg(test)]
@@ -143,15 +162,15 @@ mod tests {
             ("hunt:\n  confirmations: 0\n", "hunt.confirmations", 2),
             ("wrokers: 2\n", "wrokers", 1),
         ] {
-            let error = Config::parse(text).unwrap_err();
+            let error = parse::<Config>(text).unwrap_err();
             assert!(error.contains(key) && error.contains(&format!("line {line}")), "{error}");
         }
     }
 
     #[test]
     fn missing_keys_keep_their_defaults() {
-        assert_eq!(Config::parse("# nothing\n").unwrap(), Config::default());
-        let limits = Config::parse("limits: {seconds: 5}").unwrap().limits;
+        assert_eq!(parse::<Config>("# nothing\n").unwrap(), Config::default());
+        let limits = parse::<Config>("limits: {seconds: 5}").unwrap().limits;
         assert_eq!(limits, Limits { seconds: 5, ..Limits::default() });
     }
 }

@@ -9,7 +9,7 @@ use crate::store::Store;
 
 pub(super) fn run(shared: &Shared) -> Result<Exit> {
     let mut findings = if Store::exists(&shared.state) { Store::open(&shared.state)?.findings()? } else { Vec::new() };
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.affected.len()));
+    findings.sort_by_key(|finding| (finding.severity, std::cmp::Reverse(finding.affected.len())));
     for finding in &findings {
         shared.print(finding, || terminal::finding_row(finding))?;
     }

@@ -5,16 +5,18 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 
-use super::target::{Part, Target};
+use super::target::{Base, Part, Target};
 use super::{Shared, complain};
-use crate::error::Exit;
+use crate::error::{BadInput, Exit};
 use crate::lab::parallel_map;
+use crate::model::Severity;
 use crate::propagate::Hunter;
 use crate::render::terminal;
 use crate::store::Store;
+use crate::triage::Rules;
 use crate::{interrupt, mine, progress};
 
 #[derive(Args)]
@@ -22,13 +24,15 @@ pub(super) struct HuntCommand {
     /// A .md, .py, .ipynb, .json or .jsonl file, a folder of them, or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// Exit with status 1 if there are findings
+    /// Exit with status 1 if there are findings that are not set aside
     #[arg(long, value_name = "WHICH")]
     fail_on: Option<FailOn>,
     #[command(flatten)]
     part: Part,
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    base: Base,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -39,6 +43,7 @@ enum FailOn {
 impl HuntCommand {
     pub fn run(self, shared: &Shared) -> Result<Exit> {
         let config = shared.config()?;
+        let rules = Rules::load(&config.triage.rules)?;
         let (bad_input, found) = (AtomicBool::new(false), AtomicBool::new(false));
         let readable = mine::input::read(&self.inputs).filter_map(|report| {
             report.inspect_err(|error| complain(&error.0)).inspect_err(|_| bad_input.store(true, Relaxed)).ok()
@@ -49,9 +54,14 @@ impl HuntCommand {
             return Ok(if bad_input.load(Relaxed) { Exit::BadInput } else { Exit::Done });
         }
         let lab = self.target.open(&config)?;
+        let base =
+            self.base.source(lab.release.framework).map(|base| self.target.running.open(base, &config)).transpose()?;
+        if let Some(base) = base.as_ref().filter(|base| base.release.framework != lab.release.framework) {
+            bail!(BadInput(format!("{} cannot be a base for {}", base.release, lab.release)));
+        }
         let store = Store::open(&shared.state)?;
         let index = self.part.builder(&lab, &config)?.open()?;
-        let hunter = Hunter { lab: &lab, index: &index, config: &config.hunt };
+        let hunter = Hunter { lab: &lab, base: base.as_ref(), index: &index, rules: &rules, config: &config.hunt };
         let bar = progress::bar(&format!("hunting on {}", lab.release), None);
         let counts = Mutex::new(BTreeMap::new());
         parallel_map(reports, lab.workers(), |report| {
@@ -61,12 +71,12 @@ impl HuntCommand {
             let mut scripts = HashMap::new();
             for finding in findings {
                 let affected = finding.affected.clone();
+                found.fetch_or(finding.severity != Severity::SetAside, Relaxed);
                 let id = store.add(finding)?;
                 for affected in affected {
                     scripts.insert(affected.api.clone(), store.write_script(&id, &affected.api, &affected.reproducer)?);
                 }
                 hunt.findings.push(id);
-                found.store(true, Relaxed);
             }
             *counts.lock().expect("no holder panics").entry((hunt.status, hunt.reason.clone())).or_insert(0) += 1;
             bar.inc(1);

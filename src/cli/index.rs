@@ -44,8 +44,9 @@ impl IndexCommand {
 
         let store = Store::open(&shared.state)?;
         let affected = store.findings()?.into_iter().flat_map(|finding| finding.affected);
-        let controls =
-            affected.filter_map(|affected| affected.control).filter(|control| control.setup == Setup::Values);
+        let controls = affected
+            .filter_map(|affected| affected.control)
+            .filter(|control| control.setup == Setup::Values && control.check.is_none());
         let unseeded = controls.map(|control| control.focus).filter(|call| index.seeds(&call.api).is_empty()).collect();
         let index = builder.extend(index, &scripts, unseeded)?;
         let findings: Vec<String> =

@@ -8,6 +8,7 @@ mod index;
 mod show;
 mod similar;
 mod target;
+mod verify;
 
 use std::path::PathBuf;
 
@@ -39,7 +40,9 @@ enum Command {
     Index(index::IndexCommand),
     /// List the APIs that are most like one, with the reasons
     Similar(similar::Similar),
-    /// List the stored findings
+    /// Run a finding again on other releases, for every affected API
+    Verify(verify::Verify),
+    /// List the stored findings, the gravest first
     Findings,
     /// Show one finding, with a script for each API
     Show(show::Show),
@@ -83,6 +86,7 @@ pub fn main() -> Exit {
         Command::Hunt(hunt) => hunt.run(&shared),
         Command::Index(index) => index.run(&shared),
         Command::Similar(similar) => similar.run(&shared),
+        Command::Verify(verify) => verify.run(&shared),
         Command::Findings => findings::run(&shared),
         Command::Show(show) => show.run(&shared),
         Command::Doctor(doctor) => doctor.run(&shared),

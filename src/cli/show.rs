@@ -1,11 +1,11 @@
 //! `kinfuzz show`
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::Args;
 
 use super::Shared;
 use crate::error::{BadInput, Exit};
-use crate::render::terminal;
+use crate::render::{reproducer, terminal};
 use crate::store::Store;
 
 #[derive(Args)]
@@ -15,15 +15,19 @@ pub(super) struct Show {
     /// Print only this API's script
     #[arg(long)]
     api: Option<String>,
+    /// Print a pytest regression test over its APIs
+    #[arg(long, conflicts_with = "api")]
+    pytest: bool,
 }
 
 impl Show {
     pub fn run(self, shared: &Shared) -> Result<Exit> {
-        if !Store::exists(&shared.state) {
-            bail!(BadInput(format!("no findings in {}", shared.state.display())));
-        }
-        let finding = Store::open(&shared.state)?.finding(&self.finding)?;
+        let finding = Store::existing(&shared.state)?.finding(&self.finding)?;
         match self.api {
+            None if self.pytest => {
+                let test = terminal::safe(reproducer::pytest(&finding).trim_end());
+                shared.print(&serde_json::json!({"id": finding.id, "pytest": test}), || test.clone())?
+            }
             None => shared.print(&finding, || terminal::finding(&finding))?,
             Some(api) => {
                 let affected =

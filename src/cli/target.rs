@@ -1,7 +1,7 @@
 //! The options that choose a release and how its code is run.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::Args;
@@ -10,6 +10,7 @@ use crate::config::Config;
 use crate::error::BadInput;
 use crate::index::{Builder, Scope};
 use crate::lab::{Device, Lab, Options, Release};
+use crate::model::Framework;
 
 #[derive(Args)]
 #[command(next_help_heading = "The release")]
@@ -20,6 +21,28 @@ pub(super) struct Target {
     /// An interpreter that already has the release; nothing in it is changed
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
+    #[command(flatten)]
+    pub running: Running,
+}
+
+#[derive(Args)]
+pub(super) struct Base {
+    /// An earlier release to compare with
+    #[arg(long, value_name = "SPEC")]
+    base: Option<String>,
+    /// An interpreter that has the release to compare with
+    #[arg(long, value_name = "PATH", conflicts_with = "base")]
+    base_python: Option<PathBuf>,
+}
+
+pub(super) enum Source<'a> {
+    Spec(&'a str),
+    /// With what says which framework is meant, if it has both.
+    Interpreter(&'a Path, Option<&'a str>),
+}
+
+#[derive(Args)]
+pub(super) struct Running {
     /// Accelerators to use, by the framework's names (cuda:1, GPU:0, xpu); may be repeated
     #[arg(long, value_name = "DEVICE", value_delimiter = ',')]
     device: Vec<Device>,
@@ -53,16 +76,33 @@ impl Target {
     }
 
     pub fn open(&self, config: &Config) -> Result<Lab> {
+        let source = match (&self.python, &self.on) {
+            (Some(python), spec) => Source::Interpreter(python, spec.as_deref()),
+            (None, Some(spec)) => Source::Spec(spec),
+            (None, None) => bail!(BadInput(
+                "name a release with --on, such as `--on torch==2.16.0`, or an interpreter with --python".into()
+            )),
+        };
+        self.running.open(source, config)
+    }
+}
+
+impl Base {
+    pub fn source(&self, framework: Framework) -> Option<Source<'_>> {
+        let existing = self.base_python.as_deref().map(|python| Source::Interpreter(python, Some(framework.module())));
+        existing.or(self.base.as_deref().map(Source::Spec))
+    }
+}
+
+impl Running {
+    pub fn open(&self, source: Source, config: &Config) -> Result<Lab> {
         if !self.no_sandbox {
             // Before a download of gigabytes.
             crate::lab::sandbox::landlock_version()?;
         }
-        let release = match (&self.python, &self.on) {
-            (Some(python), spec) => Release::existing(python, spec.as_deref())?,
-            (None, Some(spec)) => Release::install(spec)?,
-            (None, None) => bail!(BadInput(
-                "name a release with --on, such as `--on torch==2.16.0`, or an interpreter with --python".into()
-            )),
+        let release = match source {
+            Source::Interpreter(python, spec) => Release::existing(python, spec)?,
+            Source::Spec(spec) => Release::install(spec)?,
         };
         let options = Options {
             limits: config.limits.clone(),

@@ -26,11 +26,13 @@ pub struct Batch<'a> {
     pub probes: Option<&'a Probes>,
     /// Run again, alone, whatever may be to blame for a heap corruption.
     pub careful: bool,
+    /// With no other job running.
+    pub alone: bool,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(settings: &'a Settings, time: Duration) -> Self {
-        Self { settings, time, prelude: "", record: None, probes: None, careful: false }
+        Self { settings, time, prelude: "", record: None, probes: None, careful: false, alone: false }
     }
 }
 
@@ -61,7 +63,8 @@ impl Lab {
                 continue;
             }
             let job = Job::Batch { prelude: batch.prelude, snippets: rest, record: batch.record };
-            let mut ran = split(self.run_traced(&job, batch.settings, batch.time, batch.probes)?, rest.len());
+            let mut ran =
+                split(self.run_traced(&job, batch.settings, batch.time, batch.probes, batch.alone)?, rest.len());
             let last = ran.len() - 1;
             tracing::trace!(last = ?rest[last].steps.last(), outcome = %ran[last].outcome, "a child ends");
             if let Some(group) = rest[last].group {

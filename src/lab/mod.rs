@@ -14,8 +14,8 @@ mod trials;
 mod uv;
 mod watchdog;
 
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -58,6 +58,9 @@ pub struct Lab {
     pub options: Options,
     sandbox: Option<Sandbox>,
     pool: Pool,
+    /// Shared by running jobs, and held by a timed one alone.
+    machine: RwLock<()>,
+    symbols: native::Symbols,
     /// The most recently used comes last.
     servers: Mutex<Vec<(Settings, Arc<Server>)>>,
     /// Declared last, so that it is removed after the servers have gone.
@@ -74,7 +77,16 @@ impl Lab {
             (!options.no_sandbox).then(|| Sandbox::new(&readable, !options.devices.is_empty())).transpose()?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let pool = Pool::new(options.workers.unwrap_or(cores), &options.devices, options.workers_per_device);
-        Ok(Self { release, options, sandbox, pool, servers: Mutex::default(), folder })
+        Ok(Self {
+            release,
+            options,
+            sandbox,
+            pool,
+            machine: RwLock::default(),
+            symbols: native::Symbols::default(),
+            servers: Mutex::default(),
+            folder,
+        })
     }
 
     /// How many jobs run at once.
@@ -90,7 +102,17 @@ impl Lab {
 
     /// Runs one job in a child of its own, once a worker is free.
     pub fn run(&self, job: &Job, settings: &Settings, time: Duration) -> Result<Run> {
-        self.run_traced(job, settings, time, None)
+        self.run_traced(job, settings, time, None, false)
+    }
+
+    /// As `run`, once every other job has ended. No other starts meanwhile.
+    pub fn run_alone(&self, job: &Job, settings: &Settings, time: Duration) -> Result<Run> {
+        self.run_traced(job, settings, time, None, true)
+    }
+
+    /// The function at an address in one of the release's own libraries.
+    pub fn function_at(&self, library: &Path, address: u64) -> Option<String> {
+        self.symbols.function_at(&self.release.folder, library, address)
     }
 
     fn run_traced(
@@ -99,7 +121,9 @@ impl Lab {
         settings: &Settings,
         time: Duration,
         probes: Option<&native::Probes>,
+        alone: bool,
     ) -> Result<Run> {
+        let _turn = if alone { (Some(self.machine.write()), None) } else { (None, Some(self.machine.read())) };
         let server = self.server(settings)?;
         let lease = self.pool.lease(&|device| matches!(self.health(&server, device), Ok(Outcome::Returned)))?;
         let run = run::run(self, &server, job, lease.device(), time, probes)?;
@@ -151,7 +175,7 @@ pub fn cache_folder() -> Result<PathBuf> {
 
 /// Waits for the lock that guards `path` against other processes. The kernel releases it when its
 /// holder dies, so none goes stale.
-pub fn lock(path: &std::path::Path) -> Result<std::fs::File> {
+pub fn lock(path: &Path) -> Result<std::fs::File> {
     std::fs::create_dir_all(path.parent().context("a lock needs a folder")?)?;
     let mut name = path.as_os_str().to_owned();
     name.push(".lock");

@@ -27,6 +27,22 @@ pub(super) fn not_a_bug(report: &Report) -> Option<String> {
     Some(format!("filed as \"{}\"", words.join(" ")))
 }
 
+/// Whether triagers, and not a form, have labelled it as a wrong result.
+pub(super) fn is_acknowledged(report: &Report) -> bool {
+    let wrong_result =
+        pattern!(r"(?i)^(module: (correctness.*|NaNs and Infs|regression)|high priority|awaiting PR merge)$");
+    report.labels.iter().any(|label| wrong_result.is_match(label))
+}
+
+/// Whether what the report expects is an error.
+fn expects_an_error(document: &Document) -> bool {
+    let wish = pattern!(
+        r"(?i)^\W*(expected\W*(behaviou?r)?\W*)?(it )?(should |must )?(raises? |throws? )?an? ([\w-]+ ){0,3}`?\w*(error|exception)"
+    );
+    let expected = document.relevant().filter(|segment| segment.section.contains("expected") && !segment.fenced);
+    expected.flat_map(|segment| segment.text.lines()).any(|line| wish.is_match(line))
+}
+
 pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
     let shown = document.relevant().filter(|segment| !segment.is_contrast());
     let body: String = shown.map(|segment| segment.text.to_ascii_lowercase()).collect();
@@ -62,6 +78,8 @@ pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
     let softer_in = |text: &str| softer.iter().find(|(_, words)| words.is_match(text)).map(|(claim, _)| *claim);
     if died.is_match(&title) || died.is_match(&body) {
         Claim::Crash
+    } else if expects_an_error(document) && !raised.is_match(&body) {
+        Claim::MissingCheck
     } else if let Some(claim) = softer_in(&title).filter(|claim| *claim != Claim::Value || !raised.is_match(&title)) {
         claim
     } else if raised.is_match(&title) || fails.is_match(&title) {

@@ -60,6 +60,7 @@ pub fn extract(report: &Report, abilities: &Abilities) -> Mined {
             claim,
             quoted: claim::quoted(report, &document, &script.source),
             settings: imports::settings(&script),
+            is_acknowledged: claim::is_acknowledged(report),
             moved_to_cpu,
             code: script.source,
         })

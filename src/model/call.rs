@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Form, Tensor, Value, is_default};
+use super::{Form, Precision, Tensor, Value, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
@@ -60,6 +60,33 @@ impl Call {
 
     pub fn tensors(&self) -> Vec<&Tensor> {
         self.args.iter().flat_map(|arg| arg.value.tensors()).collect()
+    }
+
+    pub fn map_tensors(&self, change: &dyn Fn(&Tensor) -> Tensor) -> Self {
+        self.map_values(|arg| arg.value.map_tensors(change))
+    }
+
+    /// The tensors that a check passes to the call, and may change.
+    pub fn operands(&self) -> Vec<&Tensor> {
+        let passed = self.args.iter().filter(|arg| !arg.init);
+        passed.flat_map(|arg| arg.value.tensors()).filter(|tensor| tensor.is_operand()).collect()
+    }
+
+    /// The operand that gradients are taken for: a floating one, tracked if any is.
+    pub fn lead(&self) -> Option<&Tensor> {
+        self.operands().into_iter().filter(|tensor| tensor.is_floating()).min_by_key(|tensor| !tensor.requires_grad)
+    }
+
+    /// That of the coarsest floating operand.
+    pub fn precision(&self) -> Precision {
+        let floating = self.operands().into_iter().filter(|tensor| tensor.is_floating());
+        let all = floating.map(|tensor| Precision::of(&tensor.dtype));
+        all.max_by(|a, b| a.epsilon.total_cmp(&b.epsilon)).unwrap_or(Precision::of("float32"))
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        let is_set = |name| self.value(name) == Some(&Value::Bool(true));
+        (self.api.ends_with('_') && !self.api.ends_with("__")) || is_set("inplace")
     }
 
     pub fn is_portable(&self) -> bool {

@@ -18,6 +18,8 @@ pub struct Case {
     /// The report's words and logs about what goes wrong, where a raised message is looked up.
     pub quoted: String,
     pub settings: Settings,
+    /// Maintainers have labelled it as a wrong result.
+    pub is_acknowledged: bool,
     /// The script asked for CUDA and now runs on the CPU, so a clean run clears nothing.
     pub moved_to_cpu: bool,
 }

@@ -5,61 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Framework, Trial};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Witness {
-    Survival,
-    Script,
-}
-
-impl fmt::Display for Witness {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Survival => "survival",
-            Self::Script => "script",
-        })
-    }
-}
-
-/// What a witness objects to. Messages are held without numbers and paths.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Symptom {
-    /// A segfault or a corrupted heap; which of them shows is chance.
-    MemoryFault,
-    CheckFailure(String),
-    Signal(String),
-    InternalAssert(String),
-    Hang,
-    Exception {
-        name: String,
-        message: String,
-    },
-}
-
-impl Symptom {
-    pub fn witness(&self) -> Witness {
-        match self {
-            Self::Exception { .. } => Witness::Script,
-            _ => Witness::Survival,
-        }
-    }
-}
-
-impl fmt::Display for Symptom {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::MemoryFault => f.write_str("segfault or heap corruption"),
-            Self::CheckFailure(check) => write!(f, "CHECK failed: {check}"),
-            Self::Signal(name) => f.write_str(name),
-            Self::InternalAssert(message) => write!(f, "internal assert: {message}"),
-            Self::Hang => f.write_str("hang"),
-            Self::Exception { name, message } => write!(f, "{name}: {message}"),
-        }
-    }
-}
+use super::{BugKind, Check, Framework, Symptom, Trial, Witness};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -68,21 +14,64 @@ pub struct Finding {
     pub framework: Framework,
     pub witness: Witness,
     pub symptom: Symptom,
+    /// What was expected, and why.
+    #[serde(default)]
+    pub expected: String,
+    #[serde(default)]
+    pub severity: Severity,
     /// Where the reports that led here came from.
     pub reports: Vec<String>,
     pub affected: Vec<Affected>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// The gravest comes first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Critical,
+    High,
+    #[default]
+    Medium,
+    Low,
+    SetAside,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase().replace("setaside", "set aside"))
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Affected {
     pub api: String,
     pub aliases: Vec<String>,
+    pub private: bool,
     pub reproducer: String,
+    pub reliability: Reliability,
+    /// A crash's native frames inside the framework, the innermost first.
+    pub stack: Vec<String>,
+    /// Why the behaviour counts as expected, where it does.
+    pub set_aside: Option<String>,
     /// Absent where only the report's whole script shows the bug.
     pub trial: Option<Trial>,
     /// The harmless trial that the witness accepted.
     pub control: Option<Trial>,
     pub history: Vec<Sighting>,
+}
+
+/// In how many new interpreters the reproducer showed the bug.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reliability {
+    pub shown: u64,
+    pub runs: u64,
+}
+
+impl fmt::Display for Reliability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {}", self.shown, self.runs)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -92,27 +81,82 @@ pub struct Sighting {
     pub device: String,
     pub driver: Option<String>,
     pub time: String,
+    /// The release behaved.
+    #[serde(default)]
+    pub clean: bool,
 }
 
 impl Affected {
     fn is(&self, other: &Self) -> bool {
         self.api == other.api || self.aliases.contains(&other.api) || other.aliases.contains(&self.api)
     }
+
+    /// Whether both crashed, and in code that has nothing in common.
+    fn crashes_apart_from(&self, other: &Self) -> bool {
+        !self.stack.is_empty() && !other.stack.is_empty() && !self.stack.iter().any(|frame| other.stack.contains(frame))
+    }
+
+    /// Keeps one sighting for each build, device and driver.
+    pub fn note(&mut self, sighting: Sighting) {
+        let place = |seen: &Sighting| (seen.build.clone(), seen.device.clone(), seen.driver.clone());
+        self.history.retain(|seen| place(seen) != place(&sighting));
+        self.history.push(sighting);
+    }
+}
+
+fn id_of(identity: String) -> String {
+    format!("{:.10x}", Sha256::digest(identity))
 }
 
 impl Finding {
-    pub fn new(framework: Framework, symptom: Symptom, report: &str, affected: Vec<Affected>) -> Self {
+    /// `origin` is the API that the search began at. It makes the id the same on a release where
+    /// that API is fixed and only siblings are left.
+    pub fn new(framework: Framework, symptom: Symptom, origin: &str, report: &str, affected: Vec<Affected>) -> Self {
         let witness = symptom.witness();
-        let first = affected.first().map_or("", |affected| &affected.api);
-        let digest = Sha256::digest(format!("{witness}\n{symptom}\n{first}"));
-        let id = format!("{digest:.10x}");
-        Self { id, framework, witness, symptom, reports: vec![report.to_owned()], affected }
+        let check = affected.first().and_then(|affected| affected.trial.as_ref()?.check.as_ref());
+        let mut finding = Self {
+            id: id_of(format!("{witness}\n{symptom}\n{origin}")),
+            expected: check.map_or(symptom.expectation().to_owned(), Check::expectation),
+            severity: Severity::default(),
+            reports: vec![report.to_owned()],
+            framework,
+            witness,
+            symptom,
+            affected,
+        };
+        finding.rank();
+        finding
     }
 
-    /// Whether the two show the same symptom through at least one common API.
+    /// Takes another id, because a finding with another cause has this one.
+    pub fn renumber(&mut self) {
+        self.id = id_of(self.id.clone());
+    }
+
+    fn rank(&mut self) {
+        let counted = || self.affected.iter().filter(|affected| affected.set_aside.is_none());
+        let is_public = counted().any(|affected| !affected.private);
+        let is_silent = self.symptom == Symptom::MemoryFault || self.symptom.kind() == BugKind::Value;
+        self.severity = match (is_silent, self.witness, is_public) {
+            _ if counted().next().is_none() => Severity::SetAside,
+            (true, _, true) => Severity::Critical,
+            (_, Witness::Survival, true) => Severity::High,
+            (true, _, false) => Severity::Medium,
+            (_, Witness::Cost, _) | (_, _, false) => Severity::Low,
+            _ => Severity::Medium,
+        };
+    }
+
+    /// Whether the two have one root cause: the same symptom, through a common API or from the same
+    /// origin, and not in unrelated native code.
     pub fn matches(&self, other: &Self) -> bool {
-        self.symptom == other.symptom
-            && self.affected.iter().any(|ours| other.affected.iter().any(|theirs| ours.is(theirs)))
+        let pairs = self.affected.iter().flat_map(|ours| other.affected.iter().map(move |theirs| (ours, theirs)));
+        let common: Vec<_> = pairs.filter(|(ours, theirs)| ours.is(theirs)).collect();
+        let overlaps = match &common[..] {
+            [] => self.id == other.id,
+            _ => common.iter().any(|(ours, theirs)| !ours.crashes_apart_from(theirs)),
+        };
+        self.symptom == other.symptom && overlaps
     }
 
     /// Adds what a matching finding knows. Each API keeps its first reproducer.
@@ -127,11 +171,46 @@ impl Finding {
                 self.affected.push(theirs);
                 continue;
             };
-            for sighting in theirs.history {
-                let place = |seen: &Sighting| (seen.build.clone(), seen.device.clone(), seen.driver.clone());
-                ours.history.retain(|seen| place(seen) != place(&sighting));
-                ours.history.push(sighting);
-            }
+            // The rules may have changed since.
+            ours.set_aside = theirs.set_aside;
+            theirs.history.into_iter().for_each(|sighting| ours.note(sighting));
         }
+        self.rank();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn finding(symptom: Symptom, affected: Affected) -> Finding {
+        Finding::new(Framework::Torch, symptom, "torch.a", "report", vec![affected])
+    }
+
+    #[test]
+    fn silent_faults_through_public_apis_rank_first() {
+        let wrong = |witness, kind| Symptom::Wrong { witness, kind, fault: "x".into() };
+        let rank = |symptom, private, set_aside| {
+            finding(symptom, Affected { private, set_aside, ..Affected::default() }).severity
+        };
+        assert_eq!(rank(wrong(Witness::Nan, BugKind::Value), false, None), Severity::Critical);
+        assert_eq!(rank(Symptom::MemoryFault, false, None), Severity::Critical);
+        assert_eq!(rank(Symptom::Signal("SIGFPE".into()), false, None), Severity::High);
+        assert_eq!(rank(Symptom::MemoryFault, true, None), Severity::Medium);
+        assert_eq!(rank(wrong(Witness::Sanity, BugKind::Status), false, None), Severity::Medium);
+        assert_eq!(rank(wrong(Witness::Cost, BugKind::Performance), false, None), Severity::Low);
+        assert_eq!(rank(Symptom::MemoryFault, false, Some("documented".into())), Severity::SetAside);
+    }
+
+    #[test]
+    fn one_api_that_crashes_in_unrelated_code_has_two_causes() {
+        let crash = |api: &str, stack: &[&str]| {
+            let stack = stack.iter().map(|frame| (*frame).to_owned()).collect();
+            finding(Symptom::MemoryFault, Affected { api: api.into(), stack, ..Affected::default() })
+        };
+        assert!(crash("a", &["f", "g"]).matches(&crash("a", &["g"])));
+        assert!(crash("a", &["f"]).matches(&crash("a", &[])));
+        assert!(!crash("a", &["f"]).matches(&crash("a", &["h"])));
+        assert!(crash("a", &["f"]).matches(&crash("sibling", &["h"])));
     }
 }

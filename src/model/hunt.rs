@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Framework, Report, Witness};
 
@@ -21,10 +21,17 @@ pub struct Hunt {
     pub aliases: Vec<String>,
     pub kind: Option<BugKind>,
     pub witness: Option<Witness>,
+    /// What was expected, and why.
+    pub expected: Option<String>,
+    /// Why the culprit's behaviour counts as expected, where it does.
+    pub set_aside: Option<String>,
     pub reproducer: Option<String>,
     pub siblings: Vec<Sibling>,
     /// The ids of the findings that this report made or added to.
     pub findings: Vec<String>,
+    /// The tests that were made for siblings, and those of them that a witness objected to.
+    pub tests: usize,
+    pub tests_objected: usize,
     pub seconds: f64,
 }
 
@@ -42,9 +49,13 @@ impl Hunt {
             aliases: Vec::new(),
             kind: None,
             witness: None,
+            expected: None,
+            set_aside: None,
             reproducer: None,
             siblings: Vec::new(),
             findings: Vec::new(),
+            tests: 0,
+            tests_objected: 0,
             seconds: 0.0,
         }
     }
@@ -74,7 +85,7 @@ impl fmt::Display for Status {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BugKind {
     Status,

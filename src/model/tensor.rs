@@ -51,6 +51,28 @@ pub enum Layout {
     },
 }
 
+/// The limits of a floating-point dtype.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Precision {
+    pub epsilon: f64,
+    pub tiny: f64,
+    pub largest: f64,
+    /// The share of a result's largest element by which two right answers may differ.
+    pub tolerance: f64,
+}
+
+impl Precision {
+    pub fn of(dtype: &str) -> Self {
+        let (epsilon, tiny, largest, tolerance) = match dtype {
+            "float16" | "complex32" => (9.8e-4, 6.1e-5, 65504.0, 0.05),
+            "bfloat16" => (7.8e-3, 1.2e-38, 3.38e38, 0.2),
+            "float64" | "complex128" => (2.2e-16, 2.2e-308, 1.79e308, 1e-4),
+            _ => (1.2e-7, 1.2e-38, 3.4e38, 2e-3),
+        };
+        Self { epsilon, tiny, largest, tolerance }
+    }
+}
+
 impl Tensor {
     pub fn filled(dtype: &str, shape: Vec<i64>, value: Value) -> Self {
         Self {
@@ -75,6 +97,12 @@ impl Tensor {
 
     pub fn is_integer(&self) -> bool {
         self.dtype.starts_with("int") || self.dtype.starts_with("uint")
+    }
+
+    /// Whether checks can read and replace its elements: a framework tensor of plain numbers.
+    pub fn is_operand(&self) -> bool {
+        let is_numeric = self.is_floating() || self.is_integer() || self.dtype == "bool";
+        is_numeric && self.holder == Holder::Tensor && matches!(self.layout, Layout::Dense | Layout::Strided(_))
     }
 
     pub fn holding(&self, values: Vec<Value>) -> Self {

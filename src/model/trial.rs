@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Framework, Value, is_default};
+use super::{Call, Check, Framework, Value, is_default};
 
 /// Environment variables that the framework reads when it is imported.
 pub type Settings = BTreeMap<String, String>;
@@ -22,6 +22,9 @@ pub struct Trial {
     /// Make the call many times, because heap corruption rarely shows at once.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repeated: bool,
+    /// What to ask about the result. Without one, only the way that the call ends is judged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub check: Option<Check>,
 }
 
 impl Trial {
@@ -33,12 +36,26 @@ impl Trial {
             follow: Follow::Nothing,
             mode: Mode { settings: framework.settings(), ..Mode::default() },
             repeated: false,
+            check: None,
         }
     }
 
     /// The same trial around another call.
     pub fn around(&self, focus: Call) -> Self {
         Self { focus, ..self.clone() }
+    }
+
+    pub fn checked_by(&self, check: Option<Check>) -> Self {
+        Self { check, ..self.clone() }
+    }
+
+    /// Whether it is timed, so that nothing else of ours may run beside it.
+    pub fn is_timed(&self) -> bool {
+        matches!(self.check, Some(Check::Time { .. }))
+    }
+
+    pub fn compiles(&self) -> bool {
+        self.mode.compiled || self.check == Some(Check::Compiled)
     }
 }
 

@@ -7,12 +7,21 @@ use crate::lab::protocol::{Job, Recorded, recorded};
 use crate::model::{Call, Follow, Form, Framework, Mode, Setup, Symptom, Tensor, Trial, folded, leaf};
 use crate::pattern;
 use crate::syntax::Script;
-use crate::witness::script::is_own_check;
 
 /// Differently shaped calls that are kept from one place in the script.
 const CALLS_PER_SITE: usize = 16;
 /// Calls that are tried alone.
 const MOST_SUSPECTS: usize = 8;
+
+/// The framework calls that a script makes.
+pub(super) struct Trace {
+    pub script: Script,
+    /// The latest first, and of those the ones that failed.
+    pub calls: Vec<Recorded>,
+    /// Those of the API that the report blames.
+    pub named: Vec<Recorded>,
+    pub in_flight: Option<Recorded>,
+}
 
 #[derive(Default)]
 pub(super) struct Located {
@@ -24,25 +33,31 @@ pub(super) struct Located {
 }
 
 impl Chase<'_> {
-    pub(super) fn locate(&self, symptom: Option<&Symptom>) -> Result<Located> {
+    pub(super) fn trace(&self) -> Result<Trace> {
         let script = Script::parse(&self.case.code);
         let catalogue = &self.index.catalogue;
         let job = Job::Script { source: instrumented(&script), record: Some(&catalogue.recording(CALLS_PER_SITE)) };
         let run = self.lab.run(&job, &self.case.settings, self.lab.time_limit(false))?;
         let mut calls = recorded(run.events);
         calls.retain(|seen| catalogue.find(&seen.call.api).is_some());
-        // The latest first, and of those the ones that failed.
         calls.reverse();
         let in_flight = calls.first().filter(|seen| !seen.returned).cloned();
         calls.sort_by_key(|seen| seen.returned);
 
         let guess = self.case.api.as_deref().unwrap_or("");
-        let is_named = |seen: &&Recorded| match catalogue.position(guess) {
-            Some(at) => catalogue.position(&seen.call.api) == Some(at),
-            // An internal name, such as `gen_nn_ops.max_pool` for `tf.raw_ops.MaxPool`.
-            None => folded(leaf(&seen.call.api)) == folded(leaf(guess)),
-        };
-        let named: Vec<&Recorded> = calls.iter().filter(is_named).collect();
+        let is_guess = |seen: &&Recorded| catalogue.position(&seen.call.api) == catalogue.position(guess);
+        // Another form, or an internal name such as `gen_nn_ops.max_pool` for `tf.raw_ops.MaxPool`.
+        let is_namesake = |seen: &&Recorded| folded(leaf(&seen.call.api)) == folded(leaf(guess));
+        let mut named: Vec<Recorded> = calls.iter().filter(is_guess).cloned().collect();
+        if named.is_empty() {
+            named.extend(calls.iter().filter(is_namesake).cloned());
+        }
+        Ok(Trace { script, calls, named, in_flight })
+    }
+
+    pub(super) fn locate(&self, trace: &Trace, symptom: Option<&Symptom>) -> Result<Located> {
+        let Trace { script, calls, in_flight, .. } = trace;
+        let named: Vec<&Recorded> = trace.named.iter().collect();
         let located = |seen: Option<&Recorded>, trial| Located {
             api: seen.map(|seen| seen.call.api.clone()),
             trial,
@@ -55,7 +70,7 @@ impl Chase<'_> {
             return Ok(located(seen, seen.and_then(|seen| self.alone(&seen.call).pop())));
         };
         let recurs = |trial: &Trial| self.shows(trial, symptom);
-        if is_own_check(symptom) {
+        if symptom.is_own_check() {
             // The assertion is only where a wrong value was noticed.
             return Ok(located(named.first().copied(), None));
         }
@@ -82,10 +97,18 @@ impl Chase<'_> {
             .as_ref()
             .filter(|seen| named.is_empty() || !(is_driver(seen) || *symptom == Symptom::MemoryFault));
         let seen = failing.or(named.first().copied());
-        match seen.and_then(|seen| self.in_place(&script, seen)) {
+        // Under Inductor each sibling would take minutes.
+        let is_slow = self.script_mode().compiled && self.case.framework == Framework::Torch;
+        match seen.filter(|_| !is_slow).and_then(|seen| self.in_place(script, seen)) {
             Some(trial) if recurs(&trial)? => Ok(located(seen, Some(trial))),
             _ => Ok(located(seen, None)),
         }
+    }
+
+    /// A recorded call on its own, if data can stand for its arguments.
+    pub(super) fn lifted(&self, recorded: &Call) -> Option<Trial> {
+        let call = self.index.catalogue.bind(recorded).filter(|call| call.is_portable() && is_whole(call))?;
+        Some(Trial { mode: Mode { compiled: false, ..self.script_mode() }, ..Trial::new(self.case.framework, call) })
     }
 
     /// The call on its own, then with more and more of what the script does around it.
@@ -113,13 +136,9 @@ impl Chase<'_> {
     }
 
     /// The script with the call cut out of its syntax tree, so that another can stand there.
-    fn in_place(&self, script: &Script, seen: &Recorded) -> Option<Trial> {
-        // Under Inductor each sibling would take minutes, and a call with no operand has no siblings.
-        let is_slow = self.script_mode().compiled && self.case.framework == Framework::Torch;
-        let site = script
-            .calls
-            .get(seen.site?)
-            .filter(|_| is_whole(&seen.call) && !is_slow && !seen.call.tensors().is_empty())?;
+    pub(super) fn in_place(&self, script: &Script, seen: &Recorded) -> Option<Trial> {
+        // A call with no operand has no siblings.
+        let site = script.calls.get(seen.site?).filter(|_| is_whole(&seen.call) && !seen.call.tensors().is_empty())?;
         let mut positional =
             site.args.iter().filter(|arg| arg.keyword.is_none()).take_while(|arg| !arg.splat).map(|arg| &arg.value);
         let mut receiver =

@@ -1,13 +1,17 @@
 //! Citadel's method: reproduce a report, then carry its trigger to similar APIs.
 
+mod baseline;
+mod carry;
 mod control;
+mod examine;
+mod hits;
 mod locate;
 mod reproduce;
 mod rewrite;
 mod siblings;
 mod trigger;
+mod vary;
 
-use std::mem::discriminant;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
@@ -16,34 +20,31 @@ use anyhow::Result;
 use crate::config::HuntConfig;
 use crate::index::Index;
 use crate::lab::protocol::Job;
-use crate::lab::{Care, Lab};
+use crate::lab::{Lab, Run};
 use crate::mine::{self, Abilities};
-use crate::model::{
-    Affected, BugKind, Case, Claim, Finding, Hunt, Mined, Outcome, Report, Setup, SkipReason, Status, Symptom, Trial,
-};
-use crate::render::reproducer;
-use crate::triage;
+use crate::model::{BugKind, Case, Claim, Finding, Hunt, Mined, Report, SkipReason, Status};
+use crate::triage::Rules;
 use crate::witness::Judge;
+use hits::Hit;
 
 pub struct Hunter<'a> {
     pub lab: &'a Lab,
+    /// An earlier release, for the `release` witness.
+    pub base: Option<&'a Lab>,
     pub index: &'a Index,
+    pub rules: &'a Rules,
     pub config: &'a HuntConfig,
 }
 
 /// One report being hunted.
 struct Chase<'a> {
     lab: &'a Lab,
+    base: Option<&'a Lab>,
     index: &'a Index,
+    rules: &'a Rules,
     config: &'a HuntConfig,
     case: &'a Case,
     judge: Judge,
-}
-
-/// A bug that new interpreters confirmed.
-struct Hit {
-    symptom: Symptom,
-    affected: Affected,
 }
 
 pub fn abilities(lab: &Lab) -> Abilities {
@@ -81,10 +82,10 @@ impl Hunter<'_> {
             Mined::Run(mut case) => {
                 (hunt.framework, hunt.api) = (Some(case.framework), case.api.clone());
                 if case.framework == self.lab.release.framework {
-                    let Self { lab, index, config } = *self;
+                    let Self { lab, base, index, rules, config } = *self;
                     let judge = Judge::of(&case);
-                    let outcome = reproduce::first_run(lab, &judge, &mut case, &config.settings)?;
-                    hits = Chase { lab, index, config, case: &case, judge }.run(&mut hunt, outcome)?;
+                    let run = reproduce::first_run(lab, &judge, &mut case, &config.settings)?;
+                    hits = Chase { lab, base, index, rules, config, case: &case, judge }.run(&mut hunt, &run)?;
                 } else {
                     hunt.conclude(Status::Skipped, SkipReason::OtherFramework, format!("it needs {}", case.framework));
                 }
@@ -94,66 +95,48 @@ impl Hunter<'_> {
             (hunt.api, hunt.aliases) = (Some(api.name.clone()), api.aliases.clone());
         }
         let mut findings: Vec<Finding> = Vec::new();
-        for Hit { symptom, affected } in hits {
-            match findings.iter_mut().find(|finding| finding.symptom == symptom) {
-                Some(finding) => finding.affected.push(affected),
-                None => {
-                    findings.push(Finding::new(self.lab.release.framework, symptom, &report.source, vec![affected]))
-                }
+        for Hit { symptom, affected, .. } in hits {
+            let origin = hunt.api.as_deref().unwrap_or_default();
+            let finding = Finding::new(self.lab.release.framework, symptom, origin, &report.source, vec![affected]);
+            match findings.iter_mut().find(|known| known.matches(&finding)) {
+                Some(known) => known.absorb(finding),
+                None => findings.push(finding),
             }
         }
+        hunt.expected = findings.first().map(|finding| finding.expected.clone());
         hunt.seconds = (started.elapsed().as_secs_f64() * 10.0).round() / 10.0;
         Ok((hunt, findings))
     }
 }
 
 impl Chase<'_> {
-    fn run(&self, hunt: &mut Hunt, outcome: Outcome) -> Result<Vec<Hit>> {
+    fn run(&self, hunt: &mut Hunt, run: &Run) -> Result<Vec<Hit>> {
         hunt.kind = Some(match self.case.claim {
             Claim::Value => BugKind::Value,
             Claim::Performance => BugKind::Performance,
             _ => BugKind::Status,
         });
-        let reproduction = self.reproduce(hunt, outcome)?;
+        let reproduction = self.reproduce(hunt, run)?;
         let mut hits = Vec::from_iter(reproduction.hit);
+        if let Some(Hit { symptom, detail, affected }) = hits.first() {
+            (hunt.status, hunt.reason, hunt.detail) = (Status::Reproduced, None, Some(detail.clone()));
+            (hunt.kind, hunt.set_aside) = (Some(symptom.kind()), affected.set_aside.clone());
+            hunt.reproducer = Some(affected.reproducer.clone());
+        }
         if let Some(trial) = reproduction.trial {
-            let family = self.family(&trial)?;
-            hits.iter_mut().for_each(|own| own.affected.control.clone_from(&family.control));
-            hunt.siblings = family.siblings;
+            let family = match trial.check {
+                Some(_) => {
+                    self.carry(&trial, hits.first().filter(|own| own.affected.trial.is_some()).map(|own| &own.symptom))?
+                }
+                None => self.family(&trial)?,
+            };
+            for own in &mut hits {
+                own.affected.control = own.affected.control.take().or(family.control.clone());
+            }
+            (hunt.siblings, hunt.tests, hunt.tests_objected) = (family.siblings, family.tests, family.objections);
             hits.extend(family.hits);
         }
         hunt.witness = hits.first().map(|hit| hit.symptom.witness());
         Ok(hits)
-    }
-
-    /// Whether `trial` shows that kind of symptom in a child of its own.
-    fn shows(&self, trial: &Trial, symptom: &Symptom) -> Result<bool> {
-        let outcome = self.lab.outcomes(std::slice::from_ref(trial), Care::Patient)?.remove(0);
-        Ok(self.judge.objection(&outcome).is_some_and(|seen| discriminant(&seen) == discriminant(symptom)))
-    }
-
-    /// The hit, if new interpreters show `symptom` too: with `trial`, or else with the whole script.
-    fn confirmed(
-        &self,
-        api: &str,
-        trial: Option<&Trial>,
-        symptom: &Symptom,
-        confirmations: u64,
-    ) -> Result<Option<Hit>> {
-        let mut trial = trial.map(|trial| Trial { repeated: *symptom == Symptom::MemoryFault, ..trial.clone() });
-        if let Some(trial) = trial.as_mut().filter(|trial| trial.setup == Setup::Values && *symptom != Symptom::Hang) {
-            let short = trial.around(triage::shortened(&trial.focus));
-            if short != *trial && self.shows(&short, symptom)? {
-                *trial = short;
-            }
-        }
-        let patience = self.lab.time_limit(false);
-        let reproducer = match &trial {
-            Some(trial) => reproducer::of_trial(trial, symptom, patience),
-            None => reproducer::of_script(&self.case.code, &self.case.settings, symptom, patience),
-        };
-        let is_confirmed = triage::confirm(self.lab, &reproducer, symptom, &self.script_mode(), confirmations)?;
-        let affected = || triage::affected(self.lab, api, self.index.catalogue.find(api), reproducer, trial);
-        Ok(is_confirmed.then(|| Hit { symptom: symptom.clone(), affected: affected() }))
     }
 }

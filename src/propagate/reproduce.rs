@@ -2,14 +2,16 @@
 
 use anyhow::Result;
 
-use super::locate::Located;
-use super::{Chase, Hit};
-use crate::lab::Lab;
+use super::Chase;
+use super::hits::{Hit, Role};
+use super::locate::{Located, Trace};
 use crate::lab::protocol::Job;
-use crate::model::{BugKind, Case, Claim, Exception, Hunt, Mode, Outcome, Settings, SkipReason, Status, Trial};
+use crate::lab::{Lab, Run};
+use crate::model::{Case, Claim, Exception, Hunt, Mode, Outcome, Settings, SkipReason, Status, Symptom, Trial, leaf};
 use crate::pattern;
-use crate::witness::Judge;
-use crate::witness::script::is_own_check;
+use crate::witness::leads::compiles;
+use crate::witness::output::{Recurrence, recurrence};
+use crate::witness::{Judge, script};
 
 #[derive(Default)]
 pub(super) struct Reproduction {
@@ -18,17 +20,12 @@ pub(super) struct Reproduction {
     pub trial: Option<Trial>,
 }
 
-fn compiles(case: &Case) -> bool {
-    pattern!(r"torch\.compile|_inductor|jit_compile ?= ?True|experimental_compile").is_match(&case.code)
-}
-
 /// Runs the script and settles the case's settings. Where neither the script nor `configured` sets
 /// the framework's kernel switch, a crash is looked for in both positions.
-pub(super) fn first_run(lab: &Lab, judge: &Judge, case: &mut Case, configured: &Settings) -> Result<Outcome> {
+pub(super) fn first_run(lab: &Lab, judge: &Judge, case: &mut Case, configured: &Settings) -> Result<Run> {
     let chosen: Settings = configured.clone().into_iter().chain(case.settings.clone()).collect();
-    let run = |case: &Case, settings: &Settings| {
-        Ok::<_, anyhow::Error>(lab.run(&Job::script(&case.code), settings, lab.time_limit(compiles(case)))?.outcome())
-    };
+    let run =
+        |case: &Case, settings: &Settings| lab.run(&Job::script(&case.code), settings, lab.time_limit(compiles(case)));
     let Some(switch) = case.framework.kernel_switch().filter(|switch| !chosen.contains_key(*switch)) else {
         case.settings = chosen;
         return run(case, &case.settings);
@@ -37,15 +34,15 @@ pub(super) fn first_run(lab: &Lab, judge: &Judge, case: &mut Case, configured: &
         |is_on: bool| chosen.clone().into_iter().chain([(switch.to_owned(), u8::from(is_on).to_string())]).collect();
     let was_on = pattern!(r"(?i)onednn|\b_?mkl").is_match(&case.quoted);
     case.settings = with(was_on);
-    let outcome = run(case, &case.settings)?;
-    if case.claim == Claim::Crash && judge.objection(&outcome).is_none() {
+    let first = run(case, &case.settings)?;
+    if case.claim == Claim::Crash && judge.objection(&first.outcome()).is_none() {
         let other = run(case, &with(!was_on))?;
-        if judge.objection(&other).is_some() {
+        if judge.objection(&other.outcome()).is_some() {
             case.settings = with(!was_on);
             return Ok(other);
         }
     }
-    Ok(outcome)
+    Ok(first)
 }
 
 impl Chase<'_> {
@@ -53,7 +50,8 @@ impl Chase<'_> {
         Mode { device: None, compiled: compiles(self.case), settings: self.case.settings.clone() }
     }
 
-    pub(super) fn reproduce(&self, hunt: &mut Hunt, mut outcome: Outcome) -> Result<Reproduction> {
+    pub(super) fn reproduce(&self, hunt: &mut Hunt, run: &Run) -> Result<Reproduction> {
+        let mut outcome = run.outcome();
         let (case, mode) = (self.case, self.script_mode());
         let time = self.lab.time_limit(mode.compiled);
         if let Some(reason) = obstacle(&outcome) {
@@ -68,41 +66,108 @@ impl Chase<'_> {
             }
         }
         let symptom = self.judge.objection(&outcome).filter(|_| !is_script_fault(&outcome));
-        let is_status_bug = !matches!(case.claim, Claim::Value | Claim::Performance);
-        let ran_to_a_verdict = matches!(outcome, Outcome::Returned | Outcome::Raised(_)) && !is_script_fault(&outcome);
-        let located = match symptom.is_some() || (is_status_bug && ran_to_a_verdict) {
-            true => self.locate(symptom.as_ref())?,
-            false => Located::default(),
-        };
-        hunt.api = located.api.clone().or(hunt.api.take());
-
-        let Some(symptom) = symptom else {
-            let (status, reason) = self.without_symptom(&outcome, &located);
+        let ran_to_a_verdict = matches!(outcome, Outcome::Returned | Outcome::Raised(_) | Outcome::Exited(1))
+            && !is_script_fault(&outcome);
+        if symptom.is_none() && !ran_to_a_verdict {
+            let (status, reason) = self.without_symptom(&outcome, &Located::default());
             hunt.conclude(status, reason, outcome);
-            let carries = matches!(case.claim, Claim::Crash | Claim::Hang | Claim::Exception | Claim::Unstated)
-                && reason != "other_exception";
-            return Ok(Reproduction { hit: None, trial: located.trial.filter(|_| carries) });
-        };
-        let api = hunt.api.clone().unwrap_or_else(|| case.framework.prefix().to_owned());
-        let short = located
-            .trial
-            .as_ref()
-            .map(|trial| self.confirmed(&api, Some(trial), &symptom, self.config.confirmations))
-            .transpose()?
-            .flatten();
-        let hit =
-            if short.is_some() { short } else { self.confirmed(&api, None, &symptom, self.config.confirmations)? };
-        match &hit {
-            Some(hit) => {
-                (hunt.status, hunt.detail) = (Status::Reproduced, Some(symptom.to_string()));
-                hunt.reproducer = Some(hit.affected.reproducer.clone());
-                hunt.kind = Some(if is_own_check(&symptom) { BugKind::Value } else { BugKind::Status });
-            }
-            None => {
-                hunt.conclude(Status::Inconclusive, "unreliable", format!("{symptom}, but not in new interpreters"))
-            }
+            return Ok(Reproduction::default());
         }
+        let trace = self.trace()?;
+        // A failed comparison is only where a wrong value was noticed.
+        let (noticed, symptom) = match symptom {
+            Some(symptom) if symptom.is_own_check() && case.claim == Claim::Value => (Some(symptom), None),
+            symptom => (None, symptom),
+        };
+        let located = self.locate(&trace, symptom.as_ref())?;
+        hunt.api = located.api.clone().or(hunt.api.take());
+        let api = hunt.api.clone().unwrap_or_else(|| case.framework.prefix().to_owned());
+        let Some(symptom) = symptom else { return self.judge_result(hunt, run, &trace, located, noticed, &api) };
+
+        let alone =
+            located.trial.as_ref().map(|trial| self.confirmed(trial, &symptom, Role::Culprit)).transpose()?.flatten();
+        let hit = if alone.is_some() { alone } else { self.confirmed_script(&api, &symptom)? };
+        hunt.conclude(Status::Inconclusive, "unreliable", format!("{symptom}, but not in new interpreters"));
         Ok(Reproduction { hit, trial: located.trial })
+    }
+
+    /// For a script that ends in an ordinary way: checks first, then the script's own word.
+    fn judge_result(
+        &self,
+        hunt: &mut Hunt,
+        run: &Run,
+        trace: &Trace,
+        located: Located,
+        noticed: Option<Symptom>,
+        api: &str,
+    ) -> Result<Reproduction> {
+        let (case, outcome) = (self.case, run.outcome());
+        let examined = self.examine(trace, outcome == Outcome::Returned)?;
+        if examined.hit.is_some() {
+            return Ok(Reproduction { hit: examined.hit, trial: examined.trial });
+        }
+        let printed =
+            if case.claim == Claim::Value { recurrence(&case.quoted, &run.output) } else { Recurrence::Unknown };
+        let own_word =
+            noticed.or_else(|| script::own_verdict(&case.code, &outcome).filter(|_| case.claim == Claim::Value));
+        let own_word = own_word.or_else(|| match &printed {
+            Recurrence::Recurs(lines) => Some(Symptom::Printed(lines.clone())),
+            _ => None,
+        });
+        if let Some(symptom) = own_word {
+            if !self.has_second_side() {
+                let why = format!("{symptom}, but only the reporter's own formula says that this is wrong");
+                hunt.conclude(Status::Inconclusive, "unsupported_expectation", why);
+                return Ok(Reproduction::default());
+            }
+            hunt.conclude(Status::Inconclusive, "unreliable", format!("{symptom}, but not in new interpreters"));
+            return Ok(Reproduction { hit: self.confirmed_script(api, &symptom)?, trial: None });
+        }
+
+        let is_seeded = !case.code.contains("rand") || case.code.contains("seed");
+        let agrees_now = case.claim == Claim::Value
+            && outcome == Outcome::Returned
+            && !located.ran_nothing
+            && is_seeded
+            && (printed == Recurrence::Changed || script::compares(&case.code));
+        let is_refused = matches!(&outcome, Outcome::Raised(error) if !matches!(&*error.name, "TypeError" | "AttributeError" | "NotImplementedError"))
+            && trace.in_flight.as_ref().is_some_and(|seen| trace.named.contains(seen));
+        let (mut status, mut reason) = self.without_symptom(&outcome, &located);
+        if reason == "no_witness" {
+            (status, reason) = match (examined.is_cleared || agrees_now, is_refused) {
+                (false, false) => (status, reason),
+                _ if case.moved_to_cpu && self.lab.options.devices.is_empty() && self.blames_a_device() => {
+                    (status, "clean_on_cpu_only")
+                }
+                (true, _) => (Status::NotReproduced, "witness_accepts"),
+                (_, true) => (Status::NotReproduced, "rejected_properly"),
+            };
+        }
+        match examined.doubt {
+            Some((reason, detail)) => hunt.conclude(Status::Inconclusive, reason, detail),
+            None => hunt.conclude(status, reason, outcome),
+        }
+        let trial = match case.claim {
+            Claim::Value | Claim::Performance | Claim::MissingCheck => {
+                examined.trial.filter(|_| status == Status::NotReproduced || reason == "clean_on_cpu_only")
+            }
+            _ => located.trial.filter(|_| reason != "other_exception"),
+        };
+        Ok(Reproduction { hit: None, trial })
+    }
+
+    /// Whether something other than the reporter's arithmetic stands against the result.
+    fn has_second_side(&self) -> bool {
+        let name = leaf(self.case.api.as_deref().unwrap_or("")).to_lowercase();
+        let references = pattern!(r"\b(?:np|numpy|scipy|math)(?:\.\w+)*\.(\w+)\(").captures_iter(&self.case.code);
+        self.case.is_acknowledged
+            || compiles(self.case)
+            || references.into_iter().any(|called| called[1].replace("arc", "a") == name.trim_start_matches("reduce_"))
+    }
+
+    fn blames_a_device(&self) -> bool {
+        pattern!(r"(?i)\b(gpu|cuda)\b").is_match(self.case.quoted.lines().next().unwrap_or(""))
+            || !pattern!(r"(?i)\bcpu\b").is_match(&self.case.quoted)
     }
 
     pub(super) fn speaks_of_memory(&self) -> bool {
@@ -121,7 +186,7 @@ impl Chase<'_> {
             _ if located.api.is_none() && raised => "failed_before_culprit",
             _ if located.ran_nothing => "culprit_not_called",
             (Outcome::Raised(_), Claim::Exception | Claim::Unstated) => "other_exception",
-            _ if self.case.moved_to_cpu => "clean_on_cpu_only",
+            _ if self.case.moved_to_cpu && (self.case.claim != Claim::MissingCheck || !raised) => "clean_on_cpu_only",
             _ => return (Status::NotReproduced, if raised { "rejected_properly" } else { "ran_cleanly" }),
         };
         (Status::Inconclusive, doubt)

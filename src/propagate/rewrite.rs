@@ -3,11 +3,10 @@
 use anyhow::Result;
 
 use super::Chase;
-use super::control::effort;
 use super::trigger::Trigger;
 use crate::lab::Care;
 use crate::model::{Api, Call, Kind, Outcome, Setup, Trial, Value};
-use crate::synthesis::search::{Problem, solve};
+use crate::synthesis::search::{Effort, Problem, solve};
 use crate::synthesis::{Draft, drafts};
 
 /// A failing call, and one reading of what is wrong with it.
@@ -106,12 +105,18 @@ impl Chase<'_> {
 
     /// Controls come from the report's own arguments, repaired if need be, and from the sibling's
     /// seed where that fails.
-    pub(super) fn rewritten(&self, trial: &Trial, sources: &[Source], siblings: &[&Api]) -> Result<Vec<Rewritten>> {
+    pub(super) fn rewritten(
+        &self,
+        trial: &Trial,
+        sources: &[Source],
+        siblings: &[&Api],
+        effort: Effort,
+    ) -> Result<Vec<Rewritten>> {
         let rewrites: Vec<Rewrite> =
             siblings.iter().enumerate().flat_map(|(at, api)| self.rewrites(sources, at, api)).collect();
         let problems: Vec<Problem> = rewrites.iter().map(Rewrite::problem).collect();
         let mut controls: Vec<Result<Call, Outcome>> =
-            solve(self.lab, trial, &problems, effort(trial))?.into_iter().map(|solution| solution.result).collect();
+            solve(self.lab, trial, &problems, effort)?.into_iter().map(|solution| solution.result).collect();
 
         let has_control = |sibling: usize| {
             rewrites.iter().zip(&controls).any(|(rewrite, control)| rewrite.sibling == sibling && control.is_ok())

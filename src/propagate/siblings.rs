@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::Chase;
+use super::control::effort;
+use super::hits::{Hit, Role};
 use super::rewrite::{Pair, Source};
-use super::{Chase, Hit};
 use crate::index::Ranking;
 use crate::lab::{Care, parallel_map};
 use crate::model::{Api, Claim, Follow, Outcome, Setup, Sibling, Symptom, Trial, Verdict};
@@ -29,18 +31,26 @@ pub(super) struct Family {
     pub hits: Vec<Hit>,
     /// The culprit's own.
     pub control: Option<Trial>,
+    pub tests: usize,
+    pub objections: usize,
 }
 
-struct Attempt<'a> {
+pub(super) struct Attempt<'a> {
     api: &'a Api,
     pairs: Vec<Pair>,
     /// `None` until a test has had a say.
-    verdict: Option<Verdict>,
-    detail: String,
-    hit: Option<Hit>,
+    pub verdict: Option<Verdict>,
+    pub detail: String,
+    pub hit: Option<Hit>,
+    pub tests: usize,
+    pub objections: usize,
 }
 
-impl Attempt<'_> {
+impl<'a> Attempt<'a> {
+    pub fn new(api: &'a Api, pairs: Vec<Pair>, detail: String) -> Self {
+        Self { api, pairs, verdict: None, detail, hit: None, tests: 0, objections: 0 }
+    }
+
     fn raises(&self) -> bool {
         matches!(self.hit, Some(Hit { symptom: Symptom::Exception { .. }, .. }))
     }
@@ -59,7 +69,7 @@ impl<'a> Chase<'a> {
         let count = if is_cheap { self.config.siblings } else { self.config.siblings.min(MOST_IN_PLACE) };
         let centres: Vec<&Api> = sources.iter().map(|source| source.api).collect();
         let candidates = self.candidates(&sources, &centres, entered.as_ref(), &[], count);
-        let mut attempts = self.attempt(trial, &sources, &candidates, self.config.confirmations)?;
+        let mut attempts = self.attempt(trial, &sources, &candidates, Role::Sibling)?;
 
         let mut last = 0;
         while is_cheap && attempts.len() < self.config.widen_to && last < attempts.len() {
@@ -70,8 +80,7 @@ impl<'a> Chase<'a> {
             let centres: Vec<&Api> =
                 attempts.iter().filter(|attempt| attempt.crashes()).map(|attempt| attempt.api).collect();
             let more = self.candidates(&sources, &centres, None, &attempts, WIDENING.min(self.config.widen_to - last));
-            // The fault has recurred often enough by now for one new interpreter each to do.
-            attempts.extend(self.attempt(trial, &sources, &more, 1)?);
+            attempts.extend(self.attempt(trial, &sources, &more, Role::Straggler)?);
         }
         let control = (!culprit.triggers.is_empty()).then(|| trial.around(culprit.control.clone()));
         Ok(Family { control, ..concluded(attempts) })
@@ -86,21 +95,27 @@ impl<'a> Chase<'a> {
         tried: &[Attempt],
         count: usize,
     ) -> Vec<&'a Api> {
+        let is_new =
+            |api: &&Api| api.name != sources[0].api.name && tried.iter().all(|attempt| attempt.api.name != api.name);
+        let apis = self.ranked(centres, entered, count).into_iter().filter(is_new);
+        apis.take(MOST_CONSIDERED).filter(|api| self.can_rewrite(sources, api)).take(count).collect()
+    }
+
+    /// The APIs that the report names, up to a quarter of `count`, then those nearest to `centres`.
+    pub(super) fn ranked(&self, centres: &[&Api], entered: Option<&BTreeSet<String>>, count: usize) -> Vec<&'a Api> {
         let named = self.case.named.iter().filter_map(|name| self.index.catalogue.find(name));
         let mut scores: BTreeMap<&str, f32> = named.take(count / 4).map(|api| (api.name.as_str(), 1.0)).collect();
         for centre in centres {
             scores.insert(&centre.name, 1.0);
-            for neighbour in self.index.neighbours(centre, entered, Ranking::All).iter().take(MOST_CONSIDERED) {
+            let neighbours = self.index.neighbours(centre, entered, Ranking::All);
+            for neighbour in neighbours.iter().take(MOST_CONSIDERED + self.config.distant) {
                 let score = scores.entry(&neighbour.api.name).or_default();
                 *score = score.max(neighbour.score);
             }
         }
         let mut ranked = Vec::from_iter(scores);
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let is_new =
-            |api: &&Api| api.name != sources[0].api.name && tried.iter().all(|attempt| attempt.api.name != api.name);
-        let apis = ranked.into_iter().filter_map(|(name, _)| self.index.catalogue.find(name)).filter(is_new);
-        apis.take(MOST_CONSIDERED).filter(|api| self.can_rewrite(sources, api)).take(count).collect()
+        ranked.into_iter().filter_map(|(name, _)| self.index.catalogue.find(name)).collect()
     }
 
     fn attempt(
@@ -108,12 +123,12 @@ impl<'a> Chase<'a> {
         trial: &Trial,
         sources: &[Source],
         candidates: &[&'a Api],
-        confirmations: u64,
+        role: Role,
     ) -> Result<Vec<Attempt<'a>>> {
         let mut attempts = Vec::new();
-        for (api, rewritten) in candidates.iter().zip(self.rewritten(trial, sources, candidates)?) {
+        for (api, rewritten) in candidates.iter().zip(self.rewritten(trial, sources, candidates, effort(trial))?) {
             let (pairs, detail) = rewritten.map_or_else(|why| (Vec::new(), why), |pairs| (pairs, String::new()));
-            attempts.push(Attempt { api, pairs, verdict: None, detail, hit: None });
+            attempts.push(Attempt::new(api, pairs, detail));
         }
         // In waves, since a test that crashes costs a child and the first is usually enough.
         for wave in 0..MOST_TESTS {
@@ -127,6 +142,7 @@ impl<'a> Chase<'a> {
                 self.lab.workers(),
                 |((attempt, test), outcome)| {
                     tracing::debug!(call = ?crate::lab::snippet(&test).map(|snippet| (snippet.setup, snippet.steps)), %outcome, "test");
+                    attempt.tests += 1;
                     let Some(symptom) = self.objection(&test, &outcome)? else {
                         if attempt.verdict.is_none() {
                             attempt.verdict = matches!(outcome, Outcome::Returned | Outcome::Raised(_))
@@ -141,7 +157,8 @@ impl<'a> Chase<'a> {
                         attempt.detail = format!("the report's error, but it reads as a deliberate check: {outcome}");
                         return Ok(());
                     }
-                    attempt.hit = self.confirmed(&attempt.api.name, Some(&test), &symptom, confirmations)?;
+                    attempt.objections += 1;
+                    attempt.hit = self.confirmed(&test, &symptom, role)?;
                     (attempt.verdict, attempt.detail) = match &mut attempt.hit {
                         Some(hit) => {
                             hit.affected.control = Some(test.around(attempt.pairs[wave].control.clone()));
@@ -169,24 +186,29 @@ impl<'a> Chase<'a> {
     }
 }
 
-fn concluded(attempts: Vec<Attempt>) -> Family {
+pub(super) fn concluded(attempts: Vec<Attempt>) -> Family {
     let raising = attempts.iter().filter(|attempt| attempt.raises()).count();
     let is_convention =
         raising >= CONVENTION && 2 * raising > attempts.iter().filter(|attempt| attempt.verdict.is_some()).count();
     let mut family = Family::default();
     for attempt in attempts {
         let is_expected = is_convention && attempt.raises();
-        let Attempt { api, verdict, detail, hit, .. } = attempt;
+        let Attempt { api, verdict, detail, mut hit, tests, objections, .. } = attempt;
+        if let Some(hit) = hit.as_mut().filter(|_| is_expected) {
+            hit.affected.set_aside = Some("most similar APIs reject this input in the same words".to_owned());
+        }
+        family.tests += tests;
+        family.objections += objections;
         family.siblings.push(Sibling {
             api: api.name.clone(),
             aliases: api.aliases.clone(),
             private: api.private,
             verdict: verdict.unwrap_or(Verdict::Inconclusive),
             detail,
-            set_aside: is_expected.then(|| "most similar APIs reject this input in the same words".to_owned()),
+            set_aside: hit.as_ref().and_then(|hit| hit.affected.set_aside.clone()),
             reproducer: hit.as_ref().map(|hit| hit.affected.reproducer.clone()),
         });
-        family.hits.extend(hit.filter(|_| !is_expected));
+        family.hits.extend(hit);
     }
     family.siblings.sort_by_key(|sibling| sibling.verdict);
     family

@@ -16,6 +16,12 @@ pub(super) fn string(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
+/// Text of several lines, readable as it is where Python allows that.
+pub(super) fn block(text: &str) -> String {
+    let is_plain = !text.contains("'''") && !text.contains(|c: char| c.is_control() && c != '\n' && c != '\t');
+    if is_plain { format!("r'''\n{}\n'''", text.trim_end()) } else { string(text) }
+}
+
 /// A name from recorded data, which must not bring code with it.
 pub(super) fn dotted(name: &str) -> &str {
     if pattern!(r"^[A-Za-z_]\w*(\.[A-Za-z_]\w*)*$").is_match(name) { name } else { "None" }

@@ -15,6 +15,9 @@ pub enum Program {
 }
 
 pub fn program(trial: &Trial) -> Program {
+    if let Some(check) = &trial.check {
+        return super::check::checked(trial, check);
+    }
     let literals = Literals { framework: trial.framework, device: trial.mode.device.as_deref() };
     if let Setup::Script { before, after, expressions } = &trial.setup {
         let mut unused: Vec<&(Value, String)> = expressions.iter().collect();
@@ -107,10 +110,10 @@ pub(super) fn invocation<'c>(call: &'c Call, literals: Literals, spell: &mut dyn
     }
 }
 
-fn variable_name(argument: &str, taken: &[(String, &Value)]) -> String {
+pub(super) fn variable_name(argument: &str, taken: &[(String, &Value)]) -> String {
     let reserved = [
         "torch", "tf", "np", "float", "complex", "range", "tuple", "type", "str", "result", "tape", "error", "signal",
-        "None",
+        "None", "out", "scipy",
     ];
     let mut name = if argument == "self" { "receiver".to_owned() } else { dotted(argument).replace('.', "_") };
     let is_keyword =
@@ -124,7 +127,7 @@ fn variable_name(argument: &str, taken: &[(String, &Value)]) -> String {
     name
 }
 
-fn imports(framework: Framework, settings: &Settings, code: &str) -> String {
+pub(super) fn imports(framework: Framework, settings: &Settings, code: &str) -> String {
     let mut lines = Vec::new();
     if !settings.is_empty() {
         lines.push("import os".to_owned());
@@ -139,7 +142,7 @@ fn imports(framework: Framework, settings: &Settings, code: &str) -> String {
 }
 
 /// A script's `from __future__` lines, which must stay first, and the rest.
-pub(super) fn split_future(script: &str) -> (String, String) {
+pub fn split_future(script: &str) -> (String, String) {
     let (future, rest): (Vec<&str>, Vec<&str>) = script.lines().partition(|line| line.starts_with("from __future__"));
     (future.join("\n"), rest.join("\n"))
 }

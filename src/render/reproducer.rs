@@ -3,30 +3,58 @@
 
 use std::time::Duration;
 
-use minijinja::{Environment, context};
+use minijinja::context;
 
-use super::literal::string;
+use super::literal::{block, string};
 use super::python::{Program, REPEATS, program, split_future};
-use crate::model::{Settings, Symptom, Trial};
+use super::template::fill;
+use crate::model::{Check, Finding, Framework, Settings, Symptom, Trial};
 
 /// `patience` is how long a call may take before it counts as a hang.
 pub fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> String {
     match program(trial) {
         Program::Whole(script) => of_script(&script, &trial.mode.settings, symptom, patience),
-        Program::Parts { imports, setup, action } => fill(
-            include_str!("../../templates/reproducer.py.j2"),
-            context! { imports, setup, action, repeated => trial.repeated.then_some(REPEATS), ..verdict(symptom, patience) },
-        ),
+        Program::Parts { imports, setup, action } => {
+            let expected = trial.check.as_ref().map_or(symptom.expectation().to_owned(), Check::expectation);
+            let repeated = trial.repeated.then_some(REPEATS);
+            let expected = one_line(&expected);
+            fill("reproducer", context! { expected, imports, setup, action, repeated, ..verdict(symptom, patience) })
+        }
     }
 }
 
 pub fn of_script(script: &str, settings: &Settings, symptom: &Symptom, patience: Duration) -> String {
     let (future, script) = split_future(script);
     let settings: Vec<_> = settings.iter().map(|(name, value)| (string(name), string(value))).collect();
+    let printed = match symptom {
+        Symptom::Printed(lines) => lines.iter().map(|line| string(line)).collect(),
+        _ => Vec::new(),
+    };
+    let (expected, own_verdict) = (symptom.expectation(), *symptom == Symptom::OwnVerdict);
     fill(
-        include_str!("../../templates/whole_script.py.j2"),
-        context! { future, script, settings, ..verdict(symptom, patience) },
+        "whole_script",
+        context! { expected, future, script, settings, printed, own_verdict, ..verdict(symptom, patience) },
     )
+}
+
+/// One script that runs all of `reproducers`, and prints `shown N` for each that shows its bug.
+pub fn together(framework: Framework, reproducers: &[&str], each: Duration) -> String {
+    let scripts: Vec<String> = reproducers.iter().map(|script| string(script)).collect();
+    fill("confirm", context! { module => framework.module(), scripts, seconds => each.as_secs() })
+}
+
+/// A pytest module with one case for each API that is not set aside.
+pub fn pytest(finding: &Finding) -> String {
+    let is_all_aside = finding.affected.iter().all(|affected| affected.set_aside.is_some());
+    let counted = finding.affected.iter().filter(|affected| is_all_aside || affected.set_aside.is_none());
+    let scripts: Vec<_> = counted.map(|affected| (string(&affected.api), block(&affected.reproducer))).collect();
+    let (symptom, expected) = (one_line(&finding.symptom.to_string()), one_line(&finding.expected));
+    fill("pytest", context! { id => finding.id, symptom, expected, scripts })
+}
+
+/// Words that are safe inside a comment.
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 fn verdict(symptom: &Symptom, patience: Duration) -> minijinja::Value {
@@ -35,14 +63,10 @@ fn verdict(symptom: &Symptom, patience: Duration) -> minijinja::Value {
             let literal = message.split('#').max_by_key(|part| part.len()).unwrap_or("").trim();
             format!("type(error).__name__ == {} and {} in str(error)", string(name), string(literal))
         }
+        Symptom::Wrong { fault, .. } => {
+            format!("isinstance(error, Objection) and str(error).startswith({})", string(fault))
+        }
         _ => "\"INTERNAL ASSERT FAILED\" in str(error)".to_owned(),
     };
     context! { is_bug, hang => (*symptom == Symptom::Hang).then_some(patience.as_secs()) }
-}
-
-fn fill(template: &str, values: minijinja::Value) -> String {
-    let mut engine = Environment::new();
-    engine.set_trim_blocks(true);
-    engine.set_keep_trailing_newline(true);
-    engine.render_str(template, values).expect("the built-in templates render")
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::config::ContextKind;
 use crate::index::{Neighbour, Signals, Summary};
 use crate::model::{Finding, Hunt, Mined, Report, Sibling, Status, Verdict};
+use crate::triage::verify::{Change, Row};
 
 /// Text from a report, without the control characters that would drive the terminal.
 pub fn safe(text: &str) -> String {
@@ -35,8 +36,10 @@ pub fn hunt(hunt: &Hunt, script_of: impl Fn(&str) -> Option<String>) -> String {
     let reason = hunt.reason.as_ref().map(|reason| format!(" [{reason}]")).unwrap_or_default();
     let mut lines = vec![heading(hunt.number, &hunt.source, &hunt.title)];
     lines.push(format!("  {}{reason}: {}", hunt.status, hunt.detail.as_deref().unwrap_or("")));
+    lines.extend(hunt.expected.iter().map(|expected| format!("  expected: {expected}")));
     let mut rows: Vec<(&str, &str, &str)> = Vec::new();
-    rows.extend(hunt.api.as_deref().filter(|_| hunt.status != Status::Skipped).map(|api| ("culprit", api, "")));
+    let own = hunt.set_aside.as_deref().unwrap_or("");
+    rows.extend(hunt.api.as_deref().filter(|_| hunt.status != Status::Skipped).map(|api| ("culprit", api, own)));
     for Sibling { api, detail, set_aside, .. } in
         hunt.siblings.iter().filter(|sibling| sibling.verdict == Verdict::Affected)
     {
@@ -112,26 +115,48 @@ pub fn finding_row(finding: &Finding) -> String {
         0 | 1 => first.to_owned(),
         count => format!("{first} and {} more", count - 1),
     };
-    safe(&format!("{}  {:8}  {apis}: {:.70}", finding.id, finding.witness.to_string(), finding.symptom.to_string()))
+    safe(&format!(
+        "{}  {:9}  {:9}  {apis}: {:.70}",
+        finding.id,
+        finding.severity,
+        finding.witness,
+        finding.symptom.to_string()
+    ))
 }
 
 pub fn finding(finding: &Finding) -> String {
     let mut lines = vec![
         format!("finding  {}", finding.id),
         format!("symptom  {}", finding.symptom),
+        format!("expected {}", finding.expected),
         format!("witness  {}", finding.witness),
+        format!("severity {}", finding.severity),
         format!("from     {}", finding.reports.join(", ")),
     ];
     for affected in &finding.affected {
         lines.push(format!("\n{}", affected.api));
         lines.extend((!affected.aliases.is_empty()).then(|| format!("  also named {}", affected.aliases.join(", "))));
-        lines.extend(
-            affected
-                .history
-                .iter()
-                .map(|seen| format!("  seen on {} ({}) at {}", seen.release, seen.device, seen.time)),
-        );
+        lines.extend(affected.set_aside.iter().map(|why| format!("  set aside: {why}")));
+        lines.push(format!("  shown in {} new interpreters", affected.reliability));
+        for seen in &affected.history {
+            let state = if seen.clean { "clean" } else { "seen" };
+            lines.push(format!("  {state} on {} ({}) at {}", seen.release, seen.device, seen.time));
+        }
+        lines.extend(affected.stack.iter().map(|frame| format!("  in {frame}")));
         lines.push(format!("\n{}", indented(&affected.reproducer, "    ")));
     }
     safe(&lines.join("\n"))
+}
+
+/// `width` is that of the longest API name.
+pub fn verified(row: &Row, width: usize) -> String {
+    let mut notes = Vec::new();
+    if row.releases.len() > 2 {
+        notes.extend(row.first_bad.iter().map(|release| format!("first bad: {release}")));
+        notes.extend(row.first_fixed.iter().map(|release| format!("first fixed: {release}")));
+    }
+    if row.verdict == Change::Inconclusive {
+        notes.extend(row.releases.iter().map(|observed| format!("{}: {}", observed.release, observed.detail)));
+    }
+    safe(format!("{:width$}  {:13}  {}", row.api, row.verdict, notes.join("; ")).trim_end())
 }

@@ -31,6 +31,14 @@ impl Store {
         folder.join("store").exists()
     }
 
+    /// For a command that is about a finding, and so should not make a state.
+    pub fn existing(folder: &Path) -> Result<Self> {
+        if !Self::exists(folder) {
+            bail!(BadInput(format!("no findings in {}", folder.display())));
+        }
+        Self::open(folder)
+    }
+
     pub fn open(folder: &Path) -> Result<Self> {
         let database = match sled::Config::new().path(folder.join("store")).cache_capacity(32 << 20).open() {
             Err(sled::Error::Io(error)) if error.to_string().contains("could not acquire lock") => {
@@ -56,20 +64,29 @@ impl Store {
     }
 
     /// Stores `finding`, or adds it to the one that it matches. Returns the id that it has now.
-    pub fn add(&self, finding: Finding) -> Result<String> {
+    pub fn add(&self, mut finding: Finding) -> Result<String> {
         let _writing = self.writing.lock().expect("no holder panics");
-        let known = self.findings()?.into_iter().find(|known| known.matches(&finding));
-        let finding = match known {
-            Some(mut known) => {
-                known.absorb(finding);
-                known
+        match self.findings()?.into_iter().find(|known| known.matches(&finding)) {
+            Some(known) => {
+                let new = std::mem::replace(&mut finding, known);
+                finding.absorb(new);
             }
-            None => finding,
-        };
-        self.findings.insert(&finding.id, serde_json::to_vec(&Record { format: FORMAT, body: &finding })?)?;
+            None => {
+                while self.findings.contains_key(&finding.id)? {
+                    finding.renumber();
+                }
+            }
+        }
+        self.put(&finding)?;
+        Ok(finding.id)
+    }
+
+    /// Writes `finding` over the one with its id.
+    pub fn put(&self, finding: &Finding) -> Result<()> {
+        self.findings.insert(&finding.id, serde_json::to_vec(&Record { format: FORMAT, body: finding })?)?;
         // sled flushes lazily, and the caller is about to announce this finding.
         self.findings.flush()?;
-        Ok(finding.id)
+        Ok(())
     }
 
     /// Writes a reproducer where a person can run it.
@@ -99,15 +116,22 @@ mod tests {
     use crate::model::{Affected, Framework, Symptom};
 
     fn finding(symptom: Symptom, apis: &[&str]) -> Finding {
-        let affected = |api: &&str| Affected {
-            api: (*api).into(),
-            aliases: vec![],
-            reproducer: String::new(),
-            trial: None,
-            control: None,
-            history: vec![],
+        let affected = |api: &&str| Affected { api: (*api).into(), ..Affected::default() };
+        Finding::new(Framework::Torch, symptom, apis[0], apis[0], apis.iter().map(affected).collect())
+    }
+
+    #[test]
+    fn another_cause_with_the_same_id_overwrites_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path()).unwrap();
+        let crash_in = |frame: &str| {
+            let mut crash = finding(Symptom::MemoryFault, &["a"]);
+            crash.affected[0].stack = vec![frame.into()];
+            store.add(crash).unwrap()
         };
-        Finding::new(Framework::Torch, symptom, apis[0], apis.iter().map(affected).collect())
+        let (first, second) = (crash_in("forward"), crash_in("backward"));
+        assert_ne!(first, second);
+        assert_eq!((crash_in("backward"), store.findings().unwrap().len()), (second, 2));
     }
 
     #[test]

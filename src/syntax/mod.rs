@@ -16,6 +16,8 @@ pub struct Script {
     pub source: String,
     /// The first line, from 0, that is not Python 3.
     pub error_line: Option<usize>,
+    /// The top-level ones.
+    pub statements: Vec<Span>,
     pub imports: Vec<Import>,
     /// Inner calls come before the calls around them, as they do when the script runs.
     pub calls: Vec<CallSite>,

@@ -52,6 +52,7 @@ pub(super) fn parse(source: &str) -> Script {
     let statements = children(module);
     script.is_inert = script.calls.is_empty() && matches!(statements[..], [only] if is_inert(only));
     for statement in statements {
+        script.statements.push(statement.byte_range());
         if let Some(body) = swallowed_body(source, statement) {
             script.swallowing_tries.push((statement.byte_range(), body.byte_range()));
         }

@@ -1,12 +1,83 @@
-//! Second opinions on an outcome. Each is a pure function that names a symptom or stays silent.
+//! Second opinions on a call. `consult` is the one way to ask for them: a trial's `check` names the
+//! question, and `survival` listens to every trial.
 
+pub mod elsewhere;
+mod fit;
+pub mod leads;
+pub mod ordinary;
+pub mod output;
 pub mod script;
 pub mod survival;
 
-use crate::model::{Case, Claim, Outcome, Symptom};
+use anyhow::Result;
+
+pub use fit::{fitted, reference_of};
+
+use crate::lab::{Care, Lab};
+use crate::model::{Case, Claim, Exception, Outcome, Symptom, Trial, Witness};
 use crate::pattern;
 
-/// The witnesses that apply to one report.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Opinion {
+    Accepts,
+    /// With the particulars, such as the wrong element.
+    Objects(Symptom, String),
+    /// The call raised an ordinary error.
+    Rejected(Exception),
+    /// The witness cannot judge this call, or the call is unsupported there.
+    Undecided(String),
+}
+
+impl Opinion {
+    pub fn of(trial: &Trial, outcome: &Outcome) -> Self {
+        if let Some(symptom) = survival::objection(outcome, false) {
+            return Self::Objects(symptom, outcome.to_string());
+        }
+        match (outcome, &trial.check) {
+            (Outcome::Returned, _) => Self::Accepts,
+            (Outcome::Raised(Exception { name, message }), Some(check)) if name == "Objection" => {
+                let fault = format!("{:.100}", message.split(':').next().unwrap_or(""));
+                let detail = format!("{:.200}", message.lines().next().unwrap_or(""));
+                Self::Objects(Symptom::Wrong { witness: check.witness(), kind: check.kind(&fault), fault }, detail)
+            }
+            (Outcome::Raised(error), _) if error.name != "Undecided" => Self::Rejected(error.clone()),
+            _ => Self::Undecided(outcome.to_string()),
+        }
+    }
+
+    pub fn symptom(&self) -> Option<&Symptom> {
+        if let Self::Objects(symptom, _) = self { Some(symptom) } else { None }
+    }
+
+    pub fn detail(&self) -> String {
+        match self {
+            Self::Accepts => "the witness accepts it".to_owned(),
+            Self::Rejected(error) => Outcome::Raised(error.clone()).to_string(),
+            Self::Objects(_, detail) | Self::Undecided(detail) => detail.clone(),
+        }
+    }
+}
+
+/// An opinion on each trial. Those that can share a child do.
+pub fn consult(lab: &Lab, trials: &[Trial]) -> Result<Vec<Opinion>> {
+    let manner = |trial: &Trial| {
+        let is_measured = trial.check.as_ref().is_some_and(|check| check.witness() == Witness::Cost);
+        (trial.mode.clone(), trial.compiles(), is_measured, trial.is_timed(), trial.repeated)
+    };
+    let mut opinions = vec![None; trials.len()];
+    while let Some(next) = opinions.iter().position(Option::is_none) {
+        let places: Vec<usize> =
+            (next..trials.len()).filter(|at| manner(&trials[*at]) == manner(&trials[next])).collect();
+        let alike: Vec<Trial> = places.iter().map(|at| trials[*at].clone()).collect();
+        for (at, outcome) in places.into_iter().zip(lab.outcomes(&alike, Care::Test)?) {
+            tracing::debug!(api = trials[at].focus.api, check = ?trials[at].check.as_ref().map(|check| check.witness()), %outcome, "consulted");
+            opinions[at] = Some(Opinion::of(&trials[at], &outcome));
+        }
+    }
+    Ok(opinions.into_iter().flatten().collect())
+}
+
+/// `survival` and `script`, with what one report lets them expect.
 pub struct Judge {
     claim: Claim,
     quoted: script::Quoted,

@@ -31,12 +31,28 @@ impl Quoted {
 pub fn is_deliberate(symptom: &Symptom) -> bool {
     let check =
         pattern!(r"(?i)\b(must|should|expect(ed|s)?|requires?|invalid|incompatible|is not in|out of (range|bounds))\b");
-    matches!(symptom, Symptom::Exception { message, .. } if check.is_match(message)) && !is_own_check(symptom)
+    matches!(symptom, Symptom::Exception { message, .. } if check.is_match(message)) && !symptom.is_own_check()
 }
 
-/// Whether the script's own assertion failed. What it asserts is true of its own API only.
-pub fn is_own_check(symptom: &Symptom) -> bool {
-    matches!(symptom, Symptom::Exception { name, message } if name == "AssertionError" || message.contains("to be true"))
+/// How the script's own comparison failed, if it has one that is meant to hold. An assertion with
+/// a bare `==` may just as well state the bug.
+pub fn own_verdict(code: &str, outcome: &Outcome) -> Option<Symptom> {
+    let symptom = match outcome {
+        Outcome::Raised(Exception { name, message }) => {
+            Symptom::Exception { name: name.clone(), message: format!("{:.200}", normalised(gist(message))) }
+        }
+        Outcome::Exited(1) => Symptom::OwnVerdict,
+        _ => return None,
+    };
+    (symptom.is_own_check() && compares(code)).then_some(symptom)
+}
+
+/// Whether the script fails unless two results agree.
+pub fn compares(code: &str) -> bool {
+    let agreement = pattern!(
+        r"assert_?(all)?[cC]lose\(|assert_(near|array_equal|equal|\w*almost_equal)\(|(assert |exit\(0 if )[\w.]*(allclose|isclose|equal)\("
+    );
+    agreement.is_match(code)
 }
 
 /// The line that says what went wrong, past the wrappers of Keras, AutoGraph and TorchScript.

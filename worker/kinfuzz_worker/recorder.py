@@ -104,7 +104,8 @@ class Recorder:
         outlines = self.outlines.setdefault((site, name), set())
         if len(outlines) < self.quota:
             given = (init or []) + self.arguments(args, kwargs)
-            if (outline := repr([outline_of(arg["value"]) for arg in given])) not in outlines:
+            outline = repr([outline_of(arg["value"], site is not None) for arg in given])
+            if outline not in outlines:
                 outlines.add(outline)
                 call = {"api": name, "form": self.forms.get(name, "function"), "args": given}
         depth = self.depth + 1
@@ -201,8 +202,15 @@ def dict_of(module: Any) -> Json:
     return cast(Json, object.__getattribute__(module, "__dict__")) if isinstance(module, ModuleType) else {}
 
 
-def outline_of(value: Any) -> Any:
-    """An encoded value without its tensors' elements."""
+def outline_of(value: Any, with_oddities: bool) -> Any:
+    """An encoded value without its tensors' elements, or with only the odd sorts among them."""
     if isinstance(value, dict):
-        return {key: outline_of(part) for key, part in value.items() if key != "values"}
-    return [outline_of(part) for part in value] if isinstance(value, list) else value
+        outline = {key: outline_of(part, with_oddities) for key, part in value.items() if key != "values"}
+        return [outline, sorted(set(map(oddity, value.get("values", ()))))] if with_oddities else outline
+    return [outline_of(part, with_oddities) for part in value] if isinstance(value, list) else value
+
+
+def oddity(element: Any) -> str:
+    if isinstance(element, float):
+        return "zero" if element == 0 else "large" if abs(element) > 10 else ""
+    return element.get("float", "") if isinstance(element, dict) else ""

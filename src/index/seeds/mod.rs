@@ -193,13 +193,15 @@ impl<'a> Gatherer<'a> {
             let alone = self.lab.outcomes(std::slice::from_ref(&trial), Care::Test)?.remove(0);
             let Some(symptom) = survival::objection(&alone, false) else { return Ok(None) };
             let script = reproducer::of_trial(&trial, &symptom, self.lab.time_limit(false));
-            if !triage::confirm(self.lab, &script, &symptom, &trial.mode, 1)? {
+            let Some(reliability) = triage::confirm(self.lab, &script, &symptom, &trial.mode, 1)? else {
                 return Ok(None);
-            }
+            };
+            let stack = triage::stack(self.lab, &script, &symptom, &trial.mode)?;
             let mut affected =
-                triage::affected(self.lab, &call.api, self.catalogue.find(&call.api), script, Some(trial));
+                triage::affected(self.lab, &call.api, self.catalogue.find(&call.api), script, reliability);
+            (affected.trial, affected.stack) = (Some(trial), stack);
             affected.control = self.seeds.by_api.get(&call.api).map(|seeds| self.trial(&seeds[0].call));
-            Ok(Some(Finding::new(self.lab.release.framework, symptom, "index", vec![affected])))
+            Ok(Some(Finding::new(self.lab.release.framework, symptom, &call.api, "index", vec![affected])))
         };
         let step = |crash| self.shelf.step("crash", &crash, || confirm(crash)).inspect(|_| bar.inc(1));
         let findings = parallel_map(crashes, self.lab.workers(), step)?;

@@ -83,6 +83,13 @@ impl Library {
         self.function_at(address).map(|function| self.text(&function.name))
     }
 
+    /// The symbol of the function whose code holds `address`.
+    pub fn symbol_around(&self, address: u64) -> Option<&str> {
+        let before = self.functions.partition_point(|function| function.address <= address);
+        let function = self.functions[..before].last().filter(|function| address - function.address < function.size)?;
+        Some(self.text(&function.name))
+    }
+
     /// The address and first byte of each function whose symbol is `wanted`.
     pub fn entries(&self, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = (u64, u8)> {
         let chosen = self.functions.iter().filter(move |function| wanted(self.text(&function.name)));

@@ -2,6 +2,7 @@
 
 mod library;
 mod names;
+mod symbols;
 mod tracer;
 
 use std::collections::{BTreeSet, HashSet};
@@ -12,6 +13,7 @@ use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 pub use names::plain_name;
+pub(super) use symbols::Symbols;
 pub(super) use tracer::Tracer;
 
 use super::Release;

@@ -1,0 +1,24 @@
+# Behaviour that a framework documents as expected. A hit that meets every condition of a rule is
+# set aside with the rule's reason. docs/configuration.md describes the keys.
+
+- framework: torch
+  witness: precision
+  operands: near_overflow
+  reason: PyTorch's numerical accuracy note says that intermediates may overflow where the result would fit
+
+- framework: torch
+  api: ^torch\.linalg\.
+  kind: value
+  operands: non_finite
+  reason: PyTorch's numerical accuracy note gives torch.linalg no defined behaviour for NaN or infinite input
+
+- framework: torch
+  witness: precision
+  api: (?i)mm_?$|matmul|linear|einsum|tensordot|conv|attention
+  operands: half_precision
+  reason: PyTorch's numerical accuracy note allows reduced-precision reductions in 16-bit matrix products
+
+- api: (?i)arg_?(max|min|sort)|\.(max|min|sort|top_?k|median|mode|kthvalue)$|with_(indices|argmax)
+  symptom: ^(differs from|depends on strides)
+  operands: ties
+  reason: Which of several equal elements an index names is not specified

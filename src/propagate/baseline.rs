@@ -1,0 +1,202 @@
+//! Finds the baseline in a performance report, and rewrites it along with the API.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::Chase;
+use super::locate::Trace;
+use crate::index::Ranking;
+use crate::model::{Answer, Api, Baseline, Call, Check, Form, Framework, Layout, Trial, leaf};
+use crate::pattern;
+use crate::syntax::{Script, Span};
+use crate::witness::elsewhere::answers;
+use crate::witness::fitted;
+use crate::witness::leads::Lead;
+
+/// How many times its baseline's time a call may take. Noise on a busy machine stays below 2.
+const TIME_MARGIN: f64 = 3.0;
+/// A twin in another dtype may also pay for conversions and for narrower vectors.
+const TIME_MARGIN_ACROSS_DTYPES: f64 = 8.0;
+const MEMORY_MARGIN: f64 = 3.0;
+const MEMORY_MARGIN_OVER_OPERANDS: f64 = 10.0;
+/// A call that works in place must save at least this much.
+const MEMORY_MARGIN_IN_PLACE: f64 = 0.75;
+const MOST_BASELINES: usize = 4;
+/// APIs that are tried in place of each one that a baseline function calls.
+const MOST_SUBSTITUTES: usize = 120;
+
+impl Chase<'_> {
+    pub(super) fn cost_leads(&self, trace: &Trace, suspects: &[Trial]) -> Vec<Lead> {
+        let says = |words: &regex::Regex| words.is_match(&self.case.quoted);
+        let is_leak = says(pattern!(
+            r"(?i)\bleak|memory (keeps|grows|climbs|increas)|(grow|climb)(s|ing) (with each|every)|never (freed|released)"
+        ));
+        let is_time = says(pattern!(r"(?i)slow|\bfast|longer|speed|latency|\btime\b"));
+        let is_peak = says(pattern!(r"(?i)memory|\bOOM\b|\b[MG]i?B\b")) && !is_leak;
+        let mut suspects = suspects.to_vec();
+        suspects.sort_by_key(|trial| std::cmp::Reverse(oddness(&trial.focus)));
+        let mut leads = Vec::new();
+        for trial in &suspects {
+            let call = &trial.focus;
+            let mut checks = Vec::new();
+            if is_leak {
+                let switches = self.switches(trace);
+                checks.extend((!switches.is_empty()).then_some(Check::Growth(switches)));
+                checks.push(Check::Growth(Vec::new()));
+            }
+            let twins = suspects.iter().map(|twin| twin.focus.clone()).chain([call.with("inplace", None)]);
+            let twins = twins.filter(|twin| twin != call).map(Baseline::Twin);
+            let partners = self.partners(trace, call).into_iter().map(Baseline::Partner);
+            for baseline in twins.chain(functions(trace, call)).chain(partners).take(MOST_BASELINES) {
+                let (retyped, saves) = match &baseline {
+                    Baseline::Twin(twin) => {
+                        (twin.precision() != call.precision(), call.is_in_place() && !twin.is_in_place())
+                    }
+                    Baseline::Partner(partner) => (false, call.is_in_place() && !partner.is_in_place()),
+                    Baseline::Function { .. } => (false, false),
+                };
+                if is_peak {
+                    let margin = if saves { MEMORY_MARGIN_IN_PLACE } else { MEMORY_MARGIN };
+                    checks.push(Check::Peak { baseline: Some(baseline.clone()), margin });
+                }
+                if is_time || !(is_peak || is_leak) {
+                    checks.push(Check::Time {
+                        baseline,
+                        margin: if retyped { TIME_MARGIN_ACROSS_DTYPES } else { TIME_MARGIN },
+                    });
+                }
+            }
+            checks.extend(
+                (is_peak && !is_time).then_some(Check::Peak { baseline: None, margin: MEMORY_MARGIN_OVER_OPERANDS }),
+            );
+            leads.extend(
+                checks.iter().filter_map(|check| fitted(trial, check)).map(|trial| Lead { trial, is_apt: true }),
+            );
+        }
+        leads
+    }
+
+    /// The script's calls that change a global setting.
+    fn switches(&self, trace: &Trace) -> Vec<Call> {
+        let is_switch = |call: &Call| {
+            call.tensors().is_empty()
+                && pattern!(r"^(set_|manual_seed|enable_|disable_|use_)").is_match(leaf(&call.api))
+        };
+        trace.calls.iter().rev().filter_map(|seen| Some(self.lifted(&seen.call)?.focus)).filter(is_switch).collect()
+    }
+
+    /// For each test, the report's function rewritten so that it does that test's work.
+    pub(super) fn rewritten_functions(
+        &self,
+        model: &Trial,
+        baseline: &Baseline,
+        tests: &[Trial],
+    ) -> Result<Vec<Option<Baseline>>> {
+        let Baseline::Function { source, name, arity } = baseline else { return Ok(vec![None; tests.len()]) };
+        let script = Script::parse(source);
+        let resolver = script.resolver();
+        let catalogue = &self.index.catalogue;
+        let called = |site: &crate::syntax::CallSite| {
+            let path = resolver.resolve(site.dotted.as_deref()?)?;
+            Some((site.callee.clone(), catalogue.find(&Framework::api_name(&path)?)?))
+        };
+        let sites: Vec<(Span, &Api)> = script.calls.iter().filter_map(called).collect();
+        let with = |inner: &str, substitute: &str| {
+            let edits = sites
+                .iter()
+                .filter(|(_, api)| api.name == inner)
+                .map(|(span, _)| (span.clone(), substitute.to_owned()));
+            Baseline::Function { source: script.edited(edits.collect()), name: name.clone(), arity: *arity }
+        };
+        let inner: BTreeSet<&str> = sites.iter().map(|(_, api)| api.name.as_str()).collect();
+        if inner.contains(model.focus.api.as_str()) {
+            return Ok(tests.iter().map(|test| Some(with(&model.focus.api, &test.focus.api))).collect());
+        }
+        // Nothing names the `minimum` that belongs to `cummin`, but only it gives the same values.
+        let required = |api: &Api| {
+            api.signatures.first().map(|signature| signature.params.iter().filter(|param| !param.optional).count())
+        };
+        let mut candidates = vec![baseline.clone()];
+        for api in inner.iter().take(3).filter_map(|name| catalogue.find(name)) {
+            let near = self.index.neighbours(api, None, Ranking::All).into_iter().map(|neighbour| neighbour.api);
+            let fits = |other: &&Api| {
+                other.form == Form::Function
+                    && !other.private
+                    && !other.name.ends_with('_')
+                    && required(other) == required(api)
+            };
+            candidates.extend(near.filter(fits).take(MOST_SUBSTITUTES).map(|other| with(&api.name, &other.name)));
+        }
+        let small = |trial: &Trial| {
+            trial.around(
+                trial
+                    .focus
+                    .map_tensors(&|tensor| tensor.reshaped(tensor.shape.iter().map(|size| *size.min(&5)).collect())),
+            )
+        };
+        let given = answers(self.lab, candidates.iter().map(|candidate| (small(model), Some(candidate.clone()))))?;
+        let wanted = answers(self.lab, tests.iter().map(|test| (small(test), None)))?;
+        let matching = |wanted: Option<Answer>| {
+            given
+                .iter()
+                .position(|given| given.as_ref().zip(wanted.as_ref()).is_some_and(agree))
+                .map(|at| candidates[at].clone())
+        };
+        Ok(wanted.into_iter().map(matching).collect())
+    }
+}
+
+fn agree(answers: (&Answer, &Answer)) -> bool {
+    let (Answer::Sample(size, ours), Answer::Sample(other_size, theirs)) = answers else { return false };
+    let number = |text: &String| text.parse().unwrap_or(f64::NAN);
+    size == other_size
+        && ours.iter().map(number).zip(theirs.iter().map(number)).all(|(a, b)| (a - b).abs() <= 1e-3 * a.abs())
+}
+
+/// Of two twins that now take the same time, the odder is taken for the one that was slow.
+fn oddness(call: &Call) -> usize {
+    let is_odd = |tensor: &&crate::model::Tensor| tensor.dtype != "float32" || tensor.layout != Layout::Dense;
+    call.args.len() + call.tensors().into_iter().filter(is_odd).count()
+}
+
+/// The script's own functions that could take `call`'s operands, each with what it needs.
+fn functions(trace: &Trace, call: &Call) -> Vec<Baseline> {
+    let script = &trace.script;
+    // A function that holds the very call is its harness, not its baseline.
+    let sites = trace
+        .named
+        .iter()
+        .filter(|seen| seen.call.tensors() == call.tensors())
+        .filter_map(|seen| script.calls.get(seen.site?));
+    let own: Vec<usize> = sites.map(|site| site.span.start).collect();
+    let function = |span: &Span| {
+        let header = pattern!(r"^def (\w+) *\(([^)]*)\)").captures(script.text(span))?;
+        let arity =
+            header[2].split(',').filter(|parameter| !parameter.trim().is_empty() && !parameter.contains('=')).count();
+        let fits = (1..=call.operands().len()).contains(&arity) && !own.iter().any(|start| span.contains(start));
+        fits.then(|| Baseline::Function { source: with_needs(script, span), name: header[1].to_owned(), arity })
+    };
+    script.statements.iter().filter_map(function).collect()
+}
+
+/// A statement after the imports, functions and constants that it uses.
+fn with_needs(script: &Script, statement: &Span) -> String {
+    let free = |text: &str| {
+        let parsed = Script::parse(text);
+        parsed.used().into_iter().filter(|name| !parsed.bound.contains(*name)).map(str::to_owned).collect::<Vec<_>>()
+    };
+    let mut needed = free(script.text(statement));
+    let mut kept = vec![script.text(statement)];
+    for span in script.statements.iter().rev().filter(|span| *span != statement) {
+        let (text, parsed) = (script.text(span), Script::parse(script.text(span)));
+        let defined = pattern!(r"^def (\w+)").captures(text).map(|header| header[1].to_owned());
+        let constants = parsed.bound.iter().filter(|_| defined.is_none() && parsed.calls.is_empty()).cloned();
+        let imported = parsed.imports.iter().filter(|_| defined.is_none()).map(|import| import.binding.clone());
+        if defined.clone().into_iter().chain(constants).chain(imported).any(|name| needed.contains(&name)) {
+            needed.extend(free(text));
+            kept.insert(0, text);
+        }
+    }
+    kept.join("\n")
+}

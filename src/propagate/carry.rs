@@ -1,0 +1,278 @@
+//! Carries a check to the culprit's siblings. The report's numbers stay behind.
+
+use anyhow::Result;
+
+use super::rewrite::{Pair, Source};
+use super::siblings::{Attempt, Family, concluded};
+use super::trigger::Trigger;
+use super::{Chase, vary};
+use crate::model::{Api, Baseline, BugKind, Call, Check, Claim, Follow, Mode, Setup, Symptom, Trial, Verdict, Witness};
+use crate::synthesis::search::Effort;
+use crate::witness::elsewhere::Elsewhere;
+use crate::witness::{Opinion, consult, fitted, ordinary, reference_of};
+
+/// Each costs a compilation of the report's whole script.
+const MOST_IN_SCRIPT: usize = 4;
+const MOST_READINGS: usize = 2;
+const MOST_SEEDS: usize = 2;
+/// How many of a sibling's tests each wave runs. A compiled or measured test costs far more.
+const WAVES: [usize; 3] = [1, 3, 10];
+const COSTLY_WAVES: [usize; 3] = [1, 1, 2];
+const COMPILED_WAVES: [usize; 3] = [1, 2, 4];
+
+/// A sibling's call under the check, and the harmless trial that the check must accept.
+struct Test {
+    sibling: usize,
+    trial: Trial,
+    control: Trial,
+}
+
+impl<'a> Chase<'a> {
+    /// `trial` is the culprit's. `symptom` is what its check objects to, if it still does.
+    pub(super) fn carry(&self, trial: &Trial, symptom: Option<&Symptom>) -> Result<Family> {
+        let (Some(check), Some(api)) = (&trial.check, self.index.catalogue.find(&trial.focus.api)) else {
+            return Ok(Family::default());
+        };
+        let is_alone = trial.setup == Setup::Values;
+        let mut controls: Vec<Call> = match is_alone {
+            true => self.checked_controls(trial)?.into_iter().map(|control| control.focus).collect(),
+            false => Vec::new(),
+        };
+        controls.extend(controls.is_empty().then(|| trial.focus.clone()));
+        let source = |control: Call| Source {
+            api,
+            triggers: Trigger::between(&control, &trial.focus),
+            bad: trial.focus.clone(),
+            control,
+        };
+        let sources: Vec<Source> = controls.into_iter().take(MOST_READINGS).map(source).collect();
+        let mode = Mode { compiled: false, ..trial.mode.clone() };
+        let plain = Trial { setup: Setup::Values, follow: Follow::Nothing, check: None, mode, ..trial.clone() };
+
+        let entered = self.index.trace(self.lab, &plain, &sources[0].control)?;
+        let mut ranked = self.ranked(&[api], Some(&entered), self.config.siblings);
+        ranked.retain(|other| other.name != api.name);
+        let count = if is_alone { self.config.siblings } else { MOST_IN_SCRIPT.min(self.config.siblings) };
+        let near: Vec<&Api> =
+            ranked.iter().copied().filter(|api| self.can_rewrite(&sources, api)).take(count).collect();
+        let is_costly = check.witness() == Witness::Cost;
+        let is_distant = |api: &&Api| {
+            !api.private && !self.index.seeds(&api.name).is_empty() && !near.iter().any(|other| other.name == api.name)
+        };
+        let reach = if !is_alone {
+            0
+        } else if is_costly {
+            self.config.distant / 4
+        } else {
+            self.config.distant
+        };
+        let distant: Vec<&Api> = ranked.iter().copied().filter(is_distant).take(reach).collect();
+
+        let effort = if is_costly { Effort { rounds: 2, width: 12 } } else { Effort { rounds: 3, width: 16 } };
+        let mut rewritten = self.rewritten(&plain, &sources, &near, effort)?;
+        rewritten.extend(self.rewritten(&plain, &sources, &distant, Effort { rounds: 0, width: 0 })?);
+        let mut attempts = Vec::new();
+        let mut pairs: Vec<(usize, Pair)> = Vec::new();
+        for (api, rewritten) in near.iter().chain(&distant).zip(rewritten) {
+            let (own, detail) = rewritten
+                .map_or_else(|why| (Vec::new(), why), |pairs| (pairs, "the check does not apply to it".to_owned()));
+            let seeds: Vec<&Call> = self
+                .index
+                .seeds(&api.name)
+                .iter()
+                .map(|seed| &seed.call)
+                .take(if is_alone { MOST_SEEDS } else { 0 })
+                .collect();
+            pairs.extend(vary::pairs(&sources[0], check, own, &seeds).into_iter().map(|pair| (attempts.len(), pair)));
+            attempts.push(Attempt::new(api, Vec::new(), detail));
+        }
+        let tests = self.controlled(trial, pairs, &mut attempts)?;
+        self.judge_tests(&tests, symptom, &mut attempts)?;
+        // A distant API that could not be judged is no news.
+        let distant = attempts.split_off(near.len());
+        attempts.extend(distant.into_iter().filter(|attempt| attempt.verdict.is_some()));
+        Ok(concluded(attempts))
+    }
+
+    /// Harmless trials near `trial` that its check accepts, the closest first.
+    pub(super) fn checked_controls(&self, trial: &Trial) -> Result<Vec<Trial>> {
+        let Some(check) = &trial.check else { return Ok(Vec::new()) };
+        let calls = match check {
+            Check::Time { baseline: Baseline::Twin(twin), .. }
+            | Check::Peak { baseline: Some(Baseline::Twin(twin)), .. } => vec![twin.clone()],
+            _ if check.for_control().as_ref() != Some(check) => vec![trial.focus.clone()],
+            _ => ordinary::variants(&trial.focus, check),
+        };
+        let candidates: Vec<Trial> =
+            self.as_controls(trial, &calls.iter().collect::<Vec<_>>())?.into_iter().flatten().collect();
+        let opinions = consult(self.lab, &candidates)?;
+        let accepted: Vec<Trial> = candidates
+            .into_iter()
+            .zip(opinions)
+            .filter(|(_, opinion)| *opinion == Opinion::Accepts)
+            .map(|(trial, _)| trial)
+            .collect();
+        if accepted.is_empty() && check.kind("") == BugKind::Status {
+            // The trigger is an option with an ordinary value, which only a search finds.
+            return Ok(self.controls(trial)?.into_iter().map(|call| trial.around(call)).collect());
+        }
+        Ok(accepted)
+    }
+
+    fn as_controls(&self, model: &Trial, calls: &[&Call]) -> Result<Vec<Option<Trial>>> {
+        let check = model.check.as_ref().and_then(Check::for_control);
+        match check.filter(|check| model.setup == Setup::Values && !matches!(check, Check::OptionNan(_))) {
+            Some(check) => self
+                .refitted(&model.checked_by(Some(check)), &calls.iter().map(|call| (*call, *call)).collect::<Vec<_>>()),
+            // These checks hold a harmless twin of their own, so it is enough that the call works.
+            None => {
+                let plain = Trial {
+                    setup: Setup::Values,
+                    check: None,
+                    mode: Mode { compiled: false, ..model.mode.clone() },
+                    ..model.clone()
+                };
+                Ok(calls.iter().map(|call| Some(plain.around((*call).clone()))).collect())
+            }
+        }
+    }
+
+    /// Each test under `model`'s check, with the check's baseline or reference rewritten for it.
+    /// Beside each test is its control.
+    fn refitted(&self, model: &Trial, calls: &[(&Call, &Call)]) -> Result<Vec<Option<Trial>>> {
+        let Some(check) = &model.check else { return Ok(vec![None; calls.len()]) };
+        let fit = |(test, control): &(&Call, &Call)| {
+            let check = match check {
+                Check::Reference(_) => reference_of(&test.api),
+                _ => with_baseline(check, |baseline| {
+                    matches!(baseline, Baseline::Twin(_)).then(|| Baseline::Twin((*control).clone()))
+                }),
+            };
+            fitted(&model.around((*test).clone()), &check)
+        };
+        let mut trials: Vec<Option<Trial>> = calls.iter().map(fit).collect();
+        let present: Vec<Trial> = trials.iter().flatten().cloned().collect();
+        let checks = match (check, self.base) {
+            (Check::Answered { witness: Witness::Release, .. }, Some(base)) => {
+                Elsewhere::release(base).checks(&present)?
+            }
+            (Check::Answered { .. }, _) => Elsewhere::back_end(self.lab, &model.mode.settings).checks(&present)?,
+            (Check::Time { baseline, .. } | Check::Peak { baseline: Some(baseline), .. }, _)
+                if matches!(baseline, Baseline::Function { .. }) =>
+            {
+                let functions = self.rewritten_functions(model, baseline, &present)?;
+                functions
+                    .into_iter()
+                    .map(|function| function.map(|function| with_baseline(check, |_| Some(function.clone()))))
+                    .collect()
+            }
+            _ => return Ok(trials),
+        };
+        for (slot, check) in trials.iter_mut().filter(|slot| slot.is_some()).zip(checks) {
+            *slot = slot.as_ref().zip(check).map(|(trial, check)| trial.checked_by(Some(check)));
+        }
+        Ok(trials)
+    }
+
+    /// The tests whose control the check accepts.
+    fn controlled(&self, model: &Trial, pairs: Vec<(usize, Pair)>, attempts: &mut [Attempt]) -> Result<Vec<Test>> {
+        let mut distinct: Vec<(usize, &Call)> = Vec::new();
+        let mut places = Vec::new();
+        for (sibling, Pair { control, .. }) in &pairs {
+            places.push(distinct.iter().position(|known| *known == (*sibling, control)).unwrap_or_else(|| {
+                distinct.push((*sibling, control));
+                distinct.len() - 1
+            }));
+        }
+        let mut controls = self.as_controls(model, &distinct.iter().map(|(_, call)| *call).collect::<Vec<_>>())?;
+        let opinions = consult(self.lab, &controls.iter().flatten().cloned().collect::<Vec<_>>())?;
+        for ((slot, (sibling, _)), opinion) in
+            controls.iter_mut().zip(&distinct).filter(|(slot, _)| slot.is_some()).zip(opinions)
+        {
+            if opinion != Opinion::Accepts {
+                attempts[*sibling].detail = format!("its control fails: {}", opinion.detail());
+                *slot = None;
+            }
+        }
+        let sound: Vec<(usize, &Pair, &Trial)> = pairs
+            .iter()
+            .zip(places)
+            .filter_map(|((sibling, pair), at)| Some((*sibling, pair, controls[at].as_ref()?)))
+            .collect();
+        let trials =
+            self.refitted(model, &sound.iter().map(|(_, pair, _)| (&pair.test, &pair.control)).collect::<Vec<_>>())?;
+        let test = |((sibling, _, control), trial): ((usize, &Pair, &Trial), Option<Trial>)| {
+            Some(Test { sibling, trial: trial?, control: control.clone() })
+        };
+        Ok(sound.into_iter().zip(trials).filter_map(test).collect())
+    }
+
+    fn judge_tests(&self, tests: &[Test], known: Option<&Symptom>, attempts: &mut [Attempt]) -> Result<()> {
+        let Some(Test { trial: model, .. }) = tests.first() else { return Ok(()) };
+        let is_the_fault = |symptom: &Symptom| match (known, self.case.claim) {
+            (Some(known), _) => symptom == known,
+            (None, Claim::MissingCheck) => matches!(symptom, Symptom::Wrong { kind: BugKind::Status, .. }),
+            (None, _) => matches!(symptom, Symptom::Wrong { kind: BugKind::Value | BugKind::Performance, .. }),
+        };
+        let is_costly = model.check.as_ref().is_some_and(|check| check.witness() == Witness::Cost);
+        let waves = if is_costly {
+            COSTLY_WAVES
+        } else if model.compiles() {
+            COMPILED_WAVES
+        } else {
+            WAVES
+        };
+        let mut queues: Vec<&[Test]> = tests.chunk_by(|a, b| a.sibling == b.sibling).collect();
+        let mut objected: Vec<(&Test, Symptom, String)> = Vec::new();
+        for width in waves {
+            queues.retain(|queue| {
+                queue.first().is_some_and(|next| objected.iter().all(|(test, ..)| test.sibling != next.sibling))
+            });
+            let due: Vec<&Test> = queues
+                .iter_mut()
+                .flat_map(|queue| queue.split_off(..width.min(queue.len())).unwrap_or_default())
+                .collect();
+            let opinions = consult(self.lab, &due.iter().map(|test| test.trial.clone()).collect::<Vec<_>>())?;
+            for (test, opinion) in due.into_iter().zip(opinions) {
+                let attempt = &mut attempts[test.sibling];
+                attempt.tests += 1;
+                match opinion {
+                    Opinion::Objects(symptom, detail) if is_the_fault(&symptom) => {
+                        attempt.objections += 1;
+                        let is_first = objected.iter().all(|(earlier, ..)| earlier.sibling != test.sibling);
+                        objected.extend(is_first.then_some((test, symptom, detail)));
+                    }
+                    _ if attempt.verdict == Some(Verdict::Unaffected) => {}
+                    Opinion::Accepts | Opinion::Rejected(_) => {
+                        (attempt.verdict, attempt.detail) = (Some(Verdict::Unaffected), opinion.detail())
+                    }
+                    Opinion::Objects(_, detail) => {
+                        (attempt.verdict, attempt.detail) =
+                            (Some(Verdict::Inconclusive), format!("another fault: {detail}"))
+                    }
+                    Opinion::Undecided(why) => attempt.detail = why,
+                }
+            }
+        }
+        let raw =
+            objected.iter().map(|(test, symptom, _)| (test.trial.clone(), Some(test.control.clone()), symptom.clone()));
+        for ((test, _, detail), hit) in objected.iter().zip(self.confirmed_checks(raw.collect())?) {
+            let attempt = &mut attempts[test.sibling];
+            (attempt.verdict, attempt.detail) = match hit {
+                Some(_) => (Some(Verdict::Affected), detail.clone()),
+                None => (Some(Verdict::Inconclusive), format!("{detail}, but not in new interpreters")),
+            };
+            attempt.hit = hit;
+        }
+        Ok(())
+    }
+}
+
+/// `check` with another baseline, if it has one and `change` gives one.
+fn with_baseline(check: &Check, change: impl Fn(&Baseline) -> Option<Baseline>) -> Check {
+    let mut check = check.clone();
+    if let Check::Time { baseline, .. } | Check::Peak { baseline: Some(baseline), .. } = &mut check {
+        *baseline = change(baseline).unwrap_or_else(|| baseline.clone());
+    }
+    check
+}

@@ -1,0 +1,157 @@
+//! Takes raw objections through triage: minimised, confirmed, and set aside where a rule says so.
+
+use std::mem::discriminant;
+
+use anyhow::Result;
+
+use super::Chase;
+use crate::lab::Care;
+use crate::lab::protocol::Job;
+use crate::model::{Affected, Check, Reliability, Setup, Symptom, Trial, Witness};
+use crate::render::reproducer;
+use crate::triage::{self, Budget};
+use crate::witness::consult;
+
+/// A bug that new interpreters confirmed.
+pub(super) struct Hit {
+    pub symptom: Symptom,
+    /// The symptom with its particulars.
+    pub detail: String,
+    pub affected: Affected,
+}
+
+/// How much care a hit gets. Each try at a smaller crash costs a child.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Culprit,
+    Sibling,
+    /// Found after many siblings have shown the same fault.
+    Straggler,
+}
+
+impl Chase<'_> {
+    /// Whether `trial` shows that kind of symptom in a child of its own.
+    pub(super) fn shows(&self, trial: &Trial, symptom: &Symptom) -> Result<bool> {
+        let outcome = self.lab.outcomes(std::slice::from_ref(trial), Care::Patient)?.remove(0);
+        Ok(self.judge.objection(&outcome).is_some_and(|seen| discriminant(&seen) == discriminant(symptom)))
+    }
+
+    /// The hit, if new interpreters show `symptom` with `trial` too.
+    pub(super) fn confirmed(&self, trial: &Trial, symptom: &Symptom, role: Role) -> Result<Option<Hit>> {
+        let is_memory_fault = *symptom == Symptom::MemoryFault;
+        let mut trials = [Trial { repeated: is_memory_fault, ..trial.clone() }];
+        let rounds = match symptom {
+            Symptom::Hang => 0,
+            // Any smaller call that is invalid may raise the same words, and rightly.
+            Symptom::Exception { .. } => 1,
+            _ => {
+                if role == Role::Culprit {
+                    12
+                } else {
+                    2
+                }
+            }
+        };
+        let budget = Budget { rounds, width: 1, shapes: !is_memory_fault };
+        triage::minimise(&mut trials, budget, |_, smaller| {
+            let outcomes = self.lab.outcomes(smaller, Care::Test)?;
+            Ok(outcomes.iter().map(|outcome| self.judge.objection(outcome).as_ref() == Some(symptom)).collect())
+        })?;
+        let [trial] = trials;
+        let script = reproducer::of_trial(&trial, symptom, self.lab.time_limit(false));
+        let is_thorough = role == Role::Culprit || (is_memory_fault && role == Role::Sibling);
+        self.replayed(&trial.focus.api.clone(), Some(trial), script, symptom, is_thorough)
+    }
+
+    /// The same for the report's whole script.
+    pub(super) fn confirmed_script(&self, api: &str, symptom: &Symptom) -> Result<Option<Hit>> {
+        let (case, patience) = (self.case, self.lab.time_limit(false));
+        let mut sources = vec![case.code.clone()];
+        // A death is a bug whatever leads to it, but a shorter script may raise or print rightly.
+        if symptom.witness() == Witness::Survival && *symptom != Symptom::Hang && !self.script_mode().compiled {
+            let shorter = triage::minimise_statements(&case.code, |source| {
+                let outcome = self.lab.run(&Job::script(source), &case.settings, patience / 6)?.outcome();
+                Ok(self.judge.objection(&outcome).as_ref() == Some(symptom))
+            })?;
+            sources.splice(..0, (shorter != case.code).then_some(shorter));
+        }
+        for source in sources {
+            let script = reproducer::of_script(&source, &case.settings, symptom, patience);
+            if let Some(hit) = self.replayed(api, None, script, symptom, true)? {
+                return Ok(Some(hit));
+            }
+        }
+        Ok(None)
+    }
+
+    fn replayed(
+        &self,
+        api: &str,
+        trial: Option<Trial>,
+        script: String,
+        symptom: &Symptom,
+        is_thorough: bool,
+    ) -> Result<Option<Hit>> {
+        let mode = self.script_mode();
+        let is_slow = mode.compiled || *symptom == Symptom::Hang;
+        let needed = if is_thorough && !is_slow { self.config.confirmations } else { 1 };
+        let Some(reliability) = triage::confirm(self.lab, &script, symptom, &mode, needed)? else { return Ok(None) };
+        let stack = triage::stack(self.lab, &script, symptom, &mode)?;
+        let mut hit = self.hit(api, trial, script, symptom, reliability);
+        hit.affected.stack = stack;
+        Ok(Some(hit))
+    }
+
+    /// A hit for each objection of one check that stands. Beside each trial is its control.
+    pub(super) fn confirmed_checks(&self, raw: Vec<(Trial, Option<Trial>, Symptom)>) -> Result<Vec<Option<Hit>>> {
+        let mut trials: Vec<Trial> = raw.iter().map(|(trial, ..)| trial.clone()).collect();
+        let Some(model) = trials.first().cloned() else { return Ok(Vec::new()) };
+        // These hold something that was made for the call as it is.
+        let is_fixed = model.check.as_ref().is_some_and(|check| {
+            check.witness() == Witness::Cost
+                || matches!(check, Check::Tail | Check::Partner(_) | Check::Answered { .. })
+        });
+        let (rounds, width) = if is_fixed {
+            (0, 0)
+        } else if model.compiles() {
+            (2, 1)
+        } else {
+            (4, 3)
+        };
+        triage::minimise(&mut trials, Budget { rounds, width, shapes: true }, |places, smaller| {
+            let opinions = consult(self.lab, smaller)?;
+            Ok(places.iter().zip(opinions).map(|(at, opinion)| opinion.symptom() == Some(&raw[*at].2)).collect())
+        })?;
+        let patience = self.lab.time_limit(false);
+        let scripts: Vec<String> = trials
+            .iter()
+            .zip(&raw)
+            .map(|(trial, (.., symptom))| reproducer::of_trial(trial, symptom, patience))
+            .collect();
+        let needed = if model.setup == Setup::Values { self.config.confirmations } else { 1 };
+        let seen = triage::confirm_together(
+            self.lab,
+            &scripts.iter().map(String::as_str).collect::<Vec<_>>(),
+            &model,
+            needed,
+        )?;
+        let mut hits = Vec::new();
+        for (((trial, script), reliability), (_, control, symptom)) in
+            trials.into_iter().zip(scripts).zip(seen).zip(raw)
+        {
+            hits.push(reliability.map(|reliability| {
+                let mut hit = self.hit(&trial.focus.api.clone(), Some(trial), script, &symptom, reliability);
+                hit.affected.control = control;
+                hit
+            }));
+        }
+        Ok(hits)
+    }
+
+    fn hit(&self, api: &str, trial: Option<Trial>, script: String, symptom: &Symptom, reliability: Reliability) -> Hit {
+        let mut affected = triage::affected(self.lab, api, self.index.catalogue.find(api), script, reliability);
+        affected.trial = trial;
+        affected.set_aside = self.rules.reason(self.case.framework, symptom, &affected);
+        Hit { symptom: symptom.clone(), detail: symptom.to_string(), affected }
+    }
+}

@@ -1,0 +1,91 @@
+//! Rules that set aside what a framework documents as expected.
+
+use std::path::PathBuf;
+
+use regex::Regex;
+use serde::{Deserialize, Deserializer};
+
+use crate::config::read_yaml;
+use crate::error::BadInput;
+use crate::model::{Affected, BugKind, Call, Framework, Setup, Symptom, Witness};
+
+const BUILT_IN: &str = include_str!("../../data/expected.yaml");
+
+pub struct Rules(Vec<Rule>);
+
+/// Every condition that is given must hold.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rule {
+    framework: Option<Framework>,
+    witness: Option<Witness>,
+    kind: Option<BugKind>,
+    api: Option<Pattern>,
+    symptom: Option<Pattern>,
+    operands: Option<Operands>,
+    reason: String,
+}
+
+struct Pattern(Regex);
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Regex::new(&String::deserialize(input)?).map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Operands {
+    /// The product of two elements may leave the dtype's range.
+    NearOverflow,
+    NonFinite,
+    HalfPrecision,
+    Ties,
+}
+
+impl Operands {
+    fn describe(self, call: &Call) -> bool {
+        let operands = call.operands();
+        let mut sizes =
+            operands.iter().flat_map(|tensor| &tensor.values).filter_map(|value| Some(value.number()?.abs()));
+        let limits = call.precision();
+        match self {
+            Self::NearOverflow => sizes
+                .any(|size| size.is_finite() && size > 0.0 && !(limits.tiny..limits.largest).contains(&(size * size))),
+            Self::NonFinite => sizes.any(|size| !size.is_finite()),
+            Self::HalfPrecision => limits.epsilon > 1e-6,
+            Self::Ties => operands.first().is_some_and(|tensor| {
+                let values = &tensor.values;
+                tensor.size() > values.len() as i64 || (1..values.len()).any(|at| values[..at].contains(&values[at]))
+            }),
+        }
+    }
+}
+
+impl Rules {
+    /// The rules in `files`, then the built-in ones.
+    pub fn load(files: &[PathBuf]) -> Result<Self, BadInput> {
+        let mut rules: Vec<Rule> = Vec::new();
+        for file in files {
+            rules.extend(read_yaml::<Vec<Rule>>(file)?);
+        }
+        rules.extend(serde_norway::from_str::<Vec<Rule>>(BUILT_IN).expect("the built-in rules parse"));
+        Ok(Self(rules))
+    }
+
+    /// Why this hit counts as expected, if it does.
+    pub fn reason(&self, framework: Framework, symptom: &Symptom, affected: &Affected) -> Option<String> {
+        let call = affected.trial.as_ref().filter(|trial| trial.setup == Setup::Values).map(|trial| &trial.focus);
+        let names = || std::iter::once(&affected.api).chain(&affected.aliases);
+        let applies = |rule: &&Rule| {
+            rule.framework.is_none_or(|wanted| wanted == framework)
+                && rule.witness.is_none_or(|wanted| wanted == symptom.witness())
+                && rule.kind.is_none_or(|wanted| wanted == symptom.kind())
+                && rule.api.as_ref().is_none_or(|Pattern(api)| names().any(|name| api.is_match(name)))
+                && rule.symptom.as_ref().is_none_or(|Pattern(words)| words.is_match(&symptom.to_string()))
+                && rule.operands.is_none_or(|operands| call.is_some_and(|call| operands.describe(call)))
+        };
+        self.0.iter().find(applies).map(|rule| rule.reason.clone())
+    }
+}

@@ -1,0 +1,38 @@
+//! Where in the framework's native code a reproducer dies.
+
+use anyhow::Result;
+
+use crate::lab::Lab;
+use crate::lab::protocol::Job;
+use crate::model::{Mode, Symptom, Witness};
+use crate::pattern;
+use crate::render::python::split_future;
+
+const MOST_FRAMES: usize = 6;
+
+/// The innermost frames that tell one cause from another. It is empty for a symptom that is no
+/// death, and where the heap is too damaged to unwind.
+pub fn stack(lab: &Lab, reproducer: &str, symptom: &Symptom, mode: &Mode) -> Result<Vec<String>> {
+    if symptom.witness() != Witness::Survival
+        || matches!(symptom, Symptom::Hang | Symptom::InternalAssert(_))
+        || mode.compiled
+    {
+        return Ok(Vec::new());
+    }
+    let (future, script) = split_future(reproducer);
+    let job = Job::script(format!("{future}\nimport kinfuzz_worker.stack\nkinfuzz_worker.stack.watch()\n{script}"));
+    let run = lab.run(&job, &mode.settings, lab.time_limit(false) / 6)?;
+    // An allocator that finds its heap damaged aborts far from the damage.
+    if *symptom == Symptom::MemoryFault && run.status == -libc::SIGABRT {
+        return Ok(Vec::new());
+    }
+    let is_plumbing = pattern!(
+        r"^(c10|std|absl|tsl|pybind11|Eigen|torch::autograd::(VariableType|THP)|torch::ADInplaceOrView|at::(_ops|wrapper|TensorIteratorBase|internal))|Eager|Logging|LogMessage|ThreadPoolDevice|KernelAndDevice|ExecuteNode|TFE_|CustomDeviceOpHandler|SingleThreadedExec|FunctionLibraryRuntime|^$"
+    );
+    let frames = pattern!(r"(?m)^frame ([0-9a-f]+) (.+)$").captures_iter(&run.log);
+    let names = frames.filter_map(|frame| lab.function_at(frame[2].as_ref(), u64::from_str_radix(&frame[1], 16).ok()?));
+    let mut names: Vec<String> = names.filter(|name| !is_plumbing.is_match(name)).collect();
+    names.dedup();
+    names.truncate(MOST_FRAMES);
+    Ok(names)
+}

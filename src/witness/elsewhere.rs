@@ -1,0 +1,57 @@
+//! What a call gives where its own process cannot ask: on another release, or under settings that
+//! are read at import. The answer becomes part of the check, so the reproducer stands alone.
+
+use anyhow::Result;
+
+use super::{Opinion, consult};
+use crate::lab::Lab;
+use crate::model::{Answer, Baseline, Check, Framework, Settings, Trial, Witness};
+
+#[derive(Clone)]
+pub struct Elsewhere<'a> {
+    lab: &'a Lab,
+    /// What changes there.
+    settings: Settings,
+    witness: Witness,
+    name: String,
+}
+
+impl<'a> Elsewhere<'a> {
+    pub fn release(lab: &'a Lab) -> Self {
+        Self { lab, settings: Settings::new(), witness: Witness::Release, name: lab.release.to_string() }
+    }
+
+    /// The CPU's other kernels: torch's default ones for its vector ones, or oneDNN switched over.
+    pub fn back_end(lab: &'a Lab, current: &Settings) -> Self {
+        let (name, value) = match (lab.release.framework, lab.release.framework.kernel_switch()) {
+            (Framework::Tensorflow, Some(switch)) => {
+                (switch, if current.get(switch).is_some_and(|is_on| is_on == "1") { "0" } else { "1" })
+            }
+            _ => ("ATEN_CPU_CAPABILITY", "default"),
+        };
+        let settings = Settings::from([(name.to_owned(), value.to_owned())]);
+        Self { lab, settings, witness: Witness::Device, name: format!("a run with {name}={value}") }
+    }
+
+    /// For each trial, the check that holds it to the answer from there, if there is one.
+    pub fn checks(&self, trials: &[Trial]) -> Result<Vec<Option<Check>>> {
+        let moved = |trial: &Trial| {
+            let mut trial = trial.clone();
+            trial.mode.settings.extend(self.settings.clone());
+            (trial, None)
+        };
+        let check = |answer| Check::Answered { witness: self.witness, by: self.name.clone(), answer };
+        Ok(answers(self.lab, trials.iter().map(moved))?.into_iter().map(|answer| answer.map(check)).collect())
+    }
+}
+
+/// What each trial's call gives, or the baseline beside it on the same operands.
+pub fn answers(lab: &Lab, asked: impl Iterator<Item = (Trial, Option<Baseline>)>) -> Result<Vec<Option<Answer>>> {
+    let trials: Vec<Trial> =
+        asked.map(|(trial, baseline)| Trial { check: Some(Check::Ask(baseline)), ..trial }).collect();
+    let answer = |opinion| match opinion {
+        Opinion::Rejected(error) if error.name == "Answer" => serde_json::from_str(&error.message).ok(),
+        _ => None,
+    };
+    Ok(consult(lab, &trials)?.into_iter().map(answer).collect())
+}

@@ -1,0 +1,107 @@
+//! Whether a check can judge a call, and the form in which it needs the call.
+
+use crate::model::{Call, Check, Follow, Form, Framework, Holder, Kind, Layout, Tensor, Trial, Value, Witness, leaf};
+use crate::pattern;
+
+/// A whole number of vectors on every processor, and three elements more.
+const BODY_AND_TAIL: i64 = 67;
+
+/// `trial` under `check`, unless the API is meant to do what the check objects to.
+pub fn fitted(trial: &Trial, check: &Check) -> Option<Trial> {
+    let mut call = with_plain_operands(&trial.focus, trial.framework).with("out", None);
+    if *check == Check::Tail {
+        call = spread_out(&call)?;
+    }
+    let needs_lead =
+        trial.follow == Follow::Backward || matches!(check.witness(), Witness::Gradient | Witness::Precision);
+    let is_real = call.lead().is_some_and(|lead| !lead.dtype.contains("complex") && lead.size() > 0);
+    let applies = match check {
+        _ if needs_lead && call.lead().is_none() => false,
+        Check::ReverseMode | Check::ForwardMode | Check::Rescaled => is_real,
+        Check::FlushedSlope => is_real && call.precision().epsilon < 1e-6,
+        Check::OptionNan(option) => call.value(option).is_some(),
+        Check::Emptiness => call.tensors().iter().all(|tensor| tensor.size() > 0),
+        Check::Out { .. } => call.form == Form::Function && !call.is_in_place(),
+        Check::Unchanged => !call.is_in_place(),
+        _ => true,
+    };
+    (applies && !is_by_design(check, &call.api)).then(|| Trial {
+        focus: call,
+        check: Some(check.clone()),
+        repeated: false,
+        ..trial.clone()
+    })
+}
+
+fn is_by_design(check: &Check, api: &str) -> bool {
+    let name = leaf(api);
+    let draws = pattern!(
+        r"(?i)rand|dropout|bernoulli|normal_?$|uniform|poisson_?$|multinomial|shuffle|sample(r|d.*)?$|rrelu|gumbel|noise|(^|_)empty|^new$"
+    );
+    match check {
+        _ if check.witness() == Witness::Cost => false,
+        _ if draws.is_match(name) || api.contains(".random.") || api.contains(".init.") => true,
+        // These skip NaN, give it a place in an order, or choose between operands.
+        Check::LostNan => pattern!(
+            r"(?i)nan|^fm(ax|in)|sort|top_?k|kth|nth|median|mode$|quantile|unique|where|select|quant|hist|non_?max|backward|grad|backprop"
+        )
+        .is_match(name),
+        Check::Strides => pattern!(r"stride|contiguous|storage|resize|^set_|^view").is_match(name),
+        // Only a window must fit its input; a slice or a search may well be empty.
+        Check::Emptiness => !pattern!(r"(?i)conv|pool|fold|resize|interpolate|upsample").is_match(name),
+        Check::Unchanged => pattern!(r"(?i)batch_?norm|instance_?norm|embedding|assign|^inplace").is_match(name),
+        // Their thresholds depend on the dtype, or they round on purpose.
+        Check::Wider => pattern!(r"(?i)quant|pinv|rank|lstsq|nextafter|frexp|nan_to_num|cast$|view$").is_match(name),
+        Check::ReverseMode | Check::ForwardMode => pattern!(r"(?i)quant|stop_?grad|detach").is_match(name),
+        _ => false,
+    }
+}
+
+/// Arrays, variables and TensorFlow's bare numbers as tensors, which a check can vary.
+fn with_plain_operands(call: &Call, framework: Framework) -> Call {
+    let is_tensorflow = framework == Framework::Tensorflow;
+    let first = call.args.iter().find(|arg| !arg.init).filter(|_| is_tensorflow && call.tensors().is_empty());
+    call.map_values(|arg| match Kind::of(&arg.value) {
+        Kind::Float
+            if first == Some(arg) && arg.value.number().is_some() && !matches!(arg.value, Value::Complex(..)) =>
+        {
+            Tensor::filled("float32", vec![], arg.value.clone()).into()
+        }
+        _ if arg.init => arg.value.clone(),
+        _ => arg.value.map_tensors(&|tensor| match tensor.holder {
+            Holder::Array if is_tensorflow => Tensor { holder: Holder::Tensor, ..tensor.clone() },
+            Holder::Variable => Tensor { holder: Holder::Tensor, requires_grad: true, ..tensor.clone() },
+            _ => tensor.clone(),
+        }),
+    })
+}
+
+/// Each operand of the lead's shape as a row of one of its own elements, the oddest.
+fn spread_out(call: &Call) -> Option<Call> {
+    let shape = &call.lead()?.shape;
+    Some(call.map_tensors(&|tensor| {
+        let odd = tensor.values.iter().find(|value| value.number().is_some_and(|number| !number.is_finite()));
+        match odd.or(tensor.values.first()).filter(|_| tensor.shape == *shape && tensor.is_operand()) {
+            Some(value) => {
+                Tensor { shape: vec![BODY_AND_TAIL], layout: Layout::Dense, ..tensor.holding(vec![value.clone()]) }
+            }
+            None => tensor.clone(),
+        }
+    }))
+}
+
+/// The NumPy or SciPy function of `api`'s name. A control shows whether it means the same.
+pub fn reference_of(api: &str) -> Check {
+    let name = if api.contains(".raw_ops.") { leaf(api).to_lowercase() } else { leaf(api).to_owned() };
+    let name = pattern!(r"^a(sinh?|cosh?|tanh?|tan2)$").replace(name.trim_start_matches("reduce_"), "arc$1");
+    let is_special =
+        pattern!(r"^(erf|.*gamma|expit|logit|logsumexp|ndtr|zeta|xlog|softmax|log_softmax|i1|i0e)").is_match(&name);
+    let home = match api {
+        _ if api.contains(".numpy.") => "np",
+        _ if api.contains(".special.") || is_special => "scipy.special",
+        _ if api.contains(".linalg.") => "np.linalg",
+        _ if api.contains(".fft.") => "np.fft",
+        _ => "np",
+    };
+    Check::Reference(format!("{home}.{name}"))
+}
