@@ -22,3 +22,8 @@
   symptom: ^(differs from|depends on strides)
   operands: ties
   reason: Which of several equal elements an index names is not specified
+
+- witness: gradient
+  api: (?i)pinv|lstsq|eig|svd|\.qr$|\.cond$
+  operands: ties
+  reason: Gradients of matrix factorisations are undefined for ill-conditioned or rank-deficient input

@@ -41,7 +41,11 @@ struct Declared {
 }
 
 impl Catalogue {
-    pub fn new(apis: Vec<Api>) -> Self {
+    pub fn new(mut apis: Vec<Api>) -> Self {
+        // Modules that import `Tensor` for their annotations give its methods names that nobody uses.
+        for api in &mut apis {
+            api.aliases.retain(|alias| !crate::pattern!(r"^torch\..+\.Tensor(\.|$)").is_match(alias));
+        }
         let names = apis.iter().enumerate().flat_map(|(at, api)| api.names().map(move |name| (name.to_owned(), at)));
         Self { positions: names.collect(), apis }
     }

@@ -61,7 +61,7 @@ impl Lab {
         let (compiles, alone) = (trials[0].compiles(), trials[0].is_timed());
         let whole = self.time_limit(compiles && *framework == Framework::Torch);
         let time = match care {
-            _ if compiles || alone => whole,
+            _ if compiles => whole,
             Care::Search => whole / 10,
             Care::Test => whole / 3,
             Care::Patient => whole,
@@ -72,7 +72,7 @@ impl Lab {
         // Whether memory is hurt or grows, and whether that shows, depends on what ran before in the process.
         let is_heap_bound =
             trials[0].repeated || matches!(trials[0].check, Some(Check::Peak { .. } | Check::Growth(_)));
-        let is_alone = care != Care::Search && (is_heap_bound || trials[0].setup != Setup::Values);
+        let is_alone = (care != Care::Search && is_heap_bound) || trials[0].setup != Setup::Values;
         let shares = snippets.chunks(if is_alone {
             1
         } else {

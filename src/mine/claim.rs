@@ -86,6 +86,8 @@ pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
         Claim::Exception
     } else if pattern!(r"(?-u)\bcrash").is_match(&title) {
         if raised.is_match(&body) { Claim::Exception } else { Claim::Crash }
+    } else if pattern!(r"(?-u)\btime\(\)|perf_counter|timeit|utils\.benchmark").is_match(&body) {
+        Claim::Performance
     } else {
         // Words that name no failure still describe something that a clean run does not rule out.
         let is_bare_script = report.title.is_empty() && document.segments.iter().all(|segment| segment.fenced);

@@ -1,6 +1,6 @@
 //! Names the faulty API: the one in the code that title, prose and traceback point at most.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::markdown::Document;
 use super::uses::Use;
@@ -23,13 +23,15 @@ impl Mentions {
     pub fn of(title: &str, document: &Document) -> Self {
         let mut mentions =
             Self { title: Weights::new(), prose: Weights::new(), logs: Weights::new(), named: Vec::new() };
-        mentions.read(title, true);
+        let prose = document.relevant().filter(|segment| !segment.fenced);
+        let calls = prose.flat_map(|segment| pattern!(r"`(\w+)\(").captures_iter(&segment.text));
+        mentions.read(title, true, &calls.filter_map(|call| Some(call.get(1)?.as_str())).collect());
         for segment in document.relevant() {
             // The form once put the description in a fence.
             if !segment.fenced || (segment.section.contains("current behavio") && !segment.text.contains("import ")) {
                 let is_code = pattern!(r"^\s*(>>>|import |from \S+ import|[\w.]+ = |print\(|- [A-Z].*:|#)");
                 let prose: Vec<&str> = segment.text.lines().filter(|line| !is_code.is_match(line)).collect();
-                mentions.read(&pattern!(r"https?://\S+").replace_all(&prose.join("\n"), ""), false);
+                mentions.read(&pattern!(r"https?://\S+").replace_all(&prose.join("\n"), ""), false, &HashSet::new());
             }
             let in_log = pattern!(r"line \d+, in (\w+)|\[Op:(\w+)\]|aten::(\w+)|(?m:^-+> \d+ .*\.(\w+)\()");
             for found in in_log.captures_iter(&segment.text) {
@@ -40,7 +42,8 @@ impl Mentions {
         mentions
     }
 
-    fn read(&mut self, text: &str, is_title: bool) {
+    /// `called` are plain words that are elsewhere written as calls.
+    fn read(&mut self, text: &str, is_title: bool, called: &HashSet<&str>) {
         let weights = if is_title { &mut self.title } else { &mut self.prose };
         let mut rank = 1.0;
         let mut previous = String::new();
@@ -50,7 +53,8 @@ impl Mentions {
             let marked = text[..found.start()].ends_with('`') || text[found.end()..].starts_with('(');
             let spelled_as_code =
                 name.contains(|c: char| c == '_' || c.is_ascii_digit()) || name[1..].contains(char::is_uppercase);
-            let weight = if word.contains('.') || marked || spelled_as_code { 1.0 } else { 0.5 };
+            let weight =
+                if word.contains('.') || marked || spelled_as_code || called.contains(name) { 1.0 } else { 0.5 };
             let mut add = |key: String, weight: f64| {
                 let sum = weights.entry(key).or_default();
                 *sum = if is_title { sum.max(weight) } else { *sum + weight };
@@ -87,9 +91,11 @@ impl Mentions {
             + of(&self.logs)
     }
 
-    /// The APIs that the words name in full, or that the code uses and the words point at.
+    /// The APIs that the words name in full, that the code uses and the words point at, or that it
+    /// hands to a helper.
     pub fn named(&self, uses: &[Use]) -> Vec<String> {
-        let pointed_at = uses.iter().map(|used| &used.api).filter(|api| self.weight(api) > 2.0);
+        let pointed_at =
+            uses.iter().filter(|used| used.is_handed_over || self.weight(&used.api) > 2.0).map(|used| &used.api);
         let all = self.named.iter().map(|(api, _)| api).chain(pointed_at).filter(|api| !is_scaffolding(api));
         Vec::from_iter(std::collections::BTreeSet::from_iter(all.cloned()))
     }

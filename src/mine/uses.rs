@@ -9,6 +9,8 @@ pub(super) struct Use {
     pub api: String,
     /// The receiver's class is a guess.
     pub is_method: bool,
+    /// It is passed as a value, and called by something else.
+    pub is_handed_over: bool,
 }
 
 pub(super) fn framework(script: &Script) -> Option<Framework> {
@@ -35,7 +37,7 @@ pub(super) fn in_script(script: &Script) -> Vec<Use> {
     for site in &script.calls {
         let named = site.dotted.as_deref().and_then(|dotted| resolve(dotted).or_else(|| makers.get(dotted)?.clone()));
         if let Some(api) = named {
-            uses.push((site.span.end, Use { api, is_method: false }));
+            uses.push((site.span.end, Use { api, is_method: false, is_handed_over: false }));
         } else if let Some((receiver, name)) = &site.method {
             let receiver = script.text(receiver);
             let foreign = site.dotted.as_deref().is_some_and(|dotted| resolver.resolve(dotted).is_some())
@@ -44,7 +46,10 @@ pub(super) fn in_script(script: &Script) -> Vec<Use> {
                 || makers.get(receiver) == Some(&None);
             let maker = makers.get(receiver).cloned().flatten().or_else(|| resolve(receiver.split('(').next()?));
             if let Some(class) = framework.filter(|_| !foreign).and_then(|framework| class_of(framework, maker, name)) {
-                uses.push((site.span.end, Use { api: format!("{class}.{name}"), is_method: true }));
+                uses.push((
+                    site.span.end,
+                    Use { api: format!("{class}.{name}"), is_method: true, is_handed_over: false },
+                ));
             }
         }
     }
@@ -55,7 +60,7 @@ pub(super) fn in_script(script: &Script) -> Vec<Use> {
             r"^(__\w+__|[A-Z_0-9]+|(b?float|q?u?int|complex)\d*(_\w+)?|bool|string|long|half|double|newaxis|nn|keras|layers|functional)$"
         );
         if let Some(api) = resolve(dotted).filter(|api| !is_constant.is_match(leaf(api))) {
-            uses.push((span.end, Use { api, is_method: false }));
+            uses.push((span.end, Use { api, is_method: false, is_handed_over: true }));
         }
     }
     uses.sort_by_key(|(end, _)| *end);

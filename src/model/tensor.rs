@@ -124,6 +124,12 @@ impl Tensor {
         tensor
     }
 
+    /// The same elements in column-major order, with a gap after each.
+    pub fn strided(&self) -> Self {
+        let next = |stride: &mut i64, size: &i64| Some(std::mem::replace(stride, stride.saturating_mul(*size.max(&1))));
+        Self { layout: Layout::Strided(self.shape.iter().scan(2, next).collect()), ..self.clone() }
+    }
+
     /// The same numbers under another dtype.
     pub fn cast(&self, dtype: &str) -> Self {
         let mut tensor = Self { dtype: dtype.to_owned(), ..self.clone() };

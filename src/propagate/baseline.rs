@@ -7,12 +7,12 @@ use anyhow::Result;
 use super::Chase;
 use super::locate::Trace;
 use crate::index::Ranking;
-use crate::model::{Answer, Api, Baseline, Call, Check, Form, Framework, Layout, Trial, leaf};
+use crate::model::{Answer, Api, Baseline, Call, Check, Form, Framework, Layout, Symptom, Trial, leaf};
 use crate::pattern;
 use crate::syntax::{Script, Span};
 use crate::witness::elsewhere::answers;
-use crate::witness::fitted;
 use crate::witness::leads::Lead;
+use crate::witness::{Opinion, consult, fitted};
 
 /// How many times its baseline's time a call may take. Noise on a busy machine stays below 2.
 const TIME_MARGIN: f64 = 3.0;
@@ -22,6 +22,7 @@ const MEMORY_MARGIN: f64 = 3.0;
 const MEMORY_MARGIN_OVER_OPERANDS: f64 = 10.0;
 /// A call that works in place must save at least this much.
 const MEMORY_MARGIN_IN_PLACE: f64 = 0.75;
+const LONG_CALL_SECONDS: f64 = 0.15;
 const MOST_BASELINES: usize = 4;
 /// APIs that are tried in place of each one that a baseline function calls.
 const MOST_SUBSTITUTES: usize = 120;
@@ -75,6 +76,36 @@ impl Chase<'_> {
             );
         }
         leads
+    }
+
+    /// A timed trial against a twin at half the size, for as long as its call is long and still
+    /// shows `symptom`. Everything else waits while it and each of its siblings are timed.
+    pub(super) fn quicker(&self, trial: &Trial, symptom: &Symptom) -> Result<Trial> {
+        let halved = |call: &Call| {
+            call.map_tensors(&|tensor| {
+                tensor.reshaped(tensor.shape.iter().map(|size| if *size >= 64 { size / 2 } else { *size }).collect())
+            })
+        };
+        let (mut kept, mut next) = (trial.clone(), trial.clone());
+        while let Some(Check::Time { baseline: Baseline::Twin(twin), margin }) = next.check.clone() {
+            let Opinion::Objects(seen, detail) = consult(self.lab, std::slice::from_ref(&next))?.remove(0) else {
+                break;
+            };
+            let seconds =
+                pattern!(r"([\d.]+) s").captures(&detail).and_then(|found| found[1].parse().ok()).unwrap_or(0.0);
+            if seen != *symptom {
+                break;
+            }
+            kept = next;
+            next = Trial {
+                check: Some(Check::Time { baseline: Baseline::Twin(halved(&twin)), margin }),
+                ..kept.around(halved(&kept.focus))
+            };
+            if seconds < LONG_CALL_SECONDS || next == kept {
+                break;
+            }
+        }
+        Ok(kept)
     }
 
     /// The script's calls that change a global setting.

@@ -6,17 +6,21 @@ use super::rewrite::{Pair, Source};
 use super::siblings::{Attempt, Family, concluded};
 use super::trigger::Trigger;
 use super::{Chase, vary};
-use crate::model::{Api, Baseline, BugKind, Call, Check, Claim, Follow, Mode, Setup, Symptom, Trial, Verdict, Witness};
+use crate::model::{
+    Api, Baseline, BugKind, Call, Check, Claim, Follow, Form, Mode, Setup, Symptom, Trial, Value, Verdict, Witness,
+    folded, leaf,
+};
 use crate::synthesis::search::Effort;
 use crate::witness::elsewhere::Elsewhere;
-use crate::witness::{Opinion, consult, fitted, ordinary, reference_of};
+use crate::witness::{Opinion, consult, fitted, ordinary, reference_of, screen};
 
 /// Each costs a compilation of the report's whole script.
 const MOST_IN_SCRIPT: usize = 4;
-const MOST_READINGS: usize = 2;
+const MOST_READINGS: usize = 3;
 const MOST_SEEDS: usize = 2;
 /// How many of a sibling's tests each wave runs. A compiled or measured test costs far more.
 const WAVES: [usize; 3] = [1, 3, 10];
+const STEPPED_WAVES: [usize; 3] = [2, 4, 24];
 const COSTLY_WAVES: [usize; 3] = [1, 1, 2];
 const COMPILED_WAVES: [usize; 3] = [1, 2, 4];
 
@@ -25,6 +29,14 @@ struct Test {
     sibling: usize,
     trial: Trial,
     control: Trial,
+}
+
+/// What goes from the culprit to each sibling.
+struct Carried<'c> {
+    trial: &'c Trial,
+    check: &'c Check,
+    sources: Vec<Source<'c>>,
+    symptom: Option<&'c Symptom>,
 }
 
 impl<'a> Chase<'a> {
@@ -46,52 +58,80 @@ impl<'a> Chase<'a> {
             control,
         };
         let sources: Vec<Source> = controls.into_iter().take(MOST_READINGS).map(source).collect();
-        let mode = Mode { compiled: false, ..trial.mode.clone() };
-        let plain = Trial { setup: Setup::Values, follow: Follow::Nothing, check: None, mode, ..trial.clone() };
-
-        let entered = self.index.trace(self.lab, &plain, &sources[0].control)?;
-        let mut ranked = self.ranked(&[api], Some(&entered), self.config.siblings);
-        ranked.retain(|other| other.name != api.name);
-        let count = if is_alone { self.config.siblings } else { MOST_IN_SCRIPT.min(self.config.siblings) };
-        let near: Vec<&Api> =
-            ranked.iter().copied().filter(|api| self.can_rewrite(&sources, api)).take(count).collect();
-        let is_costly = check.witness() == Witness::Cost;
-        let is_distant = |api: &&Api| {
-            !api.private && !self.index.seeds(&api.name).is_empty() && !near.iter().any(|other| other.name == api.name)
-        };
-        let reach = if !is_alone {
-            0
-        } else if is_costly {
-            self.config.distant / 4
+        let carried = Carried { trial, check, sources, symptom };
+        let entered = self.index.trace(self.lab, &plain(trial), &carried.sources[0].control)?;
+        let ranked = self.applicable(&carried, self.ranked(&[api], Some(&entered), self.config.siblings), &[]);
+        let takes_arguments = |api: &&Api| self.can_rewrite(&carried.sources, api);
+        if !is_alone {
+            let others = ranked.into_iter().filter(|other| other.form == api.form && is_unlike(other, api));
+            let others: Vec<&Api> =
+                others.filter(takes_arguments).take(MOST_IN_SCRIPT.min(self.config.siblings)).collect();
+            return Ok(concluded(with_sound_sibling(self.try_siblings(&carried, &others, &[])?)));
+        }
+        // A measured or compiled test costs tens of times an ordinary one.
+        let share = if check.witness() == Witness::Cost {
+            4
+        } else if trial.compiles() {
+            2
         } else {
-            self.config.distant
+            1
         };
-        let distant: Vec<&Api> = ranked.iter().copied().filter(is_distant).take(reach).collect();
+        let near: Vec<&Api> =
+            ranked.iter().copied().filter(takes_arguments).take(self.config.siblings / share).collect();
+        let is_distant = |api: &&Api| is_plain(api) && !near.contains(api) && !self.index.seeds(&api.name).is_empty();
+        let distant: Vec<&Api> = ranked.iter().copied().filter(is_distant).take(self.config.distant / share).collect();
+        let mut attempts = self.try_siblings(&carried, &near, &distant)?;
 
-        let effort = if is_costly { Effort { rounds: 2, width: 12 } } else { Effort { rounds: 3, width: 16 } };
-        let mut rewritten = self.rewritten(&plain, &sources, &near, effort)?;
-        rewritten.extend(self.rewritten(&plain, &sources, &distant, Effort { rounds: 0, width: 0 })?);
+        let affected: Vec<&Api> =
+            attempts.iter().filter(|attempt| attempt.hit.is_some()).map(|attempt| attempt.api).collect();
+        if !affected.is_empty() {
+            let mut around = self.applicable(&carried, self.ranked(&affected, None, 0), &attempts);
+            around.retain(|api| !api.private && !self.index.seeds(&api.name).is_empty());
+            around.truncate(self.config.siblings / share);
+            attempts.extend(self.try_siblings(&carried, &[], &around)?);
+        }
+        // A distant API that could not be judged is no news.
+        attempts.retain(|attempt| attempt.verdict.is_some() || near.contains(&attempt.api));
+        Ok(concluded(attempts))
+    }
+
+    /// Those of `apis` that the check can judge and that are not `tried` yet.
+    fn applicable(&self, carried: &Carried, mut apis: Vec<&'a Api>, tried: &[Attempt]) -> Vec<&'a Api> {
+        let Carried { trial, check, .. } = carried;
+        apis.retain(|api| {
+            let renamed = Call { api: api.name.clone(), form: api.form, args: trial.focus.args.clone() };
+            api.name != trial.focus.api
+                && tried.iter().all(|attempt| attempt.api.name != api.name)
+                && (trial.setup != Setup::Values || fitted(&trial.around(renamed), check).is_some())
+        });
+        apis
+    }
+
+    /// The report's arguments are repaired until they suit each of `near`. `distant` ones get them
+    /// as they are, and their seeds.
+    fn try_siblings(&self, carried: &Carried, near: &[&'a Api], distant: &[&'a Api]) -> Result<Vec<Attempt<'a>>> {
+        let Carried { trial, check, sources, symptom } = carried;
+        let started = std::time::Instant::now();
+        let mut rewritten = self.rewritten(&plain(trial), sources, near, Effort { rounds: 2, width: 12 })?;
+        rewritten.extend(self.rewritten(&plain(trial), sources, distant, Effort { rounds: 0, width: 0 })?);
         let mut attempts = Vec::new();
         let mut pairs: Vec<(usize, Pair)> = Vec::new();
-        for (api, rewritten) in near.iter().chain(&distant).zip(rewritten) {
-            let (own, detail) = rewritten
-                .map_or_else(|why| (Vec::new(), why), |pairs| (pairs, "the check does not apply to it".to_owned()));
-            let seeds: Vec<&Call> = self
-                .index
-                .seeds(&api.name)
-                .iter()
-                .map(|seed| &seed.call)
-                .take(if is_alone { MOST_SEEDS } else { 0 })
-                .collect();
+        for (api, rewritten) in near.iter().chain(distant).zip(rewritten) {
+            let (own, detail) =
+                rewritten.map_or_else(|why| (Vec::new(), why), |pairs| (pairs, "the check does not apply".to_owned()));
+            let seeds =
+                self.index.seeds(&api.name).iter().map(|seed| &seed.call).filter(|seed| !runs_another_api(seed));
+            let seeds: Vec<&Call> = seeds.take(if trial.setup == Setup::Values { MOST_SEEDS } else { 0 }).collect();
+            let own = own.into_iter().filter(|pair| !runs_another_api(&pair.test)).collect();
             pairs.extend(vary::pairs(&sources[0], check, own, &seeds).into_iter().map(|pair| (attempts.len(), pair)));
             attempts.push(Attempt::new(api, Vec::new(), detail));
         }
+        tracing::debug!(api = trial.focus.api, siblings = attempts.len(), pairs = pairs.len(), after = ?started.elapsed(), "rewritten");
         let tests = self.controlled(trial, pairs, &mut attempts)?;
-        self.judge_tests(&tests, symptom, &mut attempts)?;
-        // A distant API that could not be judged is no news.
-        let distant = attempts.split_off(near.len());
-        attempts.extend(distant.into_iter().filter(|attempt| attempt.verdict.is_some()));
-        Ok(concluded(attempts))
+        tracing::debug!(api = trial.focus.api, tests = tests.len(), after = ?started.elapsed(), "controlled");
+        self.judge_tests(&tests, *symptom, &mut attempts)?;
+        tracing::debug!(api = trial.focus.api, after = ?started.elapsed(), "judged");
+        Ok(attempts)
     }
 
     /// Harmless trials near `trial` that its check accepts, the closest first.
@@ -125,15 +165,7 @@ impl<'a> Chase<'a> {
             Some(check) => self
                 .refitted(&model.checked_by(Some(check)), &calls.iter().map(|call| (*call, *call)).collect::<Vec<_>>()),
             // These checks hold a harmless twin of their own, so it is enough that the call works.
-            None => {
-                let plain = Trial {
-                    setup: Setup::Values,
-                    check: None,
-                    mode: Mode { compiled: false, ..model.mode.clone() },
-                    ..model.clone()
-                };
-                Ok(calls.iter().map(|call| Some(plain.around((*call).clone()))).collect())
-            }
+            None => Ok(calls.iter().map(|call| Some(plain(model).around((*call).clone()))).collect()),
         }
     }
 
@@ -185,7 +217,7 @@ impl<'a> Chase<'a> {
             }));
         }
         let mut controls = self.as_controls(model, &distinct.iter().map(|(_, call)| *call).collect::<Vec<_>>())?;
-        let opinions = consult(self.lab, &controls.iter().flatten().cloned().collect::<Vec<_>>())?;
+        let opinions = screen(self.lab, &controls.iter().flatten().cloned().collect::<Vec<_>>())?;
         for ((slot, (sibling, _)), opinion) in
             controls.iter_mut().zip(&distinct).filter(|(slot, _)| slot.is_some()).zip(opinions)
         {
@@ -215,7 +247,9 @@ impl<'a> Chase<'a> {
             (None, _) => matches!(symptom, Symptom::Wrong { kind: BugKind::Value | BugKind::Performance, .. }),
         };
         let is_costly = model.check.as_ref().is_some_and(|check| check.witness() == Witness::Cost);
-        let waves = if is_costly {
+        let waves = if matches!(model.check, Some(Check::Shape | Check::Emptiness)) {
+            STEPPED_WAVES
+        } else if is_costly {
             COSTLY_WAVES
         } else if model.compiles() {
             COMPILED_WAVES
@@ -232,7 +266,7 @@ impl<'a> Chase<'a> {
                 .iter_mut()
                 .flat_map(|queue| queue.split_off(..width.min(queue.len())).unwrap_or_default())
                 .collect();
-            let opinions = consult(self.lab, &due.iter().map(|test| test.trial.clone()).collect::<Vec<_>>())?;
+            let opinions = screen(self.lab, &due.iter().map(|test| test.trial.clone()).collect::<Vec<_>>())?;
             for (test, opinion) in due.into_iter().zip(opinions) {
                 let attempt = &mut attempts[test.sibling];
                 attempt.tests += 1;
@@ -241,6 +275,11 @@ impl<'a> Chase<'a> {
                         attempt.objections += 1;
                         let is_first = objected.iter().all(|(earlier, ..)| earlier.sibling != test.sibling);
                         objected.extend(is_first.then_some((test, symptom, detail)));
+                    }
+                    // Its other tests are as large.
+                    Opinion::Stopped(_) => {
+                        queues.retain(|queue| queue.first().is_some_and(|next| next.sibling != test.sibling));
+                        attempt.detail = opinion.detail();
                     }
                     _ if attempt.verdict == Some(Verdict::Unaffected) => {}
                     Opinion::Accepts | Opinion::Rejected(_) => {
@@ -266,6 +305,42 @@ impl<'a> Chase<'a> {
         }
         Ok(())
     }
+}
+
+/// The call alone: eager, with nothing after it and no check.
+fn plain(trial: &Trial) -> Trial {
+    let mode = Mode { compiled: false, ..trial.mode.clone() };
+    Trial { setup: Setup::Values, follow: Follow::Nothing, check: None, mode, ..trial.clone() }
+}
+
+/// An operator's main form. The others are tried once it is affected.
+fn is_plain(api: &Api) -> bool {
+    let is_variant = crate::pattern!(r"_$|\._\w+$|\.(ops|raw_ops|ao|compat|masked|keras)\.").is_match(&api.name);
+    api.form == Form::Function && !is_variant
+}
+
+fn is_unlike(api: &Api, culprit: &Api) -> bool {
+    folded(leaf(&api.name)) != folded(leaf(&culprit.name))
+}
+
+/// The fault of such a call may be that of the other API which it runs.
+fn runs_another_api(call: &Call) -> bool {
+    let is_function =
+        |name: &str| !crate::pattern!(r"^np\.|_format$|channels_last|^torch\.(strided|sparse_|per_)").is_match(name);
+    call.args.iter().any(|arg| {
+        matches!(&arg.value, Value::Made(..)) || matches!(&arg.value, Value::Constant(name) if is_function(name))
+    })
+}
+
+/// If the script fails whatever stands in the culprit's place, the fault lies elsewhere in it.
+fn with_sound_sibling(mut attempts: Vec<Attempt>) -> Vec<Attempt> {
+    if attempts.iter().all(|attempt| attempt.verdict != Some(Verdict::Unaffected)) {
+        for attempt in attempts.iter_mut().filter(|attempt| attempt.hit.is_some()) {
+            (attempt.verdict, attempt.hit) = (Some(Verdict::Inconclusive), None);
+            attempt.detail = "the script fails with every API in this place".to_owned();
+        }
+    }
+    attempts
 }
 
 /// `check` with another baseline, if it has one and `change` gives one.

@@ -108,6 +108,7 @@ impl Chase<'_> {
             _ => None,
         });
         for (trial, symptom, detail) in objections.take(MOST_OBJECTIONS) {
+            let trial = &self.quicker(trial, symptom)?;
             // A script is its own control: the check also runs it without the compiler.
             let control = match trial.setup {
                 Setup::Values => self.checked_controls(trial)?.into_iter().next().map(Some),

@@ -10,7 +10,7 @@ use crate::lab::protocol::Job;
 use crate::model::{Affected, Check, Reliability, Setup, Symptom, Trial, Witness};
 use crate::render::reproducer;
 use crate::triage::{self, Budget};
-use crate::witness::consult;
+use crate::witness::screen;
 
 /// A bug that new interpreters confirmed.
 pub(super) struct Hit {
@@ -119,7 +119,7 @@ impl Chase<'_> {
             (4, 3)
         };
         triage::minimise(&mut trials, Budget { rounds, width, shapes: true }, |places, smaller| {
-            let opinions = consult(self.lab, smaller)?;
+            let opinions = screen(self.lab, smaller)?;
             Ok(places.iter().zip(opinions).map(|(at, opinion)| opinion.symptom() == Some(&raw[*at].2)).collect())
         })?;
         let patience = self.lab.time_limit(false);

@@ -36,7 +36,7 @@ pub(super) struct Family {
 }
 
 pub(super) struct Attempt<'a> {
-    api: &'a Api,
+    pub api: &'a Api,
     pairs: Vec<Pair>,
     /// `None` until a test has had a say.
     pub verdict: Option<Verdict>,
@@ -103,12 +103,18 @@ impl<'a> Chase<'a> {
 
     /// The APIs that the report names, up to a quarter of `count`, then those nearest to `centres`.
     pub(super) fn ranked(&self, centres: &[&Api], entered: Option<&BTreeSet<String>>, count: usize) -> Vec<&'a Api> {
-        let named = self.case.named.iter().filter_map(|name| self.index.catalogue.find(name));
+        let catalogue = &self.index.catalogue;
+        // A title often leaves out the namespace.
+        let bare = crate::pattern!(r"\b[a-z]\w*_\w+").find_iter(self.case.quoted.lines().next().unwrap_or(""));
+        let in_title = bare.flat_map(|word| {
+            ["torch", "torch.nn.functional", "tf", "tf.math", "tf.nn"].map(|home| format!("{home}.{}", word.as_str()))
+        });
+        let named = in_title.chain(self.case.named.iter().cloned()).filter_map(|name| catalogue.find(&name));
         let mut scores: BTreeMap<&str, f32> = named.take(count / 4).map(|api| (api.name.as_str(), 1.0)).collect();
         for centre in centres {
             scores.insert(&centre.name, 1.0);
             let neighbours = self.index.neighbours(centre, entered, Ranking::All);
-            for neighbour in neighbours.iter().take(MOST_CONSIDERED + self.config.distant) {
+            for neighbour in neighbours.iter().take(MOST_CONSIDERED + 5 * self.config.distant) {
                 let score = scores.entry(&neighbour.api.name).or_default();
                 *score = score.max(neighbour.score);
             }

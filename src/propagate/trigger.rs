@@ -1,6 +1,6 @@
 //! What makes a call fail, as a change that can be made to another API's harmless argument.
 
-use crate::model::{Call, Tensor, Value};
+use crate::model::{Call, Layout, Tensor, Value};
 
 /// The most elements that are spelled out to change some of them.
 const MOST_ELEMENTS: usize = 1024;
@@ -76,7 +76,11 @@ fn transplant_tensor(good: &Tensor, bad: &Tensor, onto: &Tensor) -> Tensor {
         tensor = with_elements(&good.values, &bad.values, &tensor);
     }
     if good.layout != bad.layout && good.shape == bad.shape {
-        tensor.layout = bad.layout.clone();
+        tensor = match &bad.layout {
+            // Another shape's strides could make elements overlap.
+            Layout::Strided(_) if onto.shape != bad.shape => tensor.strided(),
+            layout => Tensor { layout: layout.clone(), ..tensor },
+        };
     }
     tensor.requires_grad |= bad.requires_grad && !good.requires_grad && tensor.is_floating();
     tensor.reshaped(transplant_shape(&good.shape, &bad.shape, &onto.shape))

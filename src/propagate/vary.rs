@@ -8,6 +8,7 @@ use crate::witness::ordinary::retyped;
 const MOST_CONTROLS: usize = 3;
 /// Operands of one call that take the trigger in turn.
 const MOST_PLACES: usize = 3;
+const MOST_STEPS: i128 = 12;
 
 /// The closest to the report first. `rewritten` come from its arguments, `seeds` from the index.
 pub(super) fn pairs(source: &Source, check: &Check, rewritten: Vec<Pair>, seeds: &[&Call]) -> Vec<Pair> {
@@ -35,6 +36,9 @@ pub(super) fn pairs(source: &Source, check: &Check, rewritten: Vec<Pair>, seeds:
             None => rewritten.into_iter().take(1).collect(),
         },
         _ if source.triggers.is_empty() => controls.iter().map(|control| from(control, control.clone())).collect(),
+        (Check::Shape | Check::Emptiness, _) => {
+            rewritten.iter().cloned().chain(rewritten.iter().take(2).flat_map(stepped)).collect()
+        }
         _ => {
             let harmful: Vec<&Tensor> =
                 source.triggers.iter().flat_map(|trigger| trigger.harmful.tensors()).take(1).collect();
@@ -61,7 +65,7 @@ fn infusions(call: &Call, harmful: &Tensor) -> Vec<Call> {
         tensor.is_operand() && tensor.is_floating() == harmful.is_floating() && tensor.dtype != "bool"
     };
     let infused = |tensor: &Tensor| match harmful.layout {
-        Layout::Strided(_) => Tensor { layout: Layout::Strided(reversed_strides(&tensor.shape)), ..tensor.clone() },
+        Layout::Strided(_) => tensor.strided(),
         _ => tensor.holding(harmful.values.clone()).cast(&tensor.dtype),
     };
     let takers: Vec<&Tensor> = call.operands().into_iter().filter(|tensor| is_alike(tensor)).collect();
@@ -70,15 +74,27 @@ fn infusions(call: &Call, harmful: &Tensor) -> Vec<Call> {
             if chosen.iter().any(|taker| std::ptr::eq(*taker, tensor)) { infused(tensor) } else { tensor.clone() }
         })
     };
-    takers.chunks(1).take(MOST_PLACES).chain([&takers[..]]).map(into).collect()
+    // Its length may be the trigger.
+    let whole = takers.first().filter(|_| harmful.size() > harmful.values.len() as i64).map(|taker| {
+        call.map_tensors(&|tensor| if std::ptr::eq(*taker, tensor) { harmful.clone() } else { tensor.clone() })
+    });
+    takers.chunks(1).take(MOST_PLACES).chain([&takers[..]]).map(into).chain(whole).collect()
 }
 
-/// Column-major, with a gap after each element.
-fn reversed_strides(shape: &[i64]) -> Vec<i64> {
-    shape
-        .iter()
-        .scan(2i64, |stride, size| Some(std::mem::replace(stride, stride.saturating_mul(*size.max(&1)))))
-        .collect()
+/// The pair with its whole-number options at each small value, since a bound lies elsewhere in
+/// every API.
+fn stepped(Pair { control, test }: &Pair) -> impl Iterator<Item = Pair> {
+    (1..=MOST_STEPS).map(move |step| {
+        let test = test.map_values(|arg| {
+            match control.value(&arg.name) != Some(&arg.value) && arg.value.tensors().is_empty() {
+                true => arg.value.map_scalars(&mut |scalar| {
+                    if matches!(scalar, Value::Int(1..)) { Value::Int(step) } else { scalar.clone() }
+                }),
+                false => arg.value.clone(),
+            }
+        });
+        Pair { control: control.clone(), test }
+    })
 }
 
 /// The pair with whatever differs from its control multiplied.

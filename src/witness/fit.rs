@@ -52,13 +52,13 @@ fn is_by_design(check: &Check, api: &str) -> bool {
         Check::Unchanged => pattern!(r"(?i)batch_?norm|instance_?norm|embedding|assign|^inplace").is_match(name),
         // Their thresholds depend on the dtype, or they round on purpose.
         Check::Wider => pattern!(r"(?i)quant|pinv|rank|lstsq|nextafter|frexp|nan_to_num|cast$|view$").is_match(name),
-        Check::ReverseMode | Check::ForwardMode => pattern!(r"(?i)quant|stop_?grad|detach").is_match(name),
+        Check::ReverseMode | Check::ForwardMode | Check::FlushedSlope => pattern!(r"(?i)quant|grad$|gradient|backward|backprop|detach").is_match(name),
         _ => false,
     }
 }
 
 /// Arrays, variables and TensorFlow's bare numbers as tensors, which a check can vary.
-fn with_plain_operands(call: &Call, framework: Framework) -> Call {
+pub(super) fn with_plain_operands(call: &Call, framework: Framework) -> Call {
     let is_tensorflow = framework == Framework::Tensorflow;
     let first = call.args.iter().find(|arg| !arg.init).filter(|_| is_tensorflow && call.tensors().is_empty());
     call.map_values(|arg| match Kind::of(&arg.value) {

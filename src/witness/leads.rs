@@ -24,6 +24,7 @@ pub fn speaks_of_back_ends(case: &Case) -> bool {
 
 /// The most specific first. `partners` are other APIs' calls on the same operands.
 pub fn leads(case: &Case, trial: &Trial, partners: &[Call], device: Option<&str>) -> Vec<Lead> {
+    let trial = &trial.around(super::fit::with_plain_operands(&trial.focus, trial.framework));
     let mut wanted = vec![(Check::Shape, Follow::Nothing, case.claim == Claim::MissingCheck && speaks_of_shapes(case))];
     match case.claim {
         Claim::MissingCheck => wanted.extend(for_missing_check(case, &trial.focus)),

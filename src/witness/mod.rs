@@ -14,7 +14,7 @@ use anyhow::Result;
 pub use fit::{fitted, reference_of};
 
 use crate::lab::{Care, Lab};
-use crate::model::{Case, Claim, Exception, Outcome, Symptom, Trial, Witness};
+use crate::model::{Case, Claim, Exception, Limit, Outcome, Symptom, Trial, Witness};
 use crate::pattern;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -26,6 +26,7 @@ pub enum Opinion {
     Rejected(Exception),
     /// The witness cannot judge this call, or the call is unsupported there.
     Undecided(String),
+    Stopped(Limit),
 }
 
 impl Opinion {
@@ -41,6 +42,7 @@ impl Opinion {
                 Self::Objects(Symptom::Wrong { witness: check.witness(), kind: check.kind(&fault), fault }, detail)
             }
             (Outcome::Raised(error), _) if error.name != "Undecided" => Self::Rejected(error.clone()),
+            (Outcome::Stopped(limit), _) => Self::Stopped(*limit),
             _ => Self::Undecided(outcome.to_string()),
         }
     }
@@ -53,6 +55,7 @@ impl Opinion {
         match self {
             Self::Accepts => "the witness accepts it".to_owned(),
             Self::Rejected(error) => Outcome::Raised(error.clone()).to_string(),
+            Self::Stopped(limit) => Outcome::Stopped(*limit).to_string(),
             Self::Objects(_, detail) | Self::Undecided(detail) => detail.clone(),
         }
     }
@@ -60,6 +63,15 @@ impl Opinion {
 
 /// An opinion on each trial. Those that can share a child do.
 pub fn consult(lab: &Lab, trials: &[Trial]) -> Result<Vec<Opinion>> {
+    opinions(lab, trials, Care::Test)
+}
+
+/// The same for many trials that each matter little: a short time limit, and no death is followed up.
+pub fn screen(lab: &Lab, trials: &[Trial]) -> Result<Vec<Opinion>> {
+    opinions(lab, trials, Care::Search)
+}
+
+fn opinions(lab: &Lab, trials: &[Trial], care: Care) -> Result<Vec<Opinion>> {
     let manner = |trial: &Trial| {
         let is_measured = trial.check.as_ref().is_some_and(|check| check.witness() == Witness::Cost);
         (trial.mode.clone(), trial.compiles(), is_measured, trial.is_timed(), trial.repeated)
@@ -69,7 +81,9 @@ pub fn consult(lab: &Lab, trials: &[Trial]) -> Result<Vec<Opinion>> {
         let places: Vec<usize> =
             (next..trials.len()).filter(|at| manner(&trials[*at]) == manner(&trials[next])).collect();
         let alike: Vec<Trial> = places.iter().map(|at| trials[*at].clone()).collect();
-        for (at, outcome) in places.into_iter().zip(lab.outcomes(&alike, Care::Test)?) {
+        for (at, outcome) in
+            places.into_iter().zip(lab.outcomes(&alike, if manner(&trials[next]).2 { Care::Test } else { care })?)
+        {
             tracing::debug!(api = trials[at].focus.api, check = ?trials[at].check.as_ref().map(|check| check.witness()), %outcome, "consulted");
             opinions[at] = Some(Opinion::of(&trials[at], &outcome));
         }
