@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::protocol::{Job, Recording, Snippet};
 use super::{Batch, Lab, Ran, parallel_map};
-use crate::model::{Check, Framework, Outcome, Setup, Trial};
+use crate::model::{Framework, Outcome, Setup, Trial};
 use crate::render::python::{Program, REPEATS, program};
 
 /// A batch of fewer trials is not worth a second child.
@@ -58,7 +58,7 @@ impl Lab {
                 Program::Parts { .. } => Ok(self.trials(std::slice::from_ref(trial), care, record, &[])?.remove(0)),
             });
         };
-        let (compiles, alone) = (trials[0].compiles(), trials[0].is_timed());
+        let (compiles, alone) = (trials[0].compiles(), trials[0].is_timed() && care != Care::Search);
         let whole = self.time_limit(compiles && *framework == Framework::Torch);
         let time = match care {
             _ if compiles => whole,
@@ -69,10 +69,7 @@ impl Lab {
         let batch = Batch { record, alone, careful: care != Care::Search, ..Batch::new(&mode.settings, time) };
         snippets.iter_mut().zip(groups).for_each(|(snippet, group)| snippet.group = Some(*group));
         let snippets: Vec<&Snippet> = snippets.iter().collect();
-        // Whether memory is hurt or grows, and whether that shows, depends on what ran before in the process.
-        let is_heap_bound =
-            trials[0].repeated || matches!(trials[0].check, Some(Check::Peak { .. } | Check::Growth(_)));
-        let is_alone = (care != Care::Search && is_heap_bound) || trials[0].setup != Setup::Values;
+        let is_alone = (care != Care::Search && trials[0].depends_on_the_heap()) || trials[0].setup != Setup::Values;
         let shares = snippets.chunks(if is_alone {
             1
         } else {

@@ -27,6 +27,8 @@ pub enum Check {
     ForwardMode,
     FlushedSlope,
     Compiled,
+    /// Only that the compiler refuses what eager execution does, which spares most compilations.
+    CompiledRefusal,
     Device(String),
     /// A NumPy or SciPy function, by its dotted name.
     Reference(String),
@@ -81,7 +83,7 @@ impl Check {
             Self::Wider | Self::Rescaled => Witness::Precision,
             Self::Strides | Self::Out { .. } | Self::Tail => Witness::Layout,
             Self::ReverseMode | Self::ForwardMode | Self::FlushedSlope => Witness::Gradient,
-            Self::Compiled => Witness::Mode,
+            Self::Compiled | Self::CompiledRefusal => Witness::Mode,
             Self::Device(_) => Witness::Device,
             Self::Reference(_) => Witness::Reference,
             Self::Partner(_) | Self::Ask(_) => Witness::Relation,
@@ -94,7 +96,7 @@ impl Check {
     pub fn kind(&self, fault: &str) -> BugKind {
         match self {
             _ if self.witness() == Witness::Cost => BugKind::Performance,
-            Self::Shape | Self::Emptiness | Self::OptionNan(_) => BugKind::Status,
+            Self::Shape | Self::Emptiness | Self::OptionNan(_) | Self::CompiledRefusal => BugKind::Status,
             _ if fault.starts_with("accepts") || fault.starts_with("rejects") => BugKind::Status,
             _ => BugKind::Value,
         }
@@ -129,7 +131,9 @@ impl Check {
                 "The slope that finite differences give, because they agree from both sides and at two steps."
             }
             Self::FlushedSlope => "A tiny slope and not 0, because it decays smoothly and is far from underflow.",
-            Self::Compiled => "What eager execution does, because compiling must not change behaviour.",
+            Self::Compiled | Self::CompiledRefusal => {
+                "What eager execution does, because compiling must not change behaviour."
+            }
             Self::Device(_) => "What the CPU does, because the device must not change behaviour.",
             Self::Reference(_) => "What NumPy or SciPy does, because the two agree on ordinary input.",
             Self::Partner(Call { api, .. }) => {

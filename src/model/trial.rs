@@ -54,8 +54,13 @@ impl Trial {
         matches!(self.check, Some(Check::Time { .. }))
     }
 
+    /// Whether memory is hurt or grows, and whether that shows, depends on what ran before it.
+    pub fn depends_on_the_heap(&self) -> bool {
+        self.repeated || matches!(self.check, Some(Check::Peak { .. } | Check::Growth(_)))
+    }
+
     pub fn compiles(&self) -> bool {
-        self.mode.compiled || self.check == Some(Check::Compiled)
+        self.mode.compiled || matches!(self.check, Some(Check::Compiled | Check::CompiledRefusal))
     }
 }
 
@@ -90,4 +95,7 @@ pub struct Mode {
     /// Under Inductor or XLA: the focus call is compiled, or the report's script compiles it.
     pub compiled: bool,
     pub settings: Settings,
+    /// Modules that are imported after the framework, such as a vendor's back end.
+    #[serde(skip_serializing_if = "is_default")]
+    pub plugins: Vec<String>,
 }

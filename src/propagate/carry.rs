@@ -2,27 +2,27 @@
 
 use anyhow::Result;
 
+use super::refit::plain;
 use super::rewrite::{Pair, Source};
 use super::siblings::{Attempt, Family, concluded};
 use super::trigger::Trigger;
 use super::{Chase, vary};
 use crate::model::{
-    Api, Baseline, BugKind, Call, Check, Claim, Follow, Form, Mode, Setup, Symptom, Trial, Value, Verdict, Witness,
-    folded, leaf,
+    Api, BugKind, Call, Check, Claim, Form, Setup, Symptom, Trial, Value, Verdict, Witness, folded, leaf,
 };
 use crate::synthesis::search::Effort;
-use crate::witness::elsewhere::Elsewhere;
-use crate::witness::{Opinion, consult, fitted, ordinary, reference_of, screen};
+use crate::witness::{Opinion, fitted, screen};
 
 /// Each costs a compilation of the report's whole script.
 const MOST_IN_SCRIPT: usize = 4;
 const MOST_READINGS: usize = 3;
 const MOST_SEEDS: usize = 2;
+const LARGE_OPERAND: i64 = 10_000;
 /// How many of a sibling's tests each wave runs. A compiled or measured test costs far more.
-const WAVES: [usize; 3] = [1, 3, 10];
+const WAVES: [usize; 3] = [1, 3, 8];
 const STEPPED_WAVES: [usize; 3] = [2, 4, 24];
-const COSTLY_WAVES: [usize; 3] = [1, 1, 2];
-const COMPILED_WAVES: [usize; 3] = [1, 2, 4];
+const MEASURED_WAVES: [usize; 3] = [1, 1, 2];
+const DEAR_WAVES: [usize; 3] = [1, 2, 4];
 
 /// A sibling's call under the check, and the harmless trial that the check must accept.
 struct Test {
@@ -68,14 +68,7 @@ impl<'a> Chase<'a> {
                 others.filter(takes_arguments).take(MOST_IN_SCRIPT.min(self.config.siblings)).collect();
             return Ok(concluded(with_sound_sibling(self.try_siblings(&carried, &others, &[])?)));
         }
-        // A measured or compiled test costs tens of times an ordinary one.
-        let share = if check.witness() == Witness::Cost {
-            4
-        } else if trial.compiles() {
-            2
-        } else {
-            1
-        };
+        let share = dearness(trial);
         let near: Vec<&Api> =
             ranked.iter().copied().filter(takes_arguments).take(self.config.siblings / share).collect();
         let is_distant = |api: &&Api| is_plain(api) && !near.contains(api) && !self.index.seeds(&api.name).is_empty();
@@ -134,78 +127,6 @@ impl<'a> Chase<'a> {
         Ok(attempts)
     }
 
-    /// Harmless trials near `trial` that its check accepts, the closest first.
-    pub(super) fn checked_controls(&self, trial: &Trial) -> Result<Vec<Trial>> {
-        let Some(check) = &trial.check else { return Ok(Vec::new()) };
-        let calls = match check {
-            Check::Time { baseline: Baseline::Twin(twin), .. }
-            | Check::Peak { baseline: Some(Baseline::Twin(twin)), .. } => vec![twin.clone()],
-            _ if check.for_control().as_ref() != Some(check) => vec![trial.focus.clone()],
-            _ => ordinary::variants(&trial.focus, check),
-        };
-        let candidates: Vec<Trial> =
-            self.as_controls(trial, &calls.iter().collect::<Vec<_>>())?.into_iter().flatten().collect();
-        let opinions = consult(self.lab, &candidates)?;
-        let accepted: Vec<Trial> = candidates
-            .into_iter()
-            .zip(opinions)
-            .filter(|(_, opinion)| *opinion == Opinion::Accepts)
-            .map(|(trial, _)| trial)
-            .collect();
-        if accepted.is_empty() && check.kind("") == BugKind::Status {
-            // The trigger is an option with an ordinary value, which only a search finds.
-            return Ok(self.controls(trial)?.into_iter().map(|call| trial.around(call)).collect());
-        }
-        Ok(accepted)
-    }
-
-    fn as_controls(&self, model: &Trial, calls: &[&Call]) -> Result<Vec<Option<Trial>>> {
-        let check = model.check.as_ref().and_then(Check::for_control);
-        match check.filter(|check| model.setup == Setup::Values && !matches!(check, Check::OptionNan(_))) {
-            Some(check) => self
-                .refitted(&model.checked_by(Some(check)), &calls.iter().map(|call| (*call, *call)).collect::<Vec<_>>()),
-            // These checks hold a harmless twin of their own, so it is enough that the call works.
-            None => Ok(calls.iter().map(|call| Some(plain(model).around((*call).clone()))).collect()),
-        }
-    }
-
-    /// Each test under `model`'s check, with the check's baseline or reference rewritten for it.
-    /// Beside each test is its control.
-    fn refitted(&self, model: &Trial, calls: &[(&Call, &Call)]) -> Result<Vec<Option<Trial>>> {
-        let Some(check) = &model.check else { return Ok(vec![None; calls.len()]) };
-        let fit = |(test, control): &(&Call, &Call)| {
-            let check = match check {
-                Check::Reference(_) => reference_of(&test.api),
-                _ => with_baseline(check, |baseline| {
-                    matches!(baseline, Baseline::Twin(_)).then(|| Baseline::Twin((*control).clone()))
-                }),
-            };
-            fitted(&model.around((*test).clone()), &check)
-        };
-        let mut trials: Vec<Option<Trial>> = calls.iter().map(fit).collect();
-        let present: Vec<Trial> = trials.iter().flatten().cloned().collect();
-        let checks = match (check, self.base) {
-            (Check::Answered { witness: Witness::Release, .. }, Some(base)) => {
-                Elsewhere::release(base).checks(&present)?
-            }
-            (Check::Answered { .. }, _) => Elsewhere::back_end(self.lab, &model.mode.settings).checks(&present)?,
-            (Check::Time { baseline, .. } | Check::Peak { baseline: Some(baseline), .. }, _)
-                if matches!(baseline, Baseline::Function { .. }) =>
-            {
-                let functions = self.rewritten_functions(model, baseline, &present)?;
-                functions
-                    .into_iter()
-                    .map(|function| function.map(|function| with_baseline(check, |_| Some(function.clone()))))
-                    .collect()
-            }
-            _ => return Ok(trials),
-        };
-        for (slot, check) in trials.iter_mut().filter(|slot| slot.is_some()).zip(checks) {
-            *slot = slot.as_ref().zip(check).map(|(trial, check)| trial.checked_by(Some(check)));
-        }
-        Ok(trials)
-    }
-
     /// The tests whose control the check accepts.
     fn controlled(&self, model: &Trial, pairs: Vec<(usize, Pair)>, attempts: &mut [Attempt]) -> Result<Vec<Test>> {
         let mut distinct: Vec<(usize, &Call)> = Vec::new();
@@ -246,15 +167,11 @@ impl<'a> Chase<'a> {
             (None, Claim::MissingCheck) => matches!(symptom, Symptom::Wrong { kind: BugKind::Status, .. }),
             (None, _) => matches!(symptom, Symptom::Wrong { kind: BugKind::Value | BugKind::Performance, .. }),
         };
-        let is_costly = model.check.as_ref().is_some_and(|check| check.witness() == Witness::Cost);
-        let waves = if matches!(model.check, Some(Check::Shape | Check::Emptiness)) {
-            STEPPED_WAVES
-        } else if is_costly {
-            COSTLY_WAVES
-        } else if model.compiles() {
-            COMPILED_WAVES
-        } else {
-            WAVES
+        let waves = match dearness(model) {
+            _ if matches!(model.check, Some(Check::Shape | Check::Emptiness)) => STEPPED_WAVES,
+            _ if model.check.as_ref().is_some_and(|check| check.witness() == Witness::Cost) => MEASURED_WAVES,
+            1 => WAVES,
+            _ => DEAR_WAVES,
         };
         let mut queues: Vec<&[Test]> = tests.chunk_by(|a, b| a.sibling == b.sibling).collect();
         let mut objected: Vec<(&Test, Symptom, String)> = Vec::new();
@@ -307,10 +224,11 @@ impl<'a> Chase<'a> {
     }
 }
 
-/// The call alone: eager, with nothing after it and no check.
-fn plain(trial: &Trial) -> Trial {
-    let mode = Mode { compiled: false, ..trial.mode.clone() };
-    Trial { setup: Setup::Values, follow: Follow::Nothing, check: None, mode, ..trial.clone() }
+/// What the number of siblings is divided by, since such a test costs tens of ordinary ones.
+fn dearness(trial: &Trial) -> usize {
+    let is_large = trial.focus.operands().iter().any(|tensor| tensor.size() > LARGE_OPERAND);
+    let is_measured = trial.check.as_ref().is_some_and(|check| check.witness() == Witness::Cost);
+    if is_large || is_measured { 4 } else { 1 + usize::from(trial.compiles()) }
 }
 
 /// An operator's main form. The others are tried once it is affected.
@@ -341,13 +259,4 @@ fn with_sound_sibling(mut attempts: Vec<Attempt>) -> Vec<Attempt> {
         }
     }
     attempts
-}
-
-/// `check` with another baseline, if it has one and `change` gives one.
-fn with_baseline(check: &Check, change: impl Fn(&Baseline) -> Option<Baseline>) -> Check {
-    let mut check = check.clone();
-    if let Check::Time { baseline, .. } | Check::Peak { baseline: Some(baseline), .. } = &mut check {
-        *baseline = change(baseline).unwrap_or_else(|| baseline.clone());
-    }
-    check
 }

@@ -76,7 +76,7 @@ impl Chase<'_> {
             sources.splice(..0, (shorter != case.code).then_some(shorter));
         }
         for source in sources {
-            let script = reproducer::of_script(&source, &case.settings, symptom, patience);
+            let script = reproducer::of_script(&source, &self.script_mode(), symptom, patience);
             if let Some(hit) = self.replayed(api, None, script, symptom, true)? {
                 return Ok(Some(hit));
             }

@@ -6,6 +6,7 @@ mod control;
 mod examine;
 mod hits;
 mod locate;
+mod refit;
 mod reproduce;
 mod rewrite;
 mod siblings;

@@ -47,7 +47,8 @@ pub(super) fn first_run(lab: &Lab, judge: &Judge, case: &mut Case, configured: &
 
 impl Chase<'_> {
     pub(super) fn script_mode(&self) -> Mode {
-        Mode { device: None, compiled: compiles(self.case), settings: self.case.settings.clone() }
+        let plugins = self.lab.options.plugins.clone();
+        Mode { device: None, compiled: compiles(self.case), settings: self.case.settings.clone(), plugins }
     }
 
     pub(super) fn reproduce(&self, hunt: &mut Hunt, run: &Run) -> Result<Reproduction> {

@@ -2,7 +2,8 @@
 //! its size, and which argument holds it.
 
 use super::rewrite::{Pair, Source};
-use crate::model::{Baseline, Call, Check, Layout, Tensor, Value, Witness};
+use crate::model::{Baseline, BugKind, Call, Check, Layout, Tensor, Value, Witness};
+use crate::pattern;
 use crate::witness::ordinary::retyped;
 
 const MOST_CONTROLS: usize = 3;
@@ -53,7 +54,19 @@ pub(super) fn pairs(source: &Source, check: &Check, rewritten: Vec<Pair>, seeds:
         }
     };
     let mut distinct: Vec<Pair> = Vec::new();
-    for pair in pairs {
+    // Labels have a domain of their own, which a trigger for data would leave.
+    let is_label = |name: &str| pattern!(r"label|target|y_true").is_match(name);
+    let spoils_labels = |Pair { control, test }: &Pair| {
+        test.args.iter().any(|arg| {
+            is_label(&arg.name)
+                && !arg.value.tensors().is_empty()
+                && control.value(&arg.name).map(Value::scalars) != Some(arg.value.scalars())
+        })
+    };
+    let is_about_data = source.triggers.iter().all(|trigger| !is_label(&trigger.argument));
+    for pair in
+        pairs.into_iter().filter(|pair| !(is_about_data && check.kind("") == BugKind::Value && spoils_labels(pair)))
+    {
         distinct.extend(distinct.iter().all(|earlier| earlier.test != pair.test).then_some(pair));
     }
     distinct

@@ -42,11 +42,12 @@ pub(super) fn checked(trial: &Trial, check: &Check) -> Program {
         parts.push(fill(&format!("checks/{name}"), context! { ..values, ..shared.clone() }));
     }
     let code = parts.iter().map(|part| part.trim()).collect::<Vec<_>>().join("\n\n\n");
-    let code = with_helpers(code, &fill("helpers", shared));
+    let helpers = fill("helpers", context! { allows_rounding => code.contains("inputs="), ..shared });
+    let code = with_helpers(code, &helpers);
     let setup = format!("{}\n\n{code}\n", preamble(trial, &code));
     let used = |module: &&str| mentions(&setup, module, &['.']);
     let mut lines: Vec<String> = MODULES.into_iter().filter(used).map(|module| format!("import {module}")).collect();
-    lines.push(imports(framework, &trial.mode.settings, "np."));
+    lines.push(imports(framework, &trial.mode, "np."));
     lines.extend(code.contains("scipy.special.").then(|| "import scipy.special".to_owned()));
     Program::Parts { imports: lines.join("\n"), setup, action: "check()".to_owned() }
 }
@@ -147,6 +148,7 @@ fn template(check: &Check, focus: &Call, literals: Literals) -> (&'static str, m
         Check::ForwardMode => ("differences", context! { forward => true }),
         Check::FlushedSlope => plain("flushed_slope"),
         Check::Compiled => plain("elsewhere"),
+        Check::CompiledRefusal => ("elsewhere", context! { only_refusals => true }),
         Check::Device(device) => ("elsewhere", context! { place => dotted(device) }),
         Check::Reference(_) => ("reference", context! { imitates => focus.api.contains(".numpy.") }),
         Check::Partner(_) => plain("partner"),

@@ -1,7 +1,7 @@
 //! A trial as Python. What the lab runs and what a reproducer holds both come from here.
 
 use super::literal::{Literals, dotted, string};
-use crate::model::{Arg, Call, Follow, Form, Framework, Holder, Pass, Settings, Setup, Trial, Value, leaf};
+use crate::model::{Arg, Call, Follow, Form, Framework, Holder, Mode, Pass, Setup, Trial, Value, leaf};
 
 /// How often a repeated trial makes its call.
 pub const REPEATS: usize = 20;
@@ -30,7 +30,7 @@ pub fn program(trial: &Trial) -> Program {
         });
         return Program::Whole(with_imports(
             &format!("{before}{call}{after}"),
-            &imports(trial.framework, &Settings::new(), &call),
+            &imports(trial.framework, &Mode::default(), &call),
         ));
     }
 
@@ -73,11 +73,7 @@ pub fn program(trial: &Trial) -> Program {
         }
     };
     let setup = setup.join("\n");
-    Program::Parts {
-        imports: imports(trial.framework, &trial.mode.settings, &format!("{setup}{action}")),
-        setup,
-        action,
-    }
+    Program::Parts { imports: imports(trial.framework, &trial.mode, &format!("{setup}{action}")), setup, action }
 }
 
 /// The call as one expression, with each argument spelled by `spell`.
@@ -127,7 +123,8 @@ pub(super) fn variable_name(argument: &str, taken: &[(String, &Value)]) -> Strin
     name
 }
 
-pub(super) fn imports(framework: Framework, settings: &Settings, code: &str) -> String {
+pub(super) fn imports(framework: Framework, mode: &Mode, code: &str) -> String {
+    let settings = &mode.settings;
     let mut lines = Vec::new();
     if !settings.is_empty() {
         lines.push("import os".to_owned());
@@ -138,6 +135,7 @@ pub(super) fn imports(framework: Framework, settings: &Settings, code: &str) -> 
         Framework::Torch => "import torch".to_owned(),
         Framework::Tensorflow => "import tensorflow as tf".to_owned(),
     });
+    lines.extend(mode.plugins.iter().map(|plugin| format!("import {}", dotted(plugin))));
     lines.join("\n")
 }
 

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use minijinja::context;
 
-use super::literal::{block, string};
+use super::literal::{block, dotted, string};
 use super::python::{Program, REPEATS, program, split_future};
 use super::template::fill;
-use crate::model::{Check, Finding, Framework, Settings, Symptom, Trial};
+use crate::model::{Check, Finding, Framework, Mode, Symptom, Trial};
 
 /// `patience` is how long a call may take before it counts as a hang.
 pub fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> String {
     match program(trial) {
-        Program::Whole(script) => of_script(&script, &trial.mode.settings, symptom, patience),
+        Program::Whole(script) => of_script(&script, &trial.mode, symptom, patience),
         Program::Parts { imports, setup, action } => {
             let expected = trial.check.as_ref().map_or(symptom.expectation().to_owned(), Check::expectation);
             let repeated = trial.repeated.then_some(REPEATS);
@@ -23,9 +23,10 @@ pub fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> String 
     }
 }
 
-pub fn of_script(script: &str, settings: &Settings, symptom: &Symptom, patience: Duration) -> String {
+pub fn of_script(script: &str, mode: &Mode, symptom: &Symptom, patience: Duration) -> String {
     let (future, script) = split_future(script);
-    let settings: Vec<_> = settings.iter().map(|(name, value)| (string(name), string(value))).collect();
+    let settings: Vec<_> = mode.settings.iter().map(|(name, value)| (string(name), string(value))).collect();
+    let plugins: Vec<&str> = mode.plugins.iter().map(|plugin| dotted(plugin)).collect();
     let printed = match symptom {
         Symptom::Printed(lines) => lines.iter().map(|line| string(line)).collect(),
         _ => Vec::new(),
@@ -33,7 +34,7 @@ pub fn of_script(script: &str, settings: &Settings, symptom: &Symptom, patience:
     let (expected, own_verdict) = (symptom.expectation(), *symptom == Symptom::OwnVerdict);
     fill(
         "whole_script",
-        context! { expected, future, script, settings, printed, own_verdict, ..verdict(symptom, patience) },
+        context! { expected, future, script, settings, plugins, printed, own_verdict, ..verdict(symptom, patience) },
     )
 }
 

@@ -75,7 +75,7 @@ fn for_missing_check(case: &Case, call: &Call) -> Wanted {
     let is_named = |name: &str| case.quoted.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
     let options = call.args.iter().filter(|arg| is_odd(&arg.value) && !pattern!(r"dim|ax[ie]s").is_match(&arg.name));
     let mut wanted: Wanted = Vec::new();
-    wanted.extend(is_under_xla(case).then_some((Check::Compiled, Follow::Nothing, true)));
+    wanted.extend(is_under_xla(case).then_some((Check::CompiledRefusal, Follow::Nothing, true)));
     wanted.extend(call.api.contains(".numpy.").then(|| (reference_of(&call.api), Follow::Nothing, true)));
     for option in options {
         let is_apt = is_named(&option.name) && pattern!(r"(?i)\bnan\b").is_match(&case.quoted);

@@ -14,7 +14,7 @@ use anyhow::Result;
 pub use fit::{fitted, reference_of};
 
 use crate::lab::{Care, Lab};
-use crate::model::{Case, Claim, Exception, Limit, Outcome, Symptom, Trial, Witness};
+use crate::model::{Case, Claim, Exception, Limit, Outcome, Symptom, Trial};
 use crate::pattern;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -66,23 +66,22 @@ pub fn consult(lab: &Lab, trials: &[Trial]) -> Result<Vec<Opinion>> {
     opinions(lab, trials, Care::Test)
 }
 
-/// The same for many trials that each matter little: a short time limit, and no death is followed up.
+/// The same for many trials that each matter little: a short time limit, no death is followed up,
+/// and timed ones share the machine. What they object to must be confirmed.
 pub fn screen(lab: &Lab, trials: &[Trial]) -> Result<Vec<Opinion>> {
     opinions(lab, trials, Care::Search)
 }
 
 fn opinions(lab: &Lab, trials: &[Trial], care: Care) -> Result<Vec<Opinion>> {
-    let manner = |trial: &Trial| {
-        let is_measured = trial.check.as_ref().is_some_and(|check| check.witness() == Witness::Cost);
-        (trial.mode.clone(), trial.compiles(), is_measured, trial.is_timed(), trial.repeated)
-    };
+    let manner = |trial: &Trial| (trial.mode.clone(), trial.compiles(), trial.is_timed(), trial.depends_on_the_heap());
     let mut opinions = vec![None; trials.len()];
     while let Some(next) = opinions.iter().position(Option::is_none) {
         let places: Vec<usize> =
             (next..trials.len()).filter(|at| manner(&trials[*at]) == manner(&trials[next])).collect();
         let alike: Vec<Trial> = places.iter().map(|at| trials[*at].clone()).collect();
-        for (at, outcome) in
-            places.into_iter().zip(lab.outcomes(&alike, if manner(&trials[next]).2 { Care::Test } else { care })?)
+        for (at, outcome) in places
+            .into_iter()
+            .zip(lab.outcomes(&alike, if alike[0].depends_on_the_heap() { Care::Test } else { care })?)
         {
             tracing::debug!(api = trials[at].focus.api, check = ?trials[at].check.as_ref().map(|check| check.witness()), %outcome, "consulted");
             opinions[at] = Some(Opinion::of(&trials[at], &outcome));

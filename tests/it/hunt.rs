@@ -11,7 +11,7 @@ use crate::support::{Desk, TENSORFLOW, TORCH, python, row_of};
 pub const TORCH_PART: &str = "--api *avg_pool[23]d --api *max_pool[23]d --api *embedding?bag --api *.EmbeddingBag --api *huber*loss --api *mse*loss --api *.l1*loss";
 pub const TENSORFLOW_PART: &str = "--api *conv[123]d_transpose --api *.Conv2DBackpropInput --api *.ResourceScatter[AMU]* --api tf.gather --api *ops.Gather";
 
-fn report(title: &str, code: &str, log: &str) -> String {
+pub fn report(title: &str, code: &str, log: &str) -> String {
     format!("# {title}\n\n```python\n{code}\n```\n\n```\n{log}\n```\n")
 }
 
@@ -21,14 +21,14 @@ fn hunt(desk: &Desk, spec: &str, text: &str) -> Value {
 }
 
 #[track_caller]
-fn sibling<'v>(hunt: &'v Value, api: &str, verdict: &str) -> &'v Value {
+pub fn sibling<'v>(hunt: &'v Value, api: &str, verdict: &str) -> &'v Value {
     let row = row_of(hunt["siblings"].as_array().unwrap(), api);
     assert_eq!(row["verdict"], verdict, "{row}");
     row
 }
 
 /// Runs a reproducer as a maintainer would, and returns how it ended.
-fn replay(spec: &str, script: &str) -> String {
+pub fn replay(spec: &str, script: &str) -> String {
     let desk = Desk::new();
     let output = Command::new(python(spec))
         .arg(desk.write("case.py", script).path("case.py"))
@@ -164,7 +164,7 @@ fn tensorflow_crosses_to_raw_ops_under_an_import_time_setting() {
     assert_eq!(found["status"], "reproduced");
     sibling(&found, "tf.nn.conv1d_transpose", "affected");
     let script = sibling(&found, "tf.raw_ops.Conv2DBackpropInput", "affected")["reproducer"].as_str().unwrap();
-    assert!(script.starts_with("import os\nos.environ[\"TF_ENABLE_ONEDNN_OPTS\"] = \"1\"\n"), "{script}");
+    assert!(script.contains("\nimport os\nos.environ[\"TF_ENABLE_ONEDNN_OPTS\"] = \"1\"\n"), "{script}");
     assert_eq!(replay(TENSORFLOW, script), "signal 6");
 }
 

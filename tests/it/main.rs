@@ -1,6 +1,7 @@
 //! Integration tests, in one binary so that it is linked once. They use real torch and TensorFlow,
 //! and install them on first use.
 
+mod cost;
 mod environments;
 mod extract;
 mod hunt;
@@ -8,4 +9,6 @@ mod index;
 mod interruption;
 mod sandbox;
 mod support;
+mod triage;
 mod values;
+mod witnesses;

@@ -10,6 +10,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const TORCH: &str = "torch==2.5.1";
+pub const NEWER_TORCH: &str = "torch==2.16.0";
 pub const TENSORFLOW: &str = "tensorflow-cpu==2.13.0";
 const BINARY: &str = env!("CARGO_BIN_EXE_kinfuzz");
 

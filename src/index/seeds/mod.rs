@@ -111,7 +111,9 @@ impl<'a> Gatherer<'a> {
     }
 
     fn trial(&self, call: &Call) -> Trial {
-        Trial::new(self.lab.release.framework, call.clone())
+        let mut trial = Trial::new(self.lab.release.framework, call.clone());
+        trial.mode.plugins.clone_from(&self.lab.options.plugins);
+        trial
     }
 
     /// Keeps the most ordinary of `calls` that also work alone.

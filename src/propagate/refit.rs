@@ -1,0 +1,97 @@
+//! Fits one call's check to other calls: its controls, and its siblings' tests.
+
+use anyhow::Result;
+
+use super::Chase;
+use crate::model::{Baseline, BugKind, Call, Check, Follow, Mode, Setup, Trial, Witness};
+use crate::witness::elsewhere::Elsewhere;
+use crate::witness::{Opinion, consult, fitted, ordinary, reference_of};
+
+impl Chase<'_> {
+    /// Harmless trials near `trial` that its check accepts, the closest first.
+    pub(super) fn checked_controls(&self, trial: &Trial) -> Result<Vec<Trial>> {
+        let Some(check) = &trial.check else { return Ok(Vec::new()) };
+        let calls = match check {
+            Check::Time { baseline: Baseline::Twin(twin), .. }
+            | Check::Peak { baseline: Some(Baseline::Twin(twin)), .. } => vec![twin.clone()],
+            _ if check.for_control().as_ref() != Some(check) => vec![trial.focus.clone()],
+            _ => ordinary::variants(&trial.focus, check),
+        };
+        let candidates: Vec<Trial> =
+            self.as_controls(trial, &calls.iter().collect::<Vec<_>>())?.into_iter().flatten().collect();
+        let opinions = consult(self.lab, &candidates)?;
+        let accepted: Vec<Trial> = candidates
+            .into_iter()
+            .zip(opinions)
+            .filter(|(_, opinion)| *opinion == Opinion::Accepts)
+            .map(|(trial, _)| trial)
+            .collect();
+        if accepted.is_empty() && check.kind("") == BugKind::Status {
+            // The trigger is an option with an ordinary value, which only a search finds.
+            return Ok(self.controls(trial)?.into_iter().map(|call| trial.around(call)).collect());
+        }
+        Ok(accepted)
+    }
+
+    pub(super) fn as_controls(&self, model: &Trial, calls: &[&Call]) -> Result<Vec<Option<Trial>>> {
+        let check = model.check.as_ref().and_then(Check::for_control);
+        match check.filter(|check| model.setup == Setup::Values && !matches!(check, Check::OptionNan(_))) {
+            Some(check) => self
+                .refitted(&model.checked_by(Some(check)), &calls.iter().map(|call| (*call, *call)).collect::<Vec<_>>()),
+            // These checks hold a harmless twin of their own, so it is enough that the call works.
+            None => Ok(calls.iter().map(|call| Some(plain(model).around((*call).clone()))).collect()),
+        }
+    }
+
+    /// Each test under `model`'s check, with the check's baseline or reference rewritten for it.
+    /// Beside each test is its control.
+    pub(super) fn refitted(&self, model: &Trial, calls: &[(&Call, &Call)]) -> Result<Vec<Option<Trial>>> {
+        let Some(check) = &model.check else { return Ok(vec![None; calls.len()]) };
+        let fit = |(test, control): &(&Call, &Call)| {
+            let check = match check {
+                Check::Reference(_) => reference_of(&test.api),
+                _ => with_baseline(check, |baseline| {
+                    matches!(baseline, Baseline::Twin(_)).then(|| Baseline::Twin((*control).clone()))
+                }),
+            };
+            fitted(&model.around((*test).clone()), &check)
+        };
+        let mut trials: Vec<Option<Trial>> = calls.iter().map(fit).collect();
+        let present: Vec<Trial> = trials.iter().flatten().cloned().collect();
+        let checks = match (check, self.base) {
+            (Check::Answered { witness: Witness::Release, .. }, Some(base)) => {
+                Elsewhere::release(base).checks(&present)?
+            }
+            (Check::Answered { .. }, _) => Elsewhere::back_end(self.lab, &model.mode.settings).checks(&present)?,
+            (Check::Time { baseline, .. } | Check::Peak { baseline: Some(baseline), .. }, _)
+                if matches!(baseline, Baseline::Function { .. }) =>
+            {
+                let functions = self.rewritten_functions(model, baseline, &present)?;
+                functions
+                    .into_iter()
+                    .map(|function| function.map(|function| with_baseline(check, |_| Some(function.clone()))))
+                    .collect()
+            }
+            _ => return Ok(trials),
+        };
+        for (slot, check) in trials.iter_mut().filter(|slot| slot.is_some()).zip(checks) {
+            *slot = slot.as_ref().zip(check).map(|(trial, check)| trial.checked_by(Some(check)));
+        }
+        Ok(trials)
+    }
+}
+
+/// The call alone: eager, with nothing after it and no check.
+pub(super) fn plain(trial: &Trial) -> Trial {
+    let mode = Mode { compiled: false, ..trial.mode.clone() };
+    Trial { setup: Setup::Values, follow: Follow::Nothing, check: None, mode, ..trial.clone() }
+}
+
+/// `check` with another baseline, if it has one and `change` gives one.
+fn with_baseline(check: &Check, change: impl Fn(&Baseline) -> Option<Baseline>) -> Check {
+    let mut check = check.clone();
+    if let Check::Time { baseline, .. } | Check::Peak { baseline: Some(baseline), .. } = &mut check {
+        *baseline = change(baseline).unwrap_or_else(|| baseline.clone());
+    }
+    check
+}

@@ -1,0 +1,89 @@
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::hunt::{TORCH_PART, report};
+use crate::support::{Desk, Done, NEWER_TORCH, TENSORFLOW, TORCH, python, row_of};
+use crate::witnesses::{LOST_NAN, VALUE_PART, hunt_on};
+
+fn id_of(hunt: &Value) -> &str {
+    hunt["findings"][0].as_str().unwrap()
+}
+
+#[test]
+fn a_crash_is_minimised_and_recorded_with_its_stack_and_reliability() {
+    let desk = Desk::new();
+    let code = "torch.mkldnn_max_pool2d(torch.rand(3, 5, 40, 40).to_mkldnn(), [2, 2], [0, 0], ceil_mode=True)";
+    desk.write("report.md", report("Floating point exception", code, ""));
+    desk.run(&format!("hunt report.md --on {TORCH} {TORCH_PART}")).exits(0);
+    let finding = desk.run("findings --json").exits(0).rows().remove(0);
+    assert_eq!(finding["severity"], "high");
+    let own = row_of(finding["affected"].as_array().unwrap(), "torch.mkldnn_max_pool2d");
+    assert_eq!(own["reliability"], serde_json::json!({"shown": 2, "runs": 2}));
+    assert!(own["stack"].to_string().contains("at::native::mkldnn_max_pool2d"), "{}", own["stack"]);
+    let script = own["reproducer"].as_str().unwrap();
+    assert!(script.contains("[2, 2, 2, 2]") && !script.contains("ceil_mode"), "{script}");
+}
+
+#[test]
+fn verify_says_what_a_release_fixes_and_the_pytest_module_agrees() {
+    let desk = Desk::new();
+    let found = hunt_on(&desk, TORCH, LOST_NAN[0], LOST_NAN[1], "");
+    let id = id_of(&found);
+    assert_eq!(id, id_of(&hunt_on(&Desk::new(), TORCH, LOST_NAN[0], &LOST_NAN[1].replace("2.0", "7.0, 1.0"), "")));
+
+    let verify = |options: String, status| desk.run(&format!("verify {id} {options} --json")).exits(status).rows();
+    let verdicts =
+        |rows: Vec<Value>| rows.iter().map(|row| row["verdict"].as_str().unwrap().to_owned()).collect::<Vec<_>>();
+    assert_eq!(verdicts(verify(format!("--on {TORCH} --fail-on any"), 1)), ["still_failing"; 2]);
+    assert_eq!(verdicts(verify(format!("--on {TORCH} --base {NEWER_TORCH} --fail-on new"), 1)), ["new"; 2]);
+    let rows = verify(format!("--on {NEWER_TORCH} --on {TORCH} --on {NEWER_TORCH} --fail-on any"), 0);
+    assert_eq!(
+        [&rows[0]["verdict"], &rows[0]["first_bad"], &rows[0]["first_fixed"]],
+        ["fixed", "torch 2.5.1", "torch 2.16.0"]
+    );
+    assert!(desk.run(&format!("show {id}")).exits(0).stdout.contains("clean on torch 2.16.0"));
+    desk.run(&format!("verify {id} --on {TENSORFLOW}")).exits(2).complains("is about torch");
+    desk.run(&format!("verify zzz --on {TORCH}")).exits(2).complains("no finding zzz");
+
+    desk.write("test_it.py", desk.run(&format!("show {id} --pytest")).exits(0).stdout);
+    let install = ["-m", "pip", "install", "--quiet", "pytest<9", "exceptiongroup", "tomli", "--target"];
+    Done::of(Command::new("python3").args(install).arg(desk.path("pytest"))).exits(0);
+    let pytest = |spec| {
+        Done::of(
+            Command::new(python(spec))
+                .args(["-m", "pytest", "test_it.py"])
+                .current_dir(desk.path(""))
+                .env("PYTHONPATH", desk.path("pytest")),
+        )
+    };
+    assert!(pytest(TORCH).exits(1).stdout.contains("2 failed"));
+    assert!(pytest(NEWER_TORCH).exits(0).stdout.contains("2 passed"));
+}
+
+#[test]
+fn documented_behaviour_is_set_aside_by_built_in_rules_and_by_a_users_own() {
+    let desk = Desk::new();
+    let overflow =
+        hunt_on(&desk, TORCH, "`torch.linalg.norm` overflows", "print(torch.linalg.norm(torch.full([2], 3e21)))", "");
+    assert_eq!([&overflow["status"], &overflow["witness"]], ["reproduced", "precision"]);
+    assert!(overflow["set_aside"].as_str().unwrap().contains("intermediates may overflow"));
+    let gate = format!("hunt report.md --on {TORCH} {VALUE_PART} --fail-on any");
+    desk.run(&gate).exits(0);
+
+    desk.write("report.md", report(LOST_NAN[0], LOST_NAN[1], "")).run(&gate).exits(1);
+    let severities =
+        || desk.run("findings --json").exits(0).rows().iter().map(|row| row["severity"].clone()).collect::<Vec<_>>();
+    assert_eq!(severities(), ["critical", "set_aside"]);
+    desk.write("kinfuzz.yaml", "triage: {rules: [ours.yaml]}")
+        .write("ours.yaml", "- witness: nan\n  api: (?i)softshrink\n  reason: we know");
+    assert!(desk.run(&gate).exits(0).stdout.contains("we know"));
+    assert_eq!(severities(), ["set_aside", "set_aside"]);
+
+    desk.write("ours.yaml", "- witness: nan\n  apis: x\n  reason: y")
+        .run(&gate)
+        .exits(2)
+        .complains("ours.yaml")
+        .complains("line 2");
+    desk.write("ours.yaml", "- api: (\n  reason: y").run(&gate).exits(2).complains("unclosed group");
+}

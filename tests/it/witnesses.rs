@@ -1,0 +1,242 @@
+//! Wrong values and missing checks. The bugs are real ones in the pinned releases, unless a test
+//! loads `fixtures/planted.py`.
+
+use serde_json::Value;
+
+use crate::hunt::{replay, report, sibling};
+use crate::support::{Desk, Done, NEWER_TORCH, TENSORFLOW, TORCH, python};
+
+pub const VALUE_PART: &str = "--api torch.nn.*shrink --api *.hardtanh --api torch.logit --api torch.sigmoid --api torch.tanh --api torch.atan --api torch.expm1 --api torch.sinc --api torch.linalg.*norm --api torch.hypot --api *functional.*_norm --api torch.nn.ConvTranspose?d --api torch.nn.MaxUnpool?d --api *functional.avg_pool?d --api *functional.gelu --api torch.Tensor.a*m[ai][xn]";
+const TENSORFLOW_PART: &str = "--api tf.gather* --api tf.one_hot --api *numpy.hypot --api tf.norm --api *numpy.stack --api *numpy.cumsum --api *numpy.roll --api *.cumprod --api tf.cumsum --api tf.nn.max_pool?d";
+const PLANTED_PART: &str = "--api *functional.conv?d --api *functional.*elu --api torch.floor --api torch.ceil --api torch.sqrt --api torch.cos* --api torch.sin --api torch.atan --api torch.log";
+
+pub fn hunt_on(desk: &Desk, spec: &str, title: &str, code: &str, log: &str) -> Value {
+    let part = if spec == TENSORFLOW { TENSORFLOW_PART } else { VALUE_PART };
+    desk.write("report.md", report(title, code, log));
+    desk.run(&format!("hunt report.md --on {spec} {part} --json")).exits(0).rows().remove(0)
+}
+
+fn hunt(spec: &str, title: &str, code: &str) -> Value {
+    hunt_on(&Desk::new(), spec, title, code, "")
+}
+
+pub fn hunt_planted(title: &str, code: &str, options: &str) -> Value {
+    let desk = Desk::new();
+    desk.write("report.md", report(title, code, "")).write("planted.py", include_str!("../../fixtures/planted.py"));
+    let line =
+        format!("hunt report.md --python {} --import planted {PLANTED_PART} --json{options}", python(TORCH).display());
+    Done::of(desk.command(&line).env("PYTHONPATH", desk.path(""))).exits(0).rows().remove(0)
+}
+
+#[track_caller]
+pub fn is_shown(hunt: &Value, witness: &str, kind: &str, words: &str) {
+    assert_eq!([&hunt["status"], &hunt["witness"], &hunt["kind"]], ["reproduced", witness, kind], "{}", hunt["detail"]);
+    assert!(hunt["detail"].as_str().unwrap().contains(words), "{}", hunt["detail"]);
+}
+
+pub const LOST_NAN: [&str; 2] =
+    ["`F.softshrink` drops a NaN", "print(F.softshrink(torch.tensor([float('nan'), 2.0])))"];
+
+#[test]
+fn a_lost_nan_is_a_bug_until_a_release_keeps_it() {
+    let found = hunt(TORCH, LOST_NAN[0], LOST_NAN[1]);
+    is_shown(&found, "nan", "value", "loses a NaN");
+    sibling(&found, "torch.nn.functional.hardshrink", "unaffected");
+    let script = sibling(&found, "torch.nn.Softshrink", "affected")["reproducer"].as_str().unwrap();
+    assert!(script.starts_with("# Expected: NaN or an error, because"), "{script}");
+    assert!(replay(TORCH, script).starts_with("1 BUG: loses a NaN"));
+    assert_eq!(replay(NEWER_TORCH, script), "0 ");
+
+    let sound = hunt(TORCH, "`F.hardshrink` drops a NaN", &LOST_NAN[1].replace("soft", "hard"));
+    assert_eq!([&sound["status"], &sound["reason"]], ["not_reproduced", "witness_accepts"]);
+    sibling(&sound, "torch.nn.functional.softshrink", "affected");
+}
+
+#[test]
+fn a_flushed_slope_carries_with_its_sign_turned() {
+    let code =
+        "x = torch.tensor(50.0, dtype=torch.float64, requires_grad=True)\ntorch.sigmoid(x).backward()\nprint(x.grad)";
+    let found = hunt(TORCH, "A tiny gradient of `torch.sigmoid` becomes 0", code);
+    is_shown(&found, "gradient", "value", "flushes");
+    sibling(&found, "torch.atan", "unaffected");
+    assert!(sibling(&found, "torch.expm1", "affected")["reproducer"].as_str().unwrap().contains("-50.0"));
+}
+
+#[test]
+fn a_second_derivative_and_a_vector_tail_are_judged() {
+    let code = "x = torch.zeros(2, requires_grad=True)\ng, = torch.autograd.grad(torch.sinc(x).sum(), x, create_graph=True)\nprint(torch.autograd.grad(g.sum(), x))";
+    is_shown(
+        &hunt(TORCH, "The second derivative of `torch.sinc` is wrong", code),
+        "gradient",
+        "value",
+        "is nan, not -3.28",
+    );
+    let code = "x = torch.full([35], float('nan'), requires_grad=True)\nF.hardtanh(x).sum().backward()\nprint(x.grad)";
+    is_shown(&hunt(TORCH, "Inconsistent gradient of `F.hardtanh`", code), "layout", "value", "vector body");
+}
+
+#[test]
+fn a_strided_out_buffer_carries_to_an_unrelated_operator() {
+    let code = "print(F.avg_pool3d(torch.rand(1, 1, 4, 4, 4), 2, out=torch.zeros(1, 1, 2, 2, 4)[..., ::2]))";
+    let found = hunt(TORCH, "Wrong values from `F.avg_pool3d`", code);
+    is_shown(&found, "layout", "value", "strided `out`");
+    sibling(&found, "torch.nn.functional.gelu", "affected");
+    sibling(&found, "torch.nn.functional.avg_pool2d", "unaffected");
+}
+
+#[test]
+fn impossible_results_show_missing_checks() {
+    let code = "print(torch.nn.MaxUnpool2d(2, 2, 5)(torch.rand(1, 1, 2, 2), torch.zeros(1, 1, 2, 2).long()).shape)";
+    is_shown(
+        &hunt(TORCH, "`nn.MaxUnpool2d` should raise for a negative size", code),
+        "sanity",
+        "status",
+        "negative size",
+    );
+    let code = "print(torch.nn.ConvTranspose1d(1, 1, 3, padding=3)(torch.rand(1, 1, 4)).shape)";
+    is_shown(&hunt(TORCH, "`nn.ConvTranspose1d` silently returns an empty tensor", code), "sanity", "status", "empty");
+    let found = hunt(
+        TORCH,
+        "`F.layer_norm` accepts a negative eps and gives NaN",
+        "print(F.layer_norm(torch.rand(2, 3), [3], eps=-1.0))",
+    );
+    is_shown(&found, "nan", "status", "eps");
+    sibling(&found, "torch.nn.functional.group_norm", "affected");
+}
+
+#[test]
+fn inductor_is_held_to_eager_execution_inside_the_script() {
+    let code = "def pick(x):\n    x = x.clone()\n    x.neg_()\n    return x.t().argmax()\nx = torch.tensor([[5.0, 0.0, 4.0], [3.0, 6.0, 2.0]])\nprint(pick(x), torch.compile(pick)(x))";
+    let found = hunt(TORCH, "Compiled `argmax()` is wrong", code);
+    is_shown(&found, "mode", "value", "differs from eager");
+    sibling(&found, "torch.Tensor.argmin", "affected");
+    sibling(&found, "torch.Tensor.amax", "unaffected");
+}
+
+#[test]
+fn quoted_output_counts_only_with_a_second_side() {
+    let (code, log) = (
+        "x = torch.tensor([1.0, 3.0])\nprint('got', F.layer_norm(x, [2])[1].item(), 'mine', ((x - x.mean()) / x.std())[1].item())",
+        "got 0.99999 mine 0.70711",
+    );
+    let own_formula = hunt_on(&Desk::new(), TORCH, "`F.layer_norm` is wrong", code, log);
+    assert_eq!([&own_formula["status"], &own_formula["reason"]], ["inconclusive", "unsupported_expectation"]);
+
+    let desk = Desk::new();
+    let body = report("", code, log);
+    desk.write("a.json", serde_json::json!({"title": "`F.layer_norm` is wrong", "body": body, "labels": ["module: correctness (silent)"]}).to_string());
+    let labelled = desk.run(&format!("hunt a.json --on {TORCH} {VALUE_PART} --json")).exits(0).rows().remove(0);
+    is_shown(&labelled, "script", "value", "prints the wrong output");
+    let script = labelled["reproducer"].as_str().unwrap();
+    assert!(replay(TORCH, script).starts_with("1 BUG:"));
+    assert!(replay(TORCH, &script.replace("x.std()", "x.std(correction=0)")).starts_with("0 "));
+}
+
+#[test]
+fn xla_is_held_to_what_eager_execution_rejects() {
+    let code = "pick = tf.function(lambda x, at: tf.gather(x, at), jit_compile=True)\nprint(pick(tf.ones(3), tf.constant([7])))";
+    let found = hunt(TENSORFLOW, "`tf.gather` accepts a bad index under XLA", code);
+    is_shown(&found, "mode", "status", "accepts what eager");
+    sibling(&found, "tf.gather_nd", "affected");
+    sibling(&found, "tf.one_hot", "unaffected");
+}
+
+#[test]
+fn the_reference_is_rewritten_with_the_api() {
+    let found =
+        hunt(TENSORFLOW, "`stack` accepts a bad axis", "print(tf.experimental.numpy.stack(tf.ones(3), axis=-2))");
+    is_shown(&found, "reference", "status", "accepts what NumPy rejects");
+    assert!(
+        sibling(&found, "tf.experimental.numpy.cumsum", "affected")["reproducer"]
+            .as_str()
+            .unwrap()
+            .contains("np.cumsum(")
+    );
+}
+
+#[test]
+fn float64_overflow_and_a_wrong_gradient_are_judged_in_tensorflow() {
+    let found =
+        hunt(TENSORFLOW, "`hypot` overflows", "x = np.float64(1e200)\nprint(tf.experimental.numpy.hypot(x, x))");
+    is_shown(&found, "precision", "value", "representable");
+    sibling(&found, "tf.norm", "affected");
+    let code = "x = tf.Variable([2.0, 0.0, 3.0])\nwith tf.GradientTape() as tape:\n    y = tf.math.cumprod(x)\nprint(tape.gradient(y, x))";
+    let found = hunt(TENSORFLOW, "Wrong gradient of `tf.math.cumprod`", code);
+    is_shown(&found, "gradient", "value", "is 0.0, not 8");
+    sibling(&found, "tf.cumsum", "unaffected");
+}
+
+#[test]
+fn the_device_witness_compares_two_cpu_back_ends() {
+    let code = "os.environ['TF_ENABLE_ONEDNN_OPTS'] = '0'\nimport tensorflow as tf\nprint(tf.nn.max_pool3d(tf.fill([1, 2, 2, 2, 1], float('nan')), 2, 2, 'VALID'))";
+    let found = hunt(TENSORFLOW, "`tf.nn.max_pool3d` differs with oneDNN", code);
+    is_shown(&found, "device", "value", "differs from another back end");
+    let found = hunt_planted("`torch.atan` is wrong with AVX", "print(torch.atan(torch.tensor([9.0])))", "");
+    is_shown(&found, "device", "value", "differs from another back end");
+    assert!(found["expected"].as_str().unwrap().contains("ATEN_CPU_CAPABILITY=default"));
+}
+
+#[test]
+fn the_release_witness_needs_a_base() {
+    let (title, code) = ("`torch.sin` is wrong", "print(torch.sin(torch.tensor([9.0])))");
+    assert_eq!(hunt_planted(title, code, "")["reason"], "no_witness");
+    let found = hunt_planted(title, code, &format!(" --base-python {}", python(NEWER_TORCH).display()));
+    is_shown(&found, "release", "value", "differs from another release");
+    sibling(&found, "torch.cos", "unaffected");
+}
+
+#[test]
+fn each_planted_defect_meets_its_witness() {
+    let forward = "with torch.autograd.forward_ad.dual_level():\n    torch.log(torch.autograd.forward_ad.make_dual(torch.tensor([9.0]), torch.ones(1)))";
+    for (title, code, witness, words) in [
+        (
+            "`torch.floor` is wrong: uninitialized values",
+            "torch.floor(torch.full([999], -500.0))",
+            "sanity",
+            "uninitialised",
+        ),
+        (
+            "`torch.ceil` is wrong: it modifies its input",
+            "torch.ceil(torch.tensor([500.0]))",
+            "sanity",
+            "changes its input",
+        ),
+        ("`torch.sqrt` is wrong when transposed", "torch.sqrt(torch.rand(3, 4).t())", "layout", "strides"),
+        ("`torch.cosh` gives NaN", "torch.cosh(torch.tensor([0.0, 1.0]))", "nan", "single point"),
+        ("`torch.cos` differs from NumPy", "torch.cos(torch.tensor([9.0]))", "reference", "differs from NumPy"),
+        ("Wrong jvp of `torch.log`", forward, "gradient", "forward-mode"),
+        (
+            "`torch.ceil` differs from `torch.ceil_`",
+            "x = torch.tensor([500.0])\ntorch.ceil(x.clone()), torch.ceil_(x)",
+            "relation",
+            "partner",
+        ),
+    ] {
+        is_shown(&hunt_planted(title, code, ""), witness, "value", words);
+    }
+}
+
+#[test]
+fn apis_that_never_agree_are_no_partners() {
+    let code = "x = torch.tensor([2.0])\nprint(torch.tanh(x), torch.atan(x))";
+    let found = hunt(TORCH, "`torch.tanh` differs from `torch.atan`", code);
+    assert_eq!([&found["status"], &found["reason"]], ["inconclusive", "no_control"]);
+}
+
+#[test]
+fn on_a_gpu_the_device_witness_accepts_a_sound_call_and_a_hunt_finds_a_family() {
+    if !std::path::Path::new("/dev/nvidia0").exists() {
+        eprintln!("skipped: this machine has no CUDA device");
+        return;
+    }
+    let desk = Desk::new();
+    desk.write("a.md", report("`torch.tanh` is wrong on CUDA", "print(torch.tanh(torch.rand(9).cuda()))", ""));
+    desk.write(
+        "b.md",
+        report("`torch.linalg.norm` overflows", "print(torch.linalg.norm(torch.full([2], 3e21).cuda()))", ""),
+    );
+    let rows =
+        desk.run(&format!("hunt a.md b.md --on {TORCH} {VALUE_PART} --device cuda --workers 1 --json")).exits(0).rows();
+    assert_eq!(rows[0]["reason"], "witness_accepts");
+    assert!(sibling(&rows[1], "torch.linalg.vector_norm", "affected")["reproducer"].as_str().unwrap().contains("cuda"));
+}
