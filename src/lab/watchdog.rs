@@ -36,10 +36,11 @@ impl<'a> Watchdog<'a> {
         self.last_look = Instant::now();
         self.turns += 1;
         let members = self.members();
-        let total = |field: &str| members.iter().map(|status| number(status, field)).sum::<u64>();
+        let total = |field: &str| members.iter().map(|(_, status)| number(status, field)).sum::<u64>();
+        let is_over = |kilobytes: u64| kilobytes >> 10 > self.limits.memory_mb;
         if members.len() as u64 > self.limits.processes || total("Threads:") > MOST_THREADS {
             Some(Limit::Processes)
-        } else if (total("RssAnon:") + total("RssShmem:")) >> 10 > self.limits.memory_mb {
+        } else if is_over(total("RssAnon:") + total("RssShmem:")) && is_over(members.iter().map(own_share).sum()) {
             Some(Limit::Memory)
         } else {
             (self.turns.is_multiple_of(DISK_TURNS) && self.fills_disk()).then_some(Limit::Disk)
@@ -47,14 +48,14 @@ impl<'a> Watchdog<'a> {
     }
 
     /// The status file of each process in the group, which the sandbox lets none leave.
-    fn members(&self) -> Vec<String> {
+    fn members(&self) -> Vec<(i32, String)> {
         let pids = fs::read_dir("/proc")
             .into_iter()
             .flatten()
             .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         pids.filter(|pid| getpgid(Some(Pid::from_raw(*pid))) == Ok(self.group))
             .take(self.limits.processes as usize + 1)
-            .filter_map(|pid| fs::read_to_string(format!("/proc/{pid}/status")).ok())
+            .filter_map(|pid| Some((pid, fs::read_to_string(format!("/proc/{pid}/status")).ok()?)))
             .collect()
     }
 
@@ -73,6 +74,14 @@ impl<'a> Watchdog<'a> {
             }
         }
         false
+    }
+}
+
+/// A process's kilobytes, with the pages that forks share counted once. This is slow to read.
+fn own_share((pid, status): &(i32, String)) -> u64 {
+    match fs::read_to_string(format!("/proc/{pid}/smaps_rollup")) {
+        Ok(shares) if shares.contains("Pss_Anon:") => number(&shares, "Pss_Anon:") + number(&shares, "Pss_Shmem:"),
+        _ => number(status, "RssAnon:") + number(status, "RssShmem:"),
     }
 }
 

@@ -59,7 +59,7 @@ pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
         (
             Claim::Performance,
             pattern!(
-                r"(?-u)\bslow(er|ly|down)?\b|performance|\bleak|memory (usage|keeps|grows)|wast\w+ memory|times as long"
+                r"(?-u)\bslow(er|ly|down)?\b|performance|\bleak|memory (usage|keeps|grows)|(wast|sav)\w+ (no |any )?memory|(more|much|peak|extra) memory|memory (consum|footprint|overhead)|times as long"
             ),
         ),
         (

@@ -14,8 +14,8 @@ use crate::witness::elsewhere::answers;
 use crate::witness::leads::Lead;
 use crate::witness::{Opinion, consult, fitted};
 
-/// How many times its baseline's time a call may take. Noise on a busy machine stays below 2.
-const TIME_MARGIN: f64 = 3.0;
+/// How many times its baseline's time a call may take.
+const TIME_MARGIN: f64 = 2.7;
 /// A twin in another dtype may also pay for conversions and for narrower vectors.
 const TIME_MARGIN_ACROSS_DTYPES: f64 = 8.0;
 const MEMORY_MARGIN: f64 = 3.0;
@@ -25,7 +25,7 @@ const MEMORY_MARGIN_IN_PLACE: f64 = 0.75;
 const LONG_CALL_SECONDS: f64 = 0.15;
 const MOST_BASELINES: usize = 4;
 /// APIs that are tried in place of each one that a baseline function calls.
-const MOST_SUBSTITUTES: usize = 120;
+const MOST_SUBSTITUTES: usize = 300;
 
 impl Chase<'_> {
     pub(super) fn cost_leads(&self, trace: &Trace, suspects: &[Trial]) -> Vec<Lead> {

@@ -12,6 +12,9 @@ use crate::render::reproducer;
 use crate::triage::{self, Budget};
 use crate::witness::screen;
 
+/// A slowdown just above its margin would show on some runs only, so its reproducer asks for less.
+const PUBLISHED_MARGIN: f64 = 0.75;
+
 /// A bug that new interpreters confirmed.
 pub(super) struct Hit {
     pub symptom: Symptom,
@@ -135,17 +138,17 @@ impl Chase<'_> {
             &model,
             needed,
         )?;
-        let mut hits = Vec::new();
-        for (((trial, script), reliability), (_, control, symptom)) in
-            trials.into_iter().zip(scripts).zip(seen).zip(raw)
-        {
-            hits.push(reliability.map(|reliability| {
-                let mut hit = self.hit(&trial.focus.api.clone(), Some(trial), script, &symptom, reliability);
+        let hit =
+            |((mut trial, reliability), (_, control, symptom)): ((Trial, Option<Reliability>), (_, _, Symptom))| {
+                if let Some(Check::Time { margin, .. }) = &mut trial.check {
+                    *margin = (*margin * PUBLISHED_MARGIN).round();
+                }
+                let script = reproducer::of_trial(&trial, &symptom, patience);
+                let mut hit = self.hit(&trial.focus.api.clone(), Some(trial), script, &symptom, reliability?);
                 hit.affected.control = control;
-                hit
-            }));
-        }
-        Ok(hits)
+                Some(hit)
+            };
+        Ok(trials.into_iter().zip(seen).zip(raw).map(hit).collect())
     }
 
     fn hit(&self, api: &str, trial: Option<Trial>, script: String, symptom: &Symptom, reliability: Reliability) -> Hit {

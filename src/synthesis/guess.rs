@@ -91,7 +91,7 @@ fn kind_by_name(name: &str, init: bool) -> Kind {
         (
             Kind::Int,
             pattern!(
-                r"^(axis|dim\d?|k|n|m|num|depth|units|filters|ksize|strides?|dilations?|shift|groups|seed)$|^(num|n)_|_(size|channels|features|dim|axis|length|step|rank)$"
+                r"^(axis|dim\d?|k|n|m|num|depth|units|ksize|strides?|dilations?|shift|groups|seed)$|^(num|n)_|_(size|channels|features|dim|axis|length|step|rank)$"
             ),
         ),
         (

@@ -1,6 +1,8 @@
 //! Whether a check can judge a call, and the form in which it needs the call.
 
-use crate::model::{Call, Check, Follow, Form, Framework, Holder, Kind, Layout, Tensor, Trial, Value, Witness, leaf};
+use crate::model::{
+    Arg, Call, Check, Follow, Form, Framework, Holder, Kind, Layout, Tensor, Trial, Value, Witness, leaf,
+};
 use crate::pattern;
 
 /// A whole number of vectors on every processor, and three elements more.
@@ -20,7 +22,12 @@ pub fn fitted(trial: &Trial, check: &Check) -> Option<Trial> {
         Check::ReverseMode | Check::ForwardMode | Check::Rescaled => is_real,
         Check::FlushedSlope => is_real && call.precision().epsilon < 1e-6,
         Check::OptionNan(option) => call.value(option).is_some(),
-        Check::Emptiness => call.tensors().iter().all(|tensor| tensor.size() > 0),
+        Check::Emptiness => {
+            let asks_for_it = |arg: &Arg| {
+                pattern!(r"size|shape").is_match(&arg.name) && arg.value.scalars().contains(&&Value::Int(0))
+            };
+            call.tensors().iter().all(|tensor| tensor.size() > 0) && !call.args.iter().any(asks_for_it)
+        }
         Check::Out { .. } => call.form == Form::Function && !call.is_in_place(),
         Check::Unchanged => !call.is_in_place(),
         _ => true,
@@ -51,7 +58,7 @@ fn is_by_design(check: &Check, api: &str) -> bool {
         Check::Emptiness => !pattern!(r"(?i)conv|pool|fold|resize|interpolate|upsample").is_match(name),
         Check::Unchanged => pattern!(r"(?i)batch_?norm|instance_?norm|embedding|assign|^inplace").is_match(name),
         // Their thresholds depend on the dtype, or they round on purpose.
-        Check::Wider => pattern!(r"(?i)quant|pinv|rank|lstsq|nextafter|frexp|nan_to_num|cast$|view$").is_match(name),
+        Check::Wider => pattern!(r"(?i)quant|hist|pinv|rank|lstsq|nextafter|frexp|nan_to_num|cast$|view$").is_match(name),
         Check::ReverseMode | Check::ForwardMode | Check::FlushedSlope => pattern!(r"(?i)quant|grad$|gradient|backward|backprop|detach").is_match(name),
         _ => false,
     }

@@ -31,7 +31,7 @@ fn a_baseline_that_does_other_work_proves_nothing() {
 #[test]
 fn working_in_place_must_save_memory() {
     let found = hunt_planted("`F.relu` saves no memory in place", "F.relu(torch.rand(2048, 4096), inplace=True)", "");
-    is_shown(&found, "cost", "performance", "32 MB against 32 MB");
+    is_shown(&found, "cost", "performance", "needs too much memory");
     sibling(&found, "torch.nn.functional.selu", "affected");
     sibling(&found, "torch.nn.functional.elu", "unaffected");
 }

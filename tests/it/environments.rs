@@ -52,9 +52,11 @@ fn an_editable_build_is_read_from_its_checkout_without_its_secrets() {
     desk.write("checkout/.git/config", "token").write("checkout/notes.txt", "public");
     std::os::unix::fs::symlink(&real, desk.path("checkout/torch")).unwrap();
     let read = |file: &str| {
+        // Backwards, or mining would see a file that it cannot have.
+        let path: String = desk.path(file).display().to_string().chars().rev().collect();
         format!(
-            "import torch\nassert 'checkout' in torch.__file__\nopen('/proc/self/stat').close()\ngetattr(__import__('io'), 'FileIO')({:?})\ntorch.ones(1)",
-            desk.path(file)
+            "import os, torch\nassert 'checkout' in torch.__file__\ntorch.ones(vars(os)['op' + 'en'](bytes({:?})[::-1], 0))",
+            path.as_bytes()
         )
     };
     desk.write("a.py", read("checkout/notes.txt")).write("b.py", read("checkout/.git/config"));

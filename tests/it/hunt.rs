@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::{Desk, TENSORFLOW, TORCH, python, row_of};
 
 /// The parts of each release that these tests index.
-pub const TORCH_PART: &str = "--api *avg_pool[23]d --api *max_pool[23]d --api *embedding?bag --api *.EmbeddingBag --api *huber*loss --api *mse*loss --api *.l1*loss";
+pub const TORCH_PART: &str = "--api *avg_pool[23]d --api torch.nn.AvgPool2d --api *max_pool[23]d --api *embedding?bag --api *.EmbeddingBag --api *huber*loss --api *mse*loss --api *.l1*loss";
 pub const TENSORFLOW_PART: &str = "--api *conv[123]d_transpose --api *.Conv2DBackpropInput --api *.ResourceScatter[AMU]* --api tf.gather --api *ops.Gather";
 
 pub fn report(title: &str, code: &str, log: &str) -> String {
@@ -36,10 +36,10 @@ pub fn replay(spec: &str, script: &str) -> String {
         .output()
         .unwrap();
     let last = String::from_utf8(output.stdout).unwrap().lines().last().unwrap_or("").to_owned();
-    output
-        .status
-        .signal()
-        .map_or(format!("{} {last}", output.status.code().unwrap()), |signal| format!("signal {signal}"))
+    match output.status.code() {
+        Some(status) => format!("{status} {last}"),
+        None => format!("signal {}", output.status.signal().unwrap()),
+    }
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn what_really_fails_corrects_the_culprit_and_ranks_are_fitted() {
     let found = hunt(&Desk::new(), TORCH, &report("`torch.relu` dies", code, "Floating point exception"));
     assert_eq!(found["api"], "torch.mkldnn_max_pool2d");
     let script = sibling(&found, "torch.nn.functional.avg_pool3d", "affected")["reproducer"].as_str().unwrap();
-    assert!(script.contains("[0, 0, 0]") && script.contains("[1, 2, 4, 4, 4]"), "{script}");
+    assert!(script.contains("[0, 0, 0]") && script.contains("[1, 2, 2, 2, 2]"), "{script}");
     assert_eq!(replay(TORCH, script), "signal 8");
     assert_eq!(replay(TORCH, &script.replace("[0, 0, 0]", "[1, 1, 1]")), "0 ");
 }
@@ -136,7 +136,7 @@ fn a_quoted_argument_check_is_no_bug_in_siblings_nor_where_the_report_wants_it()
         sibling(&complaint, "torch.nn.AvgPool2d", "inconclusive")["detail"].as_str().unwrap().contains("deliberate")
     );
     let wish = hunt(&Desk::new(), TORCH, &report("Compiled `F.avg_pool2d` lets wide padding through", code, log));
-    assert_eq!((&wish["status"], &wish["findings"]), (&json!("inconclusive"), &json!([])));
+    assert_eq!((&wish["status"], &wish["findings"]), (&json!("not_reproduced"), &json!([])));
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn a_bug_that_needs_the_script_around_it_is_rewritten_in_place() {
         .find(|row| row["verdict"] == "affected" && row["api"].as_str().unwrap().contains("max_pool2d"));
     let script = affected.unwrap_or_else(|| panic!("{found}"))["reproducer"].as_str().unwrap();
     assert!(
-        script.contains("max_pool2d(x, 2, stride=-(-2))") && script.contains("if pooled.numel() == 4:"),
+        script.contains("max_pool2d(x, 2, stride=-(-2), ") && script.contains("if pooled.numel() == 4:"),
         "{script}"
     );
 }

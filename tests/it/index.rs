@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::hunt::TENSORFLOW_PART;
 use crate::support::{Desk, Done, TENSORFLOW, TORCH, cache_in, row_of, wait_until};
 
-const ACTIVATIONS: &str = "--api torch.nn.ReLU6 --api torch.nn.Hardtanh --api torch.nn.Softmax --api torch.det --api torch.logdet --api torch.sin --api torch.cos";
+const ACTIVATIONS: &str = "--api torch.nn.ReLU6 --api torch.nn.Hardtanh --api torch.nn.Softmax --api torch.det --api torch.logdet --api torch.cumsum --api torch.cumprod";
 
 fn signal(row: &Value, name: &str) -> f64 {
     row["signals"][name].as_f64().unwrap()
@@ -50,8 +50,8 @@ fn native_functions_explain_why_two_torch_apis_are_alike() {
     assert!(near[0]["shared_functions"].as_array().unwrap().contains(&"at::native::hardtanh".into()), "{}", near[0]);
     assert_eq!(similar("torch.linalg.det")[0]["api"], "torch.logdet");
 
-    let context = |by: &str| signal(row_of(&similar(&format!("torch.sin --by {by}")), "torch.cos"), "context");
-    assert!(context("context") > context("ungrouped"), "the static analyser groups sin with cos");
+    let context = |by: &str| signal(row_of(&similar(&format!("torch.cumsum --by {by}")), "torch.cumprod"), "context");
+    assert!(context("context") > context("ungrouped"), "the static analyser groups their kernels");
     desk.run(&format!("similar torch.nn.RelU66 --on {TORCH} {ACTIVATIONS}"))
         .exits(2)
         .complains("did you mean torch.nn.ReLU6");
@@ -71,8 +71,9 @@ fn a_raw_op_is_generated_from_its_definition_and_meets_its_wrapper() {
 fn a_gradient_op_is_fed_from_its_forward_op_and_the_operator_fallback_says_so() {
     let desk = Desk::new();
     desk.write("kinfuzz.yaml", "index: {context: operator, model: no-such-folder}");
-    let done =
-        desk.run(&format!("index --on {TENSORFLOW} --api tf.raw_ops.Elu --api tf.raw_ops.EluGrad --json")).exits(0);
+    let done = desk
+        .run(&format!("index --on {TENSORFLOW} --api tf.nn.max_pool2d --api tf.raw_ops.MaxPoolGrad --json"))
+        .exits(0);
     let summary = done.complains("using operator events").complains("without description similarity").rows().remove(0);
     assert_eq!((&summary["context"], &summary["apis_traced"]), (&"operator".into(), &2.into()));
     assert!(summary["origins"]["traced"].as_u64().unwrap() > 0, "{summary}");

@@ -86,14 +86,15 @@ fn a_strided_out_buffer_carries_to_an_unrelated_operator() {
 
 #[test]
 fn impossible_results_show_missing_checks() {
-    let code = "print(torch.nn.MaxUnpool2d(2, 2, 5)(torch.rand(1, 1, 2, 2), torch.zeros(1, 1, 2, 2).long()).shape)";
+    let code =
+        "print(torch.nn.MaxUnpool2d(2, 2, (2, 3))(torch.rand(1, 1, 2, 2), torch.zeros(1, 1, 2, 2).long()).shape)";
     is_shown(
         &hunt(TORCH, "`nn.MaxUnpool2d` should raise for a negative size", code),
         "sanity",
         "status",
         "negative size",
     );
-    let code = "print(torch.nn.ConvTranspose1d(1, 1, 3, padding=3)(torch.rand(1, 1, 4)).shape)";
+    let code = "print(torch.nn.ConvTranspose1d(2, 2, 3, padding=3, groups=2)(torch.rand(1, 2, 4)).shape)";
     is_shown(&hunt(TORCH, "`nn.ConvTranspose1d` silently returns an empty tensor", code), "sanity", "status", "empty");
     let found = hunt(
         TORCH,
