@@ -40,11 +40,16 @@ fn death(signal: i32, log: &str) -> Option<Option<Symptom>> {
             Some(Some(Symptom::MemoryFault))
         }
         libc::SIGABRT | libc::SIGFPE | libc::SIGILL | libc::SIGTRAP => {
-            Some(check.map(|check| Symptom::CheckFailure(format!("{:.160}", normalised(&check[1])))))
+            Some(check.map(|check| Symptom::CheckFailure(format!("{:.160}", without_dtypes(&normalised(&check[1]))))))
         }
         // The rest come from a limit, from outside, or from the script itself.
         _ => None,
     }
+}
+
+/// One missing check fails with whichever dtypes it is given.
+fn without_dtypes(check: &str) -> String {
+    pattern!(r"\b(b?float\d*|double|half|bool|string|q?u?int\d+|complex\d+)\b").replace_all(check, "#").into_owned()
 }
 
 #[cfg(test)]
@@ -61,6 +66,13 @@ mod tests {
             killed(libc::SIGABRT, "2023-01-01 10:00:00: F core/shape.cc:362] Check failed: d < dims() (1 vs. 1)");
         assert_eq!(symptom, Some(Symptom::CheckFailure("d < dims() (# vs. #)".into())));
         assert_eq!(symptom, killed(libc::SIGABRT, "F0000 00:00:1.5 7 shape.cc:9] Check failed: d < dims() (3 vs. 0)"));
+    }
+
+    #[test]
+    fn a_check_is_the_same_whatever_its_dtypes() {
+        let check = |dtypes: &str| killed(libc::SIGABRT, &format!("F0000 t.cc:9] Check failed: a == b {dtypes}"));
+        assert_eq!(check("float expected, got double"), check("int32 expected, got float"));
+        assert_ne!(check("float expected, got double"), check("is not aligned"));
     }
 
     #[test]
