@@ -21,6 +21,7 @@ pub struct Config {
     pub limits: Limits,
     pub sandbox: SandboxConfig,
     pub hunt: HuntConfig,
+    pub fuzz: FuzzConfig,
     pub index: IndexConfig,
     pub triage: TriageConfig,
 }
@@ -84,6 +85,19 @@ pub struct HuntConfig {
 impl Default for HuntConfig {
     fn default() -> Self {
         Self { siblings: 40, widen_to: 100, distant: 400, confirmations: 2, settings: Settings::new() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FuzzConfig {
+    /// The candidates that each finding is propagated to.
+    pub siblings: usize,
+}
+
+impl Default for FuzzConfig {
+    fn default() -> Self {
+        Self { siblings: 8 }
     }
 }
 

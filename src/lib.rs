@@ -5,6 +5,7 @@
 pub mod cli;
 pub mod config;
 pub mod error;
+pub mod fuzz;
 pub mod index;
 pub mod interrupt;
 pub mod lab;
@@ -12,6 +13,7 @@ pub mod mine;
 pub mod model;
 pub mod progress;
 pub mod propagate;
+pub mod relate;
 pub mod render;
 pub mod store;
 pub mod syntax;

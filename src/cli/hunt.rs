@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anyhow::{Result, bail};
-use clap::{Args, ValueEnum};
+use anyhow::Result;
+use clap::Args;
 
+use super::gate::GateOptions;
 use super::target::{Base, Part, Target};
 use super::{Shared, complain};
-use crate::error::{BadInput, Exit};
+use crate::error::Exit;
 use crate::lab::parallel_map;
-use crate::model::Severity;
 use crate::propagate::Hunter;
 use crate::render::terminal;
 use crate::store::Store;
@@ -24,9 +24,8 @@ pub(super) struct HuntCommand {
     /// A .md, .py, .ipynb, .json or .jsonl file, a folder of them, or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// Exit with status 1 if there are findings that are not set aside
-    #[arg(long, value_name = "WHICH")]
-    fail_on: Option<FailOn>,
+    #[command(flatten)]
+    gate: GateOptions,
     #[command(flatten)]
     part: Part,
     #[command(flatten)]
@@ -35,15 +34,11 @@ pub(super) struct HuntCommand {
     base: Base,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum FailOn {
-    Any,
-}
-
 impl HuntCommand {
     pub fn run(self, shared: &Shared) -> Result<Exit> {
         let config = shared.config()?;
         let rules = Rules::load(&config.triage.rules)?;
+        let gate = self.gate.open(false)?;
         let (bad_input, found) = (AtomicBool::new(false), AtomicBool::new(false));
         let readable = mine::input::read(&self.inputs).filter_map(|report| {
             report.inspect_err(|error| complain(&error.0)).inspect_err(|_| bad_input.store(true, Relaxed)).ok()
@@ -54,11 +49,7 @@ impl HuntCommand {
             return Ok(if bad_input.load(Relaxed) { Exit::BadInput } else { Exit::Done });
         }
         let lab = self.target.open(&config)?;
-        let base =
-            self.base.source(lab.release.framework).map(|base| self.target.running.open(base, &config)).transpose()?;
-        if let Some(base) = base.as_ref().filter(|base| base.release.framework != lab.release.framework) {
-            bail!(BadInput(format!("{} cannot be a base for {}", base.release, lab.release)));
-        }
+        let base = self.base.open(&lab, &self.target.running, &config)?;
         let store = Store::open(&shared.state)?;
         let index = self.part.builder(&lab, &config)?.open()?;
         let hunter = Hunter { lab: &lab, base: base.as_ref(), index: &index, rules: &rules, config: &config.hunt };
@@ -71,7 +62,7 @@ impl HuntCommand {
             let mut scripts = HashMap::new();
             for finding in findings {
                 let affected = finding.affected.clone();
-                found.fetch_or(finding.severity != Severity::SetAside, Relaxed);
+                found.fetch_or(gate.stops(&finding, true), Relaxed);
                 let id = store.add(finding)?;
                 for affected in affected {
                     scripts.insert(affected.api.clone(), store.write_script(&id, &affected.api, &affected.reproducer)?);
@@ -86,9 +77,9 @@ impl HuntCommand {
         if bar.position() > 1 {
             progress::above_bars(|| eprintln!("{}", terminal::tally(&counts.lock().expect("no holder panics"))));
         }
-        Ok(match self.fail_on {
-            _ if bad_input.load(Relaxed) => Exit::BadInput,
-            Some(FailOn::Any) if found.load(Relaxed) => Exit::Findings,
+        Ok(match (bad_input.load(Relaxed), found.load(Relaxed)) {
+            (true, _) => Exit::BadInput,
+            (_, true) => Exit::Findings,
             _ => Exit::Done,
         })
     }

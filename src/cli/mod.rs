@@ -1,10 +1,15 @@
 //! The command line: one file a command, and no logic.
 
 mod doctor;
+mod export;
 mod extract;
 mod findings;
+mod fuzz;
+mod gate;
 mod hunt;
+mod import;
 mod index;
+mod relations;
 mod show;
 mod similar;
 mod target;
@@ -36,16 +41,24 @@ enum Command {
     Extract(extract::Extract),
     /// Reproduce each report, then try it on similar APIs
     Hunt(hunt::HuntCommand),
+    /// Mutate each API's valid calls, and compare the APIs that should agree
+    Fuzz(fuzz::Fuzz),
     /// Build a release's index: APIs, seed calls and native contexts
     Index(index::IndexCommand),
     /// List the APIs that are most like one, with the reasons
     Similar(similar::Similar),
+    /// List the APIs that agree with one, in value or in status
+    Relations(relations::RelationsCommand),
     /// Run a finding again on other releases, for every affected API
     Verify(verify::Verify),
     /// List the stored findings, the gravest first
     Findings,
     /// Show one finding, with a script for each API
     Show(show::Show),
+    /// Write the stored findings as JSON Lines
+    Export(export::Export),
+    /// Merge exported findings into the state
+    Import(import::Import),
     /// Check the sandbox, the devices and the configuration
     Doctor(doctor::Doctor),
 }
@@ -89,6 +102,10 @@ pub fn main() -> Exit {
         Command::Verify(verify) => verify.run(&shared),
         Command::Findings => findings::run(&shared),
         Command::Show(show) => show.run(&shared),
+        Command::Fuzz(fuzz) => fuzz.run(&shared),
+        Command::Relations(relations) => relations.run(&shared),
+        Command::Export(export) => export.run(&shared),
+        Command::Import(import) => import.run(&shared),
         Command::Doctor(doctor) => doctor.run(&shared),
     });
     result.unwrap_or_else(|error| {

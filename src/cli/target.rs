@@ -88,6 +88,19 @@ impl Target {
 }
 
 impl Base {
+    pub fn is_given(&self) -> bool {
+        self.base.is_some() || self.base_python.is_some()
+    }
+
+    /// The release that `lab`'s is compared with, if one is named.
+    pub fn open(&self, lab: &Lab, running: &Running, config: &Config) -> Result<Option<Lab>> {
+        let base = self.source(lab.release.framework).map(|base| running.open(base, config)).transpose()?;
+        if let Some(base) = base.as_ref().filter(|base| base.release.framework != lab.release.framework) {
+            bail!(BadInput(format!("{} cannot be a base for {}", base.release, lab.release)));
+        }
+        Ok(base)
+    }
+
     pub fn source(&self, framework: Framework) -> Option<Source<'_>> {
         let existing = self.base_python.as_deref().map(|python| Source::Interpreter(python, Some(framework.module())));
         existing.or(self.base.as_deref().map(Source::Spec))

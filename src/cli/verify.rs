@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 
 use super::Shared;
+use super::gate::FailOn;
 use super::target::{Base, Running, Source};
 use crate::error::{BadInput, Exit};
 use crate::render::terminal;
@@ -27,12 +28,6 @@ pub(super) struct Verify {
     base: Base,
     #[command(flatten)]
     running: Running,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum FailOn {
-    Any,
-    New,
 }
 
 impl Verify {

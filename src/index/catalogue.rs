@@ -50,7 +50,7 @@ impl Catalogue {
         Self { positions: names.collect(), apis }
     }
 
-    /// Asks the release. Also returns the docstrings that hold examples.
+    /// Asks the release. Also returns each API's docstring.
     pub(super) fn introspect(lab: &Lab) -> Result<(Self, Vec<(String, String)>)> {
         let run = lab.run(&Job::Catalogue {}, &lab.release.framework.settings(), lab.time_limit(true))?;
         if run.outcome() != Outcome::Returned {
@@ -69,7 +69,7 @@ impl Catalogue {
             entry.names.dedup();
             let name = entry.names.remove(0);
             let summary = summary(&entry.doc);
-            docs.extend((entry.doc.contains(">>>") || entry.doc.contains("```")).then(|| (name.clone(), entry.doc)));
+            docs.extend((!entry.doc.is_empty()).then(|| (name.clone(), entry.doc)));
             let signatures = entry.signatures.into_iter().map(typed).collect();
             apis.push(Api {
                 private: is_private(&name),
@@ -84,6 +84,10 @@ impl Catalogue {
         let mut catalogue = Self::new(apis);
         catalogue.follow_references();
         Ok((catalogue, docs))
+    }
+
+    pub fn docstrings(lab: &Lab) -> Result<Vec<(String, String)>> {
+        Ok(Self::introspect(lab)?.1)
     }
 
     /// A method's whole docstring is often "See torch.add".

@@ -63,13 +63,33 @@ impl Index {
     /// Every API in scope, best first. `entered` is what one particular call to `api` entered; it
     /// counts beside the API's usual context.
     pub fn neighbours(&self, api: &Api, entered: Option<&BTreeSet<String>>, ranking: Ranking) -> Vec<Neighbour<'_>> {
+        let in_scope = self.catalogue.apis.iter().enumerate().filter(|(_, api)| self.scope.includes(api));
+        self.ranked(api, entered, ranking, in_scope)
+    }
+
+    /// The same among `others` alone.
+    pub fn neighbours_among<'a>(&self, api: &Api, others: &[&'a Api]) -> Vec<Neighbour<'a>> {
+        self.ranked(
+            api,
+            None,
+            Ranking::All,
+            others.iter().filter_map(|other| Some((self.catalogue.position(&other.name)?, *other))),
+        )
+    }
+
+    fn ranked<'a>(
+        &self,
+        api: &Api,
+        entered: Option<&BTreeSet<String>>,
+        ranking: Ranking,
+        others: impl Iterator<Item = (usize, &'a Api)>,
+    ) -> Vec<Neighbour<'a>> {
         let Some(at) = self.catalogue.position(&api.name) else { return Vec::new() };
         let home = namespace(api);
         let ungrouped = (ranking == Ranking::Ungrouped).then(|| Overlap::new(&self.contexts, false));
         let overlap = ungrouped.as_ref().unwrap_or(&self.overlap);
         let own = overlap.set(&self.contexts.ids(entered.into_iter().flatten()));
-        let others =
-            self.catalogue.apis.iter().enumerate().filter(|(other, api)| *other != at && self.scope.includes(api));
+        let others = others.filter(|(other, _)| *other != at);
         let neighbour = |(other, api)| {
             let theirs = overlap.of_api(other);
             let signals = Signals {

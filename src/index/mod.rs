@@ -17,16 +17,18 @@ use std::sync::{Mutex, OnceLock};
 
 use anyhow::Result;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 pub use build::Builder;
 pub use catalogue::Catalogue;
 pub use matcher::{Neighbour, Ranking, Signals};
 pub use scope::Scope;
 pub use seeds::{Origin, Seed};
+pub use words::operator;
 
 use crate::config::ContextKind;
 use crate::lab::Lab;
-use crate::model::{Call, Finding, Trial};
+use crate::model::{Api, Call, Finding, Trial};
 use contexts::{Contexts, Overlap};
 use profiler::Profiler;
 
@@ -96,6 +98,46 @@ impl Index {
     /// Valid calls to `api`, the most ordinary first.
     pub fn seeds(&self, api: &str) -> &[Seed] {
         self.all_seeds().by_api.get(api).map_or(&[], Vec::as_slice)
+    }
+
+    /// The `--api` patterns.
+    pub fn scope(&self) -> &[String] {
+        &self.scope.patterns
+    }
+
+    /// The APIs in scope that have a seed or compute on tensors, by name.
+    pub fn operations(&self) -> Vec<&Api> {
+        let all = self.catalogue.apis.iter().zip(&self.origins);
+        let computing =
+            all.filter(|(api, origin)| self.scope.includes(api) && (origin.is_some() || seeds::is_operation(api)));
+        // The framework's own test operators fail on purpose.
+        computing.map(|(api, _)| api).filter(|api| !api.name.contains("._test_")).collect()
+    }
+
+    /// Something that follows from this part of the index, kept beside it until its seeds change.
+    pub fn cached<T: Serialize + DeserializeOwned>(&self, kind: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let name = format!(
+            "{kind}-{}",
+            shelf::digest(&(self.scope(), self.shelf.seal(build::SEEDS), self.descriptions.is_some()))
+        );
+        let _lock = crate::lab::lock(&self.shelf.folder)?;
+        if let Some(done) = self.shelf.read(&name) {
+            return Ok(done);
+        }
+        let result = work()?;
+        self.shelf.write(&name, &result)?;
+        self.shelf.forget_steps();
+        Ok(result)
+    }
+
+    /// A part of `cached`'s work that an interruption does not lose.
+    pub fn step<T: Serialize + DeserializeOwned>(
+        &self,
+        kind: &str,
+        input: &impl Serialize,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.shelf.step(kind, input, work)
     }
 
     /// The crashes that building the index ran into.

@@ -41,6 +41,15 @@ impl Shelf {
         body
     }
 
+    /// What tells one content of a file from another.
+    pub fn seal(&self, name: &str) -> Option<String> {
+        let mut seal = String::new();
+        File::open(self.folder.join(name))
+            .and_then(|file| file.take(SEAL_BYTES as u64).read_to_string(&mut seal))
+            .ok()?;
+        Some(seal)
+    }
+
     pub fn write_bytes(&self, name: &str, body: &[u8]) -> Result<()> {
         let path = self.folder.join(name);
         let folder = path.parent().expect("a file in the shelf");

@@ -1,6 +1,7 @@
 //! Everything that runs Python: environments, the sandbox, fork servers and the pool.
 
 mod batch;
+mod cases;
 pub mod checkup;
 mod environment;
 pub mod native;
@@ -19,9 +20,11 @@ use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use nix::time::{ClockId, clock_gettime};
 use tempfile::TempDir;
 
 pub use batch::{Batch, Ran};
+pub use cases::CaseRun;
 pub use pool::{Device, parallel_map};
 pub use release::Release;
 pub use run::Run;
@@ -61,6 +64,8 @@ pub struct Lab {
     /// Shared by running jobs, and held by a timed one alone.
     machine: RwLock<()>,
     symbols: native::Symbols,
+    /// What the children that have ended took.
+    cpu_seconds: Mutex<f64>,
     /// The most recently used comes last.
     servers: Mutex<Vec<(Settings, Arc<Server>)>>,
     /// Declared last, so that it is removed after the servers have gone.
@@ -84,6 +89,7 @@ impl Lab {
             pool,
             machine: RwLock::default(),
             symbols: native::Symbols::default(),
+            cpu_seconds: Mutex::default(),
             servers: Mutex::default(),
             folder,
         })
@@ -98,6 +104,12 @@ impl Lab {
     pub fn time_limit(&self, compiled: bool) -> Duration {
         let limits = &self.options.limits;
         Duration::from_secs(if compiled { limits.compiled_seconds } else { limits.seconds })
+    }
+
+    /// The CPU time of this process, of the children that have ended, and of forking them.
+    pub fn cpu_seconds(&self) -> f64 {
+        let own = clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID).map_or(Duration::ZERO, Duration::from);
+        own.as_secs_f64() + *self.cpu_seconds.lock().expect("no holder panics")
     }
 
     /// Runs one job in a child of its own, once a worker is free.
@@ -127,6 +139,7 @@ impl Lab {
         let server = self.server(settings)?;
         let lease = self.pool.lease(&|device| matches!(self.health(&server, device), Ok(Outcome::Returned)))?;
         let run = run::run(self, &server, job, lease.device(), time, probes)?;
+        *self.cpu_seconds.lock().expect("no holder panics") += run.cpu_seconds;
         if matches!(run.outcome(), Outcome::Killed { .. } | Outcome::Stopped(Limit::Time)) || run.log.contains("CUDA") {
             lease.suspect();
         }

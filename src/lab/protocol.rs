@@ -22,6 +22,13 @@ pub enum Job<'a> {
         snippets: &'a [&'a Snippet],
         record: Option<&'a Recording>,
     },
+    Cases {
+        /// From `render::wire`.
+        cases: &'a [&'a str],
+        /// The CPU time for each call.
+        seconds: f64,
+        device: Option<&'a str>,
+    },
     Catalogue {},
 }
 
@@ -83,6 +90,35 @@ pub enum Event {
     Api(serde_json::Value),
     /// The operators or kernels that a snippet ran.
     Context(Vec<String>),
+    /// A case's next call is over, after so many seconds.
+    Reply(Reply, f64),
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Returned(Facts),
+    Raised(Exception),
+    /// Its arguments could not be built.
+    Unbuilt(()),
+}
+
+/// About a call's first result.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    /// Or the type, of what is no tensor.
+    pub dtype: String,
+    pub shape: Vec<i64>,
+    pub strides: Vec<i64>,
+    /// With the result of the case's first call, where the two can be compared.
+    pub agrees: Option<bool>,
+}
+
+impl Facts {
+    pub fn is_impossible(&self) -> bool {
+        self.shape.iter().chain(&self.strides).any(|number| *number < 0)
+    }
 }
 
 /// One call that a recording saw.

@@ -37,6 +37,7 @@ pub struct Run {
     /// The exit status, or minus the signal.
     pub status: i32,
     pub stopped: Option<Limit>,
+    pub cpu_seconds: f64,
     /// The native functions that each traced snippet entered.
     pub traces: Vec<Vec<Function>>,
 }
@@ -181,7 +182,14 @@ fn listen(
                         snippets.next();
                         deadline = Instant::now() + time;
                     }
+                    if matches!((&event, job), (Event::Reply(..), Job::Cases { .. })) && run.stopped.is_none() {
+                        deadline = Instant::now() + time;
+                    }
                     run.events.push(event);
+                }
+                if matches!(job, Job::Cases { .. }) && length < buffer.len() / 4 {
+                    // Waking for each reply would cost as much as the call.
+                    std::thread::sleep(Duration::from_millis(2));
                 }
             }
         }
@@ -208,6 +216,8 @@ fn listen(
         }
     }
     let [_, output, log, status] = received.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let (status, cpu_seconds) = status.split_once(' ').unwrap_or_default();
+    run.cpu_seconds = cpu_seconds.parse().unwrap_or(0.0);
     run.status = status.parse().unwrap_or(-(Signal::SIGKILL as i32));
     run.output = output;
     run.log = log.rsplit('\x1e').next().unwrap_or("").to_owned();

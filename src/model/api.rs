@@ -119,7 +119,9 @@ impl Kind {
                 Some(Self::Dtype) => Self::Dtypes,
                 Some(_) => Self::Object,
             },
-            Value::Dict(_) | Value::Constant(_) | Value::Made(..) | Value::Opaque(_) => Self::Object,
+            Value::Dict(_) | Value::Constant(_) | Value::Made(..) | Value::Weight(..) | Value::Opaque(_) => {
+                Self::Object
+            }
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Form, Precision, Tensor, Value, is_default};
+use super::{Form, Precision, Tensor, Value, is_default, leaf};
+use crate::pattern;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Call {
@@ -87,6 +88,20 @@ impl Call {
     pub fn is_in_place(&self) -> bool {
         let is_set = |name| self.value(name) == Some(&Value::Bool(true));
         (self.api.ends_with('_') && !self.api.ends_with("__")) || is_set("inplace")
+    }
+
+    /// A module's constructor alone.
+    pub fn constructor(&self) -> Self {
+        let args = self.args.iter().filter(|arg| arg.init).map(|arg| Arg { init: false, ..arg.clone() });
+        Self { api: self.api.clone(), form: Form::Function, args: args.collect() }
+    }
+
+    /// Whether its name says that it draws random numbers.
+    pub fn draws(&self) -> bool {
+        let name = pattern!(
+            r"(?i)rand|dropout|bernoulli|normal_?$|uniform|poisson_?$|multinomial|shuffle|sample(r|d.*)?$|rrelu|gumbel|noise"
+        );
+        name.is_match(leaf(&self.api)) || self.api.contains(".random.") || self.api.contains(".init.")
     }
 
     pub fn is_portable(&self) -> bool {

@@ -11,6 +11,7 @@ pub enum Check {
     Shape,
     Emptiness,
     Initialised,
+    Repeatable,
     Unchanged,
     LostNan,
     IsolatedNan,
@@ -34,6 +35,12 @@ pub enum Check {
     Reference(String),
     /// A call that takes the same operands.
     Partner(Call),
+    /// A verified partner's call, with operands of its own. Unless `in_value`, it is only asked whether
+    /// it rejects them.
+    Related {
+        partner: Call,
+        in_value: bool,
+    },
     /// What another release or back end made of the same call.
     Answered {
         witness: Witness,
@@ -78,7 +85,7 @@ pub enum Baseline {
 impl Check {
     pub fn witness(&self) -> Witness {
         match self {
-            Self::Shape | Self::Emptiness | Self::Initialised | Self::Unchanged => Witness::Sanity,
+            Self::Shape | Self::Emptiness | Self::Initialised | Self::Repeatable | Self::Unchanged => Witness::Sanity,
             Self::LostNan | Self::IsolatedNan | Self::OptionNan(_) => Witness::Nan,
             Self::Wider | Self::Rescaled => Witness::Precision,
             Self::Strides | Self::Out { .. } | Self::Tail => Witness::Layout,
@@ -86,7 +93,7 @@ impl Check {
             Self::Compiled | Self::CompiledRefusal => Witness::Mode,
             Self::Device(_) => Witness::Device,
             Self::Reference(_) => Witness::Reference,
-            Self::Partner(_) | Self::Ask(_) => Witness::Relation,
+            Self::Partner(_) | Self::Related { .. } | Self::Ask(_) => Witness::Relation,
             Self::Answered { witness, .. } => *witness,
             Self::Time { .. } | Self::Peak { .. } | Self::Growth(_) => Witness::Cost,
         }
@@ -110,12 +117,20 @@ impl Check {
         }
     }
 
+    /// Whether it holds something that was made for the call as it is.
+    pub fn is_tailored(&self) -> bool {
+        self.witness() == Witness::Cost
+            || matches!(self, Self::Tail | Self::Partner(_) | Self::Related { .. } | Self::Answered { .. })
+    }
+
     /// What was expected, and why.
     pub fn expectation(&self) -> String {
         let sentence = match self {
-            Self::Shape => "An error, because no tensor can have a negative size.",
+            Self::Shape => "An error, because no tensor can have a negative size or stride.",
             Self::Emptiness => "An error, because the options leave nothing of an input that is not empty.",
-            Self::Initialised => "The same result on every call, because it may depend on the operands alone.",
+            Self::Initialised | Self::Repeatable => {
+                "The same result on every call, because it may depend on the operands alone."
+            }
             Self::Unchanged => "Operands as they were, because the call is not an in-place one.",
             Self::LostNan => "NaN or an error, because the result depends on an element that is NaN.",
             Self::IsolatedNan => "A finite result, because the results on both sides of this input agree on one.",
@@ -136,7 +151,7 @@ impl Check {
             }
             Self::Device(_) => "What the CPU does, because the device must not change behaviour.",
             Self::Reference(_) => "What NumPy or SciPy does, because the two agree on ordinary input.",
-            Self::Partner(Call { api, .. }) => {
+            Self::Partner(Call { api, .. }) | Self::Related { partner: Call { api, .. }, .. } => {
                 return format!("What `{api}` does, because the two agree on ordinary input.");
             }
             Self::Answered { by, .. } => return format!("What {by} does, because the two agree on ordinary input."),

@@ -11,6 +11,9 @@ use super::{BugKind, Check, Framework, Symptom, Trial, Witness};
 pub struct Finding {
     /// Derived when the finding is first seen, then kept however its table grows.
     pub id: String,
+    /// Those of the findings that were merged into it, which still lead here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_ids: Vec<String>,
     pub framework: Framework,
     pub witness: Witness,
     pub symptom: Symptom,
@@ -96,6 +99,11 @@ impl Affected {
         !self.stack.is_empty() && !other.stack.is_empty() && !self.stack.iter().any(|frame| other.stack.contains(frame))
     }
 
+    /// Whether both crashed under the same innermost frames.
+    fn crashes_with(&self, other: &Self) -> bool {
+        self.stack.get(..3).is_some_and(|ours| Some(ours) == other.stack.get(..3))
+    }
+
     /// Keeps one sighting for each build, device and driver.
     pub fn note(&mut self, sighting: Sighting) {
         let place = |seen: &Sighting| (seen.build.clone(), seen.device.clone(), seen.driver.clone());
@@ -116,6 +124,7 @@ impl Finding {
         let check = affected.first().and_then(|affected| affected.trial.as_ref()?.check.as_ref());
         let mut finding = Self {
             id: id_of(format!("{witness}\n{symptom}\n{origin}")),
+            other_ids: Vec::new(),
             expected: check.map_or(symptom.expectation().to_owned(), Check::expectation),
             severity: Severity::default(),
             reports: vec![report.to_owned()],
@@ -126,6 +135,10 @@ impl Finding {
         };
         finding.rank();
         finding
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.id).chain(&self.other_ids)
     }
 
     /// Takes another id, because a finding with another cause has this one.
@@ -147,16 +160,26 @@ impl Finding {
         };
     }
 
-    /// Whether the two have one root cause: the same symptom, through a common API or from the same
-    /// origin, and not in unrelated native code.
+    /// Whether the two have one root cause: the same symptom, through a common API, from the same
+    /// origin or at the same place, and not in unrelated native code.
     pub fn matches(&self, other: &Self) -> bool {
         let pairs = self.affected.iter().flat_map(|ours| other.affected.iter().map(move |theirs| (ours, theirs)));
         let common: Vec<_> = pairs.filter(|(ours, theirs)| ours.is(theirs)).collect();
         let overlaps = match &common[..] {
-            [] => self.id == other.id,
+            [] => {
+                self.ids().any(|id| other.ids().any(|theirs| id == theirs))
+                    || self.affected.iter().any(|ours| other.affected.iter().any(|theirs| ours.crashes_with(theirs)))
+            }
             _ => common.iter().any(|(ours, theirs)| !ours.crashes_apart_from(theirs)),
         };
-        self.symptom == other.symptom && overlaps
+        self.framework == other.framework && self.symptom == other.symptom && overlaps
+    }
+
+    /// As `absorb`, for a finding whose ids people may already know.
+    pub fn unite(&mut self, other: Self) {
+        let new: Vec<String> = other.ids().filter(|id| self.ids().all(|own| own != *id)).cloned().collect();
+        self.other_ids.extend(new);
+        self.absorb(other);
     }
 
     /// Adds what a matching finding knows. Each API keeps its first reproducer.

@@ -30,6 +30,8 @@ pub enum Value {
     Tensor(Box<Tensor>),
     /// The result of an earlier call, or one item of it.
     Made(Box<Call>, Option<usize>),
+    /// An attribute of the torch module that this constructor builds from seed 0.
+    Weight(Box<Call>, String),
     /// An object that only the report's own script can build.
     Opaque(String),
 }
@@ -111,7 +113,7 @@ impl Value {
             Self::Opaque(_) => false,
             Self::List(items) | Self::Tuple(items) => items.iter().all(Self::is_portable),
             Self::Dict(pairs) => pairs.iter().all(|(key, value)| key.is_portable() && value.is_portable()),
-            Self::Made(call, _) => call.is_portable(),
+            Self::Made(call, _) | Self::Weight(call, _) => call.is_portable(),
             _ => true,
         }
     }
@@ -142,6 +144,7 @@ impl PartialEq for Value {
             (Self::Dict(a), Self::Dict(b)) => a == b,
             (Self::Tensor(a), Self::Tensor(b)) => a == b,
             (Self::Made(a, i), Self::Made(b, j)) => a == b && i == j,
+            (Self::Weight(a, i), Self::Weight(b, j)) => a == b && i == j,
             _ => false,
         }
     }
@@ -173,6 +176,7 @@ impl Serialize for Value {
             Self::Constant(name) => tagged(out, "constant", name),
             Self::Tensor(tensor) => tagged(out, "tensor", tensor),
             Self::Made(call, item) => tagged(out, "made", &(call, item)),
+            Self::Weight(call, name) => tagged(out, "weight", &(call, name)),
             Self::Opaque(label) => tagged(out, "opaque", label),
         }
     }
@@ -240,6 +244,7 @@ impl<'de> Visitor<'de> for ValueVisitor {
                 let (call, item) = map.next_value()?;
                 Value::Made(call, item)
             }
+            "weight" => map.next_value().map(|(call, name)| Value::Weight(call, name))?,
             "opaque" => Value::Opaque(map.next_value()?),
             _ => return Err(de::Error::custom(format!("unknown value tag `{tag}`"))),
         })

@@ -109,18 +109,7 @@ impl Chase<'_> {
     pub(super) fn confirmed_checks(&self, raw: Vec<(Trial, Option<Trial>, Symptom)>) -> Result<Vec<Option<Hit>>> {
         let mut trials: Vec<Trial> = raw.iter().map(|(trial, ..)| trial.clone()).collect();
         let Some(model) = trials.first().cloned() else { return Ok(Vec::new()) };
-        // These hold something that was made for the call as it is.
-        let is_fixed = model.check.as_ref().is_some_and(|check| {
-            check.witness() == Witness::Cost
-                || matches!(check, Check::Tail | Check::Partner(_) | Check::Answered { .. })
-        });
-        let (rounds, width) = if is_fixed {
-            (0, 0)
-        } else if model.compiles() {
-            (2, 1)
-        } else {
-            (4, 3)
-        };
+        let (rounds, width) = if model.compiles() { (2, 1) } else { (4, 3) };
         triage::minimise(&mut trials, Budget { rounds, width, shapes: true }, |places, smaller| {
             let opinions = screen(self.lab, smaller)?;
             Ok(places.iter().zip(opinions).map(|(at, opinion)| opinion.symptom() == Some(&raw[*at].2)).collect())

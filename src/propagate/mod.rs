@@ -10,6 +10,7 @@ mod refit;
 mod reproduce;
 mod rewrite;
 mod siblings;
+mod suspects;
 mod trigger;
 mod vary;
 
@@ -17,6 +18,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use anyhow::Result;
+
+pub use suspects::Suspect;
 
 use crate::config::HuntConfig;
 use crate::index::Index;
@@ -46,6 +49,8 @@ struct Chase<'a> {
     config: &'a HuntConfig,
     case: &'a Case,
     judge: Judge,
+    /// APIs that are known to have the fault, and so are not tried.
+    known: &'a [String],
 }
 
 pub fn abilities(lab: &Lab) -> Abilities {
@@ -86,7 +91,8 @@ impl Hunter<'_> {
                     let Self { lab, base, index, rules, config } = *self;
                     let judge = Judge::of(&case);
                     let run = reproduce::first_run(lab, &judge, &mut case, &config.settings)?;
-                    hits = Chase { lab, base, index, rules, config, case: &case, judge }.run(&mut hunt, &run)?;
+                    hits = Chase { lab, base, index, rules, config, case: &case, judge, known: &[] }
+                        .run(&mut hunt, &run)?;
                 } else {
                     hunt.conclude(Status::Skipped, SkipReason::OtherFramework, format!("it needs {}", case.framework));
                 }

@@ -122,7 +122,7 @@ impl<'a> Chase<'a> {
         let mut ranked = Vec::from_iter(scores);
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         // The framework's own test operators fail on purpose.
-        ranked.retain(|(name, _)| !name.contains("._test_"));
+        ranked.retain(|(name, _)| !name.contains("._test_") && self.known.iter().all(|known| known != name));
         ranked.into_iter().filter_map(|(name, _)| self.index.catalogue.find(name)).collect()
     }
 

@@ -103,6 +103,7 @@ fn baseline_of(check: &Check, focus: &Call) -> Option<Baseline> {
         Check::Time { baseline, .. } => Some(baseline.clone()),
         Check::Peak { baseline, .. } | Check::Ask(baseline) => baseline.clone(),
         Check::Partner(partner) => Some(Baseline::Partner(partner.clone())),
+        Check::Related { partner, .. } => Some(Baseline::Twin(partner.clone())),
         Check::OptionNan(option) => {
             let size = focus.value(option).and_then(Value::number).map_or(1.0, |number| number.abs().max(1e-5));
             Some(Baseline::Partner(focus.with(option, Some(Value::Float(size)))))
@@ -135,6 +136,7 @@ fn template(check: &Check, focus: &Call, literals: Literals) -> (&'static str, m
         Check::Shape => plain("shape"),
         Check::Emptiness => plain("emptiness"),
         Check::Initialised => plain("initialised"),
+        Check::Repeatable => plain("repeatable"),
         Check::Unchanged => plain("unchanged"),
         Check::LostNan => plain("lost_nan"),
         Check::IsolatedNan => plain("isolated_nan"),
@@ -152,6 +154,7 @@ fn template(check: &Check, focus: &Call, literals: Literals) -> (&'static str, m
         Check::Device(device) => ("elsewhere", context! { place => dotted(device) }),
         Check::Reference(_) => ("reference", context! { imitates => focus.api.contains(".numpy.") }),
         Check::Partner(_) => plain("partner"),
+        Check::Related { in_value, .. } => ("related", context! { in_value }),
         Check::Answered { witness, by, answer } => {
             let (size, sample) = match answer {
                 Answer::Rejected => (0, None),
@@ -210,9 +213,7 @@ impl Writer<'_> {
         }
         let mut builder = String::new();
         if is_module {
-            let args = call.args.iter().filter(|arg| arg.init).map(|arg| Arg { init: false, ..arg.clone() });
-            let constructor = Call { api: call.api.clone(), form: Form::Function, args: args.collect() };
-            let built = invocation(&constructor, self.0, &mut |arg| self.0.value(&arg.value));
+            let built = invocation(&call.constructor(), self.0, &mut |arg| self.0.value(&arg.value));
             let is_torch = self.0.framework == Framework::Torch;
             let seed = if is_torch { "    torch.manual_seed(0)\n" } else { "" };
             builder = format!("@functools.cache\ndef {name}_module():\n{seed}    return {built}\n\n\n");

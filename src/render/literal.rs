@@ -66,6 +66,10 @@ impl Literals<'_> {
                 (_, Framework::Torch) => self.torch(tensor),
                 (_, Framework::Tensorflow) => self.tensorflow(tensor),
             },
+            Value::Weight(constructor, name) => {
+                let module = invocation(constructor, self, &mut |arg| self.value(&arg.value));
+                format!("(torch.manual_seed(0) and {module}).{}", dotted(name))
+            }
             Value::Made(call, item) => {
                 let made = invocation(call, self, &mut |arg| self.value(&arg.value));
                 item.map_or(made.clone(), |item| format!("{made}[{item}]"))

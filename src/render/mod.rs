@@ -6,3 +6,4 @@ pub mod python;
 pub mod reproducer;
 mod template;
 pub mod terminal;
+pub mod wire;

@@ -76,6 +76,23 @@ pub fn program(trial: &Trial) -> Program {
     Program::Parts { imports: imports(trial.framework, &trial.mode, &format!("{setup}{action}")), setup, action }
 }
 
+/// Two calls in short, with the first one's argument names for the tensors of both.
+pub fn sketch(source: &Call, target: &Call, framework: Framework) -> [String; 2] {
+    fn spelled(call: &Call, source: &Call, literals: Literals) -> String {
+        invocation(call, literals, &mut |arg| {
+            let named = source.args.iter().filter(|own| own.value == arg.value).max_by_key(|own| own.name == arg.name);
+            match (named, &arg.value) {
+                (Some(own), _) => own.name.clone(),
+                (_, Value::Made(inner, _)) => spelled(inner, source, literals),
+                (_, Value::Weight(_, name)) => format!("module.{name}"),
+                _ if !arg.value.tensors().is_empty() => arg.name.clone(),
+                _ => literals.value(&arg.value),
+            }
+        })
+    }
+    [source, target].map(|call| spelled(call, source, Literals { framework, device: None }))
+}
+
 /// The call as one expression, with each argument spelled by `spell`.
 pub(super) fn invocation<'c>(call: &'c Call, literals: Literals, spell: &mut dyn FnMut(&'c Arg) -> String) -> String {
     let mut lists: [Vec<String>; 2] = Default::default();

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::config::ContextKind;
+use crate::fuzz::{self, compare::Standing};
 use crate::index::{Neighbour, Signals, Summary};
 use crate::model::{Finding, Hunt, Mined, Report, Sibling, Status, Verdict};
+use crate::relate::{Counts, Relation};
 use crate::triage::verify::{Change, Row};
 
 /// Text from a report, without the control characters that would drive the terminal.
@@ -159,4 +161,39 @@ pub fn verified(row: &Row, width: usize) -> String {
         notes.extend(row.releases.iter().map(|observed| format!("{}: {}", observed.release, observed.detail)));
     }
     safe(format!("{:width$}  {:13}  {}", row.api, row.verdict, notes.join("; ")).trim_end())
+}
+
+pub fn relation(relation: &Relation, calls: Option<&[String; 2]>) -> String {
+    let Relation { target, equivalence, ground, inputs, .. } = relation;
+    let pair = calls.map_or(target.clone(), |calls| calls.join("  ~  "));
+    format!("{:6}  {:13}  {inputs:3} inputs  ", format!("{equivalence:?}"), format!("{ground:?}")).to_lowercase()
+        + &safe(&pair)
+}
+
+pub fn relation_counts(Counts { pairs, value_pairs, name_pairs, apis_reached }: &Counts) -> String {
+    format!(
+        "{pairs} verified pairs, {value_pairs} of them in value; {name_pairs} by names; {apis_reached} more APIs reached"
+    )
+}
+
+pub fn fuzzed(finding: &Finding, standing: Option<Standing>) -> String {
+    standing.map(|standing| format!("{:12}  ", format!("{standing:?}").to_lowercase())).unwrap_or_default()
+        + &finding_row(finding)
+}
+
+pub fn campaign(summary: &fuzz::Summary) -> String {
+    let fuzz::Summary { tally, relations, relations_demoted, apis, apis_tested, untriaged, unpropagated, .. } = summary;
+    let mut text = format!(
+        "{} tests ({}% valid) and {} checks on {apis_tested} of {apis} APIs in {:.0} CPU seconds; {relations} relations, {relations_demoted} demoted",
+        tally.tests,
+        100 * tally.tests_valid / tally.tests.max(1),
+        tally.checks,
+        tally.cpu_seconds
+    );
+    if untriaged + unpropagated > 0 {
+        text += &format!(
+            "\n{untriaged} suspects await triage and {unpropagated} findings propagation; the same command goes on with them"
+        );
+    }
+    text
 }

@@ -1,11 +1,15 @@
 //! Findings on disk. The only module that knows sled.
 
+mod transfer;
+
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+pub use transfer::read_export;
 
 use crate::error::BadInput;
 use crate::model::Finding;
@@ -53,32 +57,65 @@ impl Store {
         self.findings.iter().values().map(|bytes| self.decode(&bytes?)).collect()
     }
 
-    /// The one finding whose id starts with `prefix`.
+    /// The one finding that has an id which starts with `prefix`.
     pub fn finding(&self, prefix: &str) -> Result<Finding> {
-        let mut found = self.findings.scan_prefix(prefix).values();
+        if let Some(exact) = self.findings.get(prefix)? {
+            return self.decode(&exact);
+        }
+        let mut found = self.findings()?.into_iter().filter(|finding| finding.ids().any(|id| id.starts_with(prefix)));
         match (found.next(), found.next()) {
-            (Some(only), None) => self.decode(&only?),
+            (Some(only), None) => Ok(only),
             (None, _) => bail!(BadInput(format!("no finding {prefix} in {}", self.folder.display()))),
             _ => bail!(BadInput(format!("more than one finding starts with {prefix}"))),
         }
     }
 
     /// Stores `finding`, or adds it to the one that it matches. Returns the id that it has now.
-    pub fn add(&self, mut finding: Finding) -> Result<String> {
+    pub fn add(&self, finding: Finding) -> Result<String> {
+        self.insert(finding, Finding::absorb)
+    }
+
+    /// The same for a finding from another state, whose id stays valid.
+    pub fn merge(&self, finding: Finding) -> Result<String> {
+        self.insert(finding, Finding::unite)
+    }
+
+    fn insert(&self, mut finding: Finding, join: fn(&mut Finding, Finding)) -> Result<String> {
         let _writing = self.writing.lock().expect("no holder panics");
-        match self.findings()?.into_iter().find(|known| known.matches(&finding)) {
-            Some(known) => {
-                let new = std::mem::replace(&mut finding, known);
-                finding.absorb(new);
-            }
-            None => {
-                while self.findings.contains_key(&finding.id)? {
-                    finding.renumber();
-                }
-            }
+        let (mut alike, others): (Vec<_>, Vec<_>) =
+            self.findings()?.into_iter().partition(|known| known.matches(&finding));
+        while alike.is_empty() && others.iter().flat_map(Finding::ids).any(|id| *id == finding.id) {
+            finding.renumber();
         }
-        self.put(&finding)?;
+        let mut batch = sled::Batch::default();
+        if !alike.is_empty() {
+            let new = std::mem::replace(&mut finding, alike.remove(0));
+            join(&mut finding, new);
+        }
+        // It shows that these have one cause too.
+        for bridged in alike {
+            batch.remove(bridged.id.as_str());
+            finding.unite(bridged);
+        }
+        batch.insert(finding.id.as_str(), serde_json::to_vec(&Record { format: FORMAT, body: &finding })?);
+        self.findings.apply_batch(batch)?;
+        self.findings.flush()?;
         Ok(finding.id)
+    }
+
+    /// What a long run last saved under `name`. One that cannot be read costs only that run's progress.
+    pub fn checkpoint<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let bytes = std::fs::read(self.folder.join("campaigns").join(name)).ok()?;
+        self.decode(&bytes).inspect_err(|error| tracing::warn!("starting the campaign anew: {error}")).ok()
+    }
+
+    pub fn write_checkpoint(&self, name: &str, body: &impl Serialize) -> Result<()> {
+        let folder = self.folder.join("campaigns");
+        std::fs::create_dir_all(&folder)?;
+        let draft = folder.join(format!("{name}.new"));
+        std::fs::write(&draft, serde_json::to_vec(&Record { format: FORMAT, body })?)
+            .and_then(|()| std::fs::rename(&draft, folder.join(name)))
+            .with_context(|| format!("cannot write in {}", folder.display()))
     }
 
     /// Writes `finding` over the one with its id.

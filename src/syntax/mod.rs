@@ -1,11 +1,13 @@
 //! Python source as facts with byte ranges. The only module that knows tree-sitter.
 
+mod expression;
 mod lines;
 mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+pub use expression::expression;
 pub use lines::logical_line_end;
 
 pub type Span = Range<usize>;

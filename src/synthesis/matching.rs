@@ -85,7 +85,7 @@ fn weight(donor: &Donor, param: &Param, usual: Option<&Value>, place: usize) -> 
     2.0 * name + 2.0 * fit + 0.5 * nearness + f64::from(!is_option) - 0.5 * f64::from(!donor.given)
 }
 
-fn name_likeness(a: &str, b: &str) -> f64 {
+pub(super) fn name_likeness(a: &str, b: &str) -> f64 {
     let plain = |name: &str| name.trim_matches('_').trim_end_matches('s').to_lowercase();
     let (a, b) = (plain(a), plain(b));
     if a == b {

@@ -4,8 +4,11 @@ pub mod binding;
 mod guess;
 mod matching;
 mod rank;
+mod recipe;
 pub mod repair;
 pub mod search;
+
+pub use recipe::Recipe;
 
 use crate::model::{Api, Call, Form, Kind, Param, Passing, Signature, Value};
 
@@ -61,6 +64,11 @@ pub fn drafts<'a>(source: &Call, source_api: &Api, target: &'a Api, example: Opt
     }
     drafts.sort_by_key(|(score, _)| -score);
     drafts.into_iter().take(MOST_OVERLOADS).map(|(_, draft)| draft).collect()
+}
+
+/// An ordinary value for a parameter that `call` leaves out.
+pub fn usual(param: &Param, call: &Call, api: &Api) -> Option<Value> {
+    guess::value(param, call, api, rank::dimensions(&api.name))
 }
 
 /// Calls made from nothing but `api`'s signatures.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::model::{Call, Pass, Setup, Tensor, Trial, Value};
+use crate::model::{Call, Check, Pass, Setup, Tensor, Trial, Value};
 use crate::syntax::Script;
 
 /// Scripts that are run to shorten one.
@@ -27,7 +27,11 @@ pub fn minimise(
     let mut refused: Vec<Vec<Step>> = vec![Vec::new(); trials.len()];
     for _ in 0..budget.rounds {
         let mut proposed: Vec<(usize, Step, Call)> = Vec::new();
-        for (at, trial) in trials.iter().enumerate().filter(|(_, trial)| trial.setup == Setup::Values) {
+        for (at, trial) in trials
+            .iter()
+            .enumerate()
+            .filter(|(_, trial)| trial.setup == Setup::Values && !trial.check.as_ref().is_some_and(Check::is_tailored))
+        {
             let untried = steps(&trial.focus, budget.shapes).into_iter().filter(|step| !refused[at].contains(step));
             let calls = untried.map(|step| (at, step.applied_to(&trial.focus), step));
             proposed.extend(

@@ -66,13 +66,15 @@ pub struct Row {
 /// How each of the finding's APIs fares in `lab`. The finding's history learns of it.
 pub fn observe(lab: &Lab, finding: &mut Finding) -> Result<Vec<Observed>> {
     let symptom = &finding.symptom;
-    parallel_map(finding.affected.iter_mut(), lab.workers(), |affected| {
-        let (state, detail) = state(lab, affected, symptom)?;
-        if state != State::Unknown {
-            affected.note(Sighting { clean: state == State::Passes, ..super::sighting(lab) });
-        }
-        Ok(Observed { release: lab.release.to_string(), state, detail })
-    })
+    parallel_map(finding.affected.iter_mut(), lab.workers(), |affected| observe_one(lab, affected, symptom))
+}
+
+pub fn observe_one(lab: &Lab, affected: &mut Affected, symptom: &Symptom) -> Result<Observed> {
+    let (state, detail) = state(lab, affected, symptom)?;
+    if state != State::Unknown {
+        affected.note(Sighting { clean: state == State::Passes, ..super::sighting(lab) });
+    }
+    Ok(Observed { release: lab.release.to_string(), state, detail })
 }
 
 fn state(lab: &Lab, affected: &Affected, symptom: &Symptom) -> Result<(State, String)> {

@@ -32,7 +32,7 @@ pub fn fitted(trial: &Trial, check: &Check) -> Option<Trial> {
         Check::Unchanged => !call.is_in_place(),
         _ => true,
     };
-    (applies && !is_by_design(check, &call.api)).then(|| Trial {
+    (applies && !is_by_design(check, &call)).then(|| Trial {
         focus: call,
         check: Some(check.clone()),
         repeated: false,
@@ -40,14 +40,11 @@ pub fn fitted(trial: &Trial, check: &Check) -> Option<Trial> {
     })
 }
 
-fn is_by_design(check: &Check, api: &str) -> bool {
-    let name = leaf(api);
-    let draws = pattern!(
-        r"(?i)rand|dropout|bernoulli|normal_?$|uniform|poisson_?$|multinomial|shuffle|sample(r|d.*)?$|rrelu|gumbel|noise|(^|_)empty|^new$"
-    );
+fn is_by_design(check: &Check, call: &Call) -> bool {
+    let name = leaf(&call.api);
     match check {
         _ if check.witness() == Witness::Cost => false,
-        _ if draws.is_match(name) || api.contains(".random.") || api.contains(".init.") => true,
+        _ if call.draws() || pattern!(r"(?i)(^|_)empty|^new$").is_match(name) => true,
         // These skip NaN, give it a place in an order, or choose between operands.
         Check::LostNan => pattern!(
             r"(?i)nan|^fm(ax|in)|sort|top_?k|kth|nth|median|mode$|quantile|unique|where|select|quant|hist|non_?max|backward|grad|backprop"

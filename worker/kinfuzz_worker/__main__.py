@@ -1,6 +1,7 @@
 """Entry point: `probe`, or `serve FRAMEWORK [PLUGIN...]`."""
 
 import importlib
+import os
 import sys
 
 
@@ -17,6 +18,8 @@ def main() -> None:
     adapter = importlib.import_module(f"{__package__}.{sys.argv[2]}_adapter").ADAPTER
     for plugin in sys.argv[3:]:
         importlib.import_module(plugin)
+    if "KINFUZZ_PRELOAD" in os.environ:
+        adapter.preload()
     server.serve(control, adapter)
 
 

@@ -63,6 +63,38 @@ class Adapter(ABC):
     def twins(self, name: str, target: Any) -> list[Any]:
         """Other objects through which the framework itself reaches the API."""
 
+    @abstractmethod
+    def preload(self) -> None:
+        """Import what the framework would otherwise import in the middle of a call."""
+
+    @abstractmethod
+    def tensor(self, dtype: str, shape: list[int], elements: list[Any]) -> Any:
+        """A dense tensor."""
+
+    @abstractmethod
+    def copy(self, tensor: Any, requires_grad: bool, device: str | None) -> Any:
+        """The tensor for one call, which may change it."""
+
+    @abstractmethod
+    def seed(self, draws: bool) -> None:
+        """Put the generators back. Unless the next call `draws`, only those that are quick to."""
+
+    @abstractmethod
+    def on_device(self, function: Any, device: str) -> Any:
+        """The function or module, so that it computes on `device`."""
+
+    @abstractmethod
+    def with_backward(self, function: Any) -> Any:
+        """The function, followed by a backward pass."""
+
+    @abstractmethod
+    def describe(self, value: Any) -> Json | None:
+        """The dtype and shape of `value`, if it is a tensor."""
+
+    @abstractmethod
+    def array(self, tensor: Any) -> Any:
+        """The elements, for NumPy."""
+
     def resolve(self, name: str) -> Any:
         target: Any = self.root
         for part in name.split(".")[1:]:

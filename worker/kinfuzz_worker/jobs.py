@@ -16,7 +16,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import catalogue, confine
+from . import calls, catalogue, confine
 from .adapter import Adapter
 from .recorder import Recorder
 
@@ -164,5 +164,6 @@ JOBS: dict[str, Callable[[Job, Adapter, Channel], None]] = {
     "fresh": fresh,
     "script": script,
     "batch": batch,
+    "cases": calls.run,
     "catalogue": list_apis,
 }

@@ -9,12 +9,25 @@ import os
 import select
 import signal
 import socket
+import time
 import traceback
+from collections.abc import Iterator
 
 from . import jobs
 from .adapter import Adapter
 
 PR_SET_CHILD_SUBREAPER = 36
+
+
+def own_seconds() -> Iterator[float]:
+    """The server's CPU time between one reading and the next, which goes into forking."""
+    last = time.process_time()
+    while True:
+        before, last = last, time.process_time()
+        yield last - before
+
+
+OWN_SECONDS = own_seconds()
 
 
 def take_control() -> socket.socket:
@@ -81,9 +94,10 @@ def reap(status_of: dict[int, int]) -> None:
             if pid in status_of:
                 # Before reaping, while no other process can have this id.
                 kill_group(pid)
-            _, status = os.waitpid(pid, 0)
+            _, status, usage = os.wait4(pid, 0)
             if pid in status_of:
                 fd = status_of.pop(pid)
                 with contextlib.suppress(BrokenPipeError):
-                    os.write(fd, b"%d" % os.waitstatus_to_exitcode(status))
+                    seconds = usage.ru_utime + usage.ru_stime + next(OWN_SECONDS)
+                    os.write(fd, b"%d %f" % (os.waitstatus_to_exitcode(status), seconds))
                 os.close(fd)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import random
 import re
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context
 from tensorflow.python.framework import op_callbacks, op_def_registry
@@ -106,6 +108,47 @@ class TensorFlow(Adapter):
                 for plane in xplane_pb2.XSpace.FromString(path.read_bytes()).planes:
                     if plane.name.startswith("/device:"):
                         names.update(event.name for event in plane.event_metadata.values())
+
+    def preload(self) -> None:
+        """Keras is loaded with this module."""
+
+    def tensor(self, dtype: str, shape: list[int], elements: list[Any]) -> Any:
+        return tf.constant(np.array(elements, tf.as_dtype(dtype).as_numpy_dtype).reshape(shape))
+
+    def copy(self, tensor: Any, requires_grad: bool, device: str | None) -> Any:
+        return tensor
+
+    def seed(self, draws: bool) -> None:
+        # Keras takes its layers' seeds from Python's generator.
+        random.seed(0)
+        if draws:
+            tf.random.set_seed(0)
+
+    def on_device(self, function: Any, device: str) -> Any:
+        def placed(*args: Any, **options: Any) -> Any:
+            with tf.device(f"/{device.replace('cuda', 'gpu').upper()}:0"):
+                return function(*args, **options)
+
+        return placed
+
+    def with_backward(self, function: Any) -> Any:
+        def both(*args: Any, **options: Any) -> Any:
+            tensors = [arg for arg in (*args, *options.values()) if isinstance(arg, tf.Tensor)]
+            watched = [tensor for tensor in tensors if tensor.dtype.is_floating or tensor.dtype.is_complex]
+            with tf.GradientTape() as tape:
+                tape.watch(watched)
+                result = function(*args, **options)
+            tape.gradient(result, watched)
+            return result
+
+        return both
+
+    def describe(self, value: Any) -> Json | None:
+        return {"dtype": value.dtype.name, "shape": value._shape_tuple()} if hasattr(value, "_numpy") else None
+
+    def array(self, tensor: Any) -> Any:
+        array = tensor._numpy()
+        return array.astype("float32") if tensor.dtype is tf.bfloat16 else array
 
     def reset(self) -> None:
         # The switch to graph mode cannot be undone through the public API.

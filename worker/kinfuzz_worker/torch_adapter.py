@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import inspect
 import os
 import sys
@@ -15,6 +16,8 @@ import torch
 
 from . import signatures, values
 from .adapter import Adapter, Json, Signature
+
+THREADS = int(os.environ.get("OMP_NUM_THREADS", "1"))
 
 
 class Torch(Adapter):
@@ -91,7 +94,47 @@ class Torch(Adapter):
             yield names
         names.update(event.name for event in profile.events() if event.device_type.name != "CPU")
 
+    def preload(self) -> None:
+        for module in ("torch.fx.experimental.symbolic_shapes", "torch._dynamo"):
+            with contextlib.suppress(Exception):
+                importlib.import_module(module)
+
+    def tensor(self, dtype: str, shape: list[int], elements: list[Any]) -> Any:
+        return torch.tensor(elements, dtype=getattr(torch, dtype)).reshape(shape)
+
+    def copy(self, tensor: Any, requires_grad: bool, device: str | None) -> Any:
+        tensor = tensor.to(device, copy=True) if device else tensor.clone()
+        return tensor.requires_grad_() if requires_grad else tensor
+
+    def seed(self, draws: bool) -> None:
+        torch.default_generator.manual_seed(0)
+
+    def on_device(self, function: Any, device: str) -> Any:
+        return function.to(device) if isinstance(function, torch.nn.Module) else function
+
+    def with_backward(self, function: Any) -> Any:
+        def both(*args: Any, **options: Any) -> Any:
+            result = function(*args, **options)
+            (result[0] if isinstance(result, tuple) else result).sum().backward()
+            return result
+
+        return both
+
+    def describe(self, value: Any) -> Json | None:
+        if not isinstance(value, torch.Tensor):
+            return None
+        strides = value.stride() if value.layout is torch.strided else ()
+        return {"dtype": str(value.dtype), "shape": value.shape, "strides": strides}
+
+    def array(self, tensor: Any) -> Any:
+        try:
+            return tensor.numpy()
+        except (TypeError, RuntimeError):
+            return as_array(tensor.detach())
+
     def reset(self) -> None:
+        if torch.get_num_threads() != THREADS:
+            torch.set_num_threads(THREADS)
         torch.set_grad_enabled(True)
         if torch.get_default_dtype() != torch.float32:
             torch.set_default_dtype(torch.float32)
@@ -121,12 +164,15 @@ def encode_tensor(tensor: Any) -> Json | None:
         plain = plain.to_dense()
     elif not tensor.is_contiguous() and 0 not in tensor.stride():
         traits["layout"] = {"strided": list(tensor.stride())}
-    plain = plain.cpu().resolve_conj().resolve_neg()
+    return values.tensor(str(tensor.dtype).removeprefix("torch."), tensor.shape, as_array(plain), **traits)
+
+
+def as_array(tensor: Any) -> Any:
+    plain = tensor.cpu().resolve_conj().resolve_neg()
     try:
-        array = plain.numpy()
+        return plain.numpy()
     except TypeError:
-        array = (plain.to(torch.complex64) if plain.is_complex() else plain.float()).numpy()
-    return values.tensor(str(tensor.dtype).removeprefix("torch."), tensor.shape, array, **traits)
+        return (plain.to(torch.complex64) if plain.is_complex() else plain.float()).numpy()
 
 
 @functools.cache

@@ -29,7 +29,11 @@ impl Gatherer<'_> {
                 mine::examples(docstring).into_iter().filter(|step| !is_costly.is_match(step)).collect();
             (!steps.is_empty()).then(|| Snippet { steps, ..Snippet::default() })
         };
-        let snippets: Vec<Snippet> = docstrings.iter().filter(|(api, _)| in_scope(api)).filter_map(example).collect();
+        let snippets: Vec<Snippet> = docstrings
+            .iter()
+            .filter(|(api, doc)| (doc.contains(">>>") || doc.contains("```")) && in_scope(api))
+            .filter_map(example)
+            .collect();
         self.record("running docstring examples", "", &snippets, SNIPPETS_PER_CHILD, self.lab.time_limit(false) / 10)
     }
 

@@ -1,0 +1,81 @@
+//! All that a run must keep in order to go on after a kill.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::subject::Subject;
+use super::turn::{Harvest, Lethal};
+use crate::model::{Symptom, Trial};
+use crate::propagate::Suspect;
+
+/// How often one API's symptom may fail triage before it is ignored.
+const MOST_ATTEMPTS: u8 = 3;
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Tally {
+    /// Inputs run on a pair, or on an API that has no partner for them.
+    pub tests: u64,
+    /// Those whose input the source API accepted.
+    pub tests_valid: u64,
+    /// Runs of single-API witnesses.
+    pub checks: u64,
+    /// Processes lost to a crash or a limit.
+    pub deaths: u64,
+    /// Of kinfuzz and its workers, triage aside.
+    pub cpu_seconds: f64,
+    pub triage_cpu_seconds: f64,
+}
+
+impl Tally {
+    pub(super) fn count(&mut self, tests: usize, is_valid: bool, died: bool) {
+        self.tests += tests as u64;
+        self.tests_valid += if is_valid { tests as u64 } else { 0 };
+        self.deaths += u64::from(died);
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Campaign {
+    pub subjects: BTreeMap<String, Subject>,
+    pub lethal: Lethal,
+    pub tally: Tally,
+    /// Of the present run; 0 once it has used all its time.
+    pub seconds_spent: f64,
+    /// Suspects that wait for triage, by API and symptom.
+    pub pending: BTreeMap<String, Suspect>,
+    attempts: BTreeMap<String, u8>,
+    /// Confirmed trials whose siblings have not been tried, by finding.
+    pub unspread: BTreeMap<String, (Trial, Symptom)>,
+    pub findings: BTreeSet<String>,
+}
+
+impl Campaign {
+    pub fn take_in(&mut self, Harvest { tally, suspects, lethal, .. }: Harvest) {
+        self.tally.tests += tally.tests;
+        self.tally.tests_valid += tally.tests_valid;
+        self.tally.checks += tally.checks;
+        self.tally.deaths += tally.deaths;
+        self.lethal.extend(lethal);
+        for (suspect, symptom) in suspects {
+            let Trial { focus, check, .. } = &suspect.trial;
+            let fault =
+                symptom.map(|symptom| symptom.to_string()).or(check.as_ref().map(|check| check.witness().to_string()));
+            let key = format!("{} {}", focus.api, fault.unwrap_or_default());
+            if self.attempts.get(&key).is_none_or(|attempts| *attempts < MOST_ATTEMPTS) {
+                let size =
+                    |suspect: &Suspect| suspect.trial.focus.tensors().iter().map(|tensor| tensor.size()).sum::<i64>();
+                let known = self.pending.entry(key).or_insert_with(|| suspect.clone());
+                if size(&suspect) < size(known) / 4 {
+                    *known = suspect;
+                }
+            }
+        }
+    }
+
+    /// Records what triage made of a suspect. Once it is confirmed, its like is ignored.
+    pub fn settle(&mut self, key: &str, is_confirmed: bool) {
+        self.pending.remove(key);
+        *self.attempts.entry(key.to_owned()).or_default() += if is_confirmed { MOST_ATTEMPTS } else { 1 };
+    }
+}

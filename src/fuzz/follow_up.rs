@@ -1,0 +1,103 @@
+//! Turns a campaign's suspects into findings, and carries those to siblings, until a time.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::Fuzzer;
+use super::campaign::Campaign;
+use crate::index::operator;
+use crate::lab::parallel_map;
+use crate::model::{Affected, Check, Finding, Severity, Symptom};
+use crate::propagate::Suspect;
+use crate::render::terminal;
+
+/// Checks that share one new interpreter.
+const CHECKS_TOGETHER: usize = 40;
+pub(super) const SOURCE: &str = "fuzz";
+
+impl Fuzzer<'_> {
+    pub(super) fn triage(&self, campaign: &Mutex<Campaign>, until: Instant) -> Result<()> {
+        let lock = || campaign.lock().expect("no holder panics");
+        let mut pending: Vec<(String, Suspect)> = lock().pending.clone().into_iter().collect();
+        // Public APIs first, and one form of each operator before a second.
+        let mut seen = HashSet::new();
+        pending.sort_by_key(|(_, suspect)| self.is_private(&suspect.trial.focus.api));
+        pending.sort_by_cached_key(|(key, suspect)| {
+            let api = &suspect.trial.focus.api;
+            let is_repeat = !seen.insert((operator(api), key[api.len()..].to_owned()));
+            (self.is_private(api), is_repeat)
+        });
+        let (checks, crashes): (Vec<_>, Vec<_>) =
+            pending.iter().partition(|(_, suspect)| suspect.trial.check.is_some());
+        let units = checks.chunks(CHECKS_TOGETHER).chain(crashes.chunks(1));
+        let settle = |unit: &[&(String, Suspect)]| {
+            let suspects: Vec<&Suspect> = unit.iter().map(|(_, suspect)| suspect).collect();
+            for ((key, _), hit) in unit.iter().zip(self.hunter.confirm(&suspects)?) {
+                let is_confirmed = hit.is_some();
+                if let Some((symptom, affected)) = hit {
+                    let (origin, trial) = (affected.api.clone(), affected.trial.clone());
+                    let is_aside = affected.set_aside.is_some();
+                    let (id, is_new) = self.record(campaign, symptom.clone(), &origin, affected)?;
+                    // A partner belongs to one API, and each sibling has its own.
+                    let trial = trial
+                        .filter(|trial| is_new && !is_aside && !matches!(trial.check, Some(Check::Related { .. })));
+                    lock().unspread.extend(trial.map(|trial| (id, (trial, symptom))));
+                }
+                lock().settle(key, is_confirmed);
+            }
+            Ok(())
+        };
+        parallel_map(units.take_while(|_| Instant::now() < until), self.lab.workers(), settle).map(drop)
+    }
+
+    /// Propagates findings as a report would be, the gravest first.
+    pub(super) fn spread(&self, campaign: &Mutex<Campaign>, until: Instant) -> Result<()> {
+        let lock = || campaign.lock().expect("no holder panics");
+        let waiting = lock().unspread.clone();
+        let mut due = Vec::new();
+        for (id, (trial, symptom)) in waiting {
+            due.push((self.store.finding(&id)?, id, trial, symptom));
+        }
+        due.sort_by_key(|(finding, ..)| finding.severity);
+        let spread = |(finding, id, trial, symptom): (Finding, String, _, _)| {
+            let known: Vec<String> = finding.affected.iter().map(|affected| affected.api.clone()).collect();
+            for (seen, affected) in self.hunter.spread(&trial, &symptom, &known)? {
+                let origin = if seen == symptom { trial.focus.api.clone() } else { affected.api.clone() };
+                let key = format!("{} {seen}", affected.api);
+                self.record(campaign, seen, &origin, affected)?;
+                lock().settle(&key, true);
+            }
+            lock().unspread.remove(&id);
+            Ok(())
+        };
+        parallel_map(due.into_iter().take_while(|_| Instant::now() < until), self.lab.workers(), spread).map(drop)
+    }
+
+    /// Stores a hit under its root cause. Returns that finding's id, and whether it is new to the campaign.
+    fn record(
+        &self,
+        campaign: &Mutex<Campaign>,
+        symptom: Symptom,
+        origin: &str,
+        affected: Affected,
+    ) -> Result<(String, bool)> {
+        // The forms of an operator share its faults, and an assert names its own place.
+        let origin = if matches!(symptom, Symptom::InternalAssert(_)) { String::new() } else { operator(origin) };
+        let (api, script) = (affected.api.clone(), affected.reproducer.clone());
+        let mut finding = Finding::new(self.lab.release.framework, symptom, &origin, SOURCE, vec![affected]);
+        finding.id = self.store.add(finding.clone())?;
+        self.store.write_script(&finding.id, &api, &script)?;
+        let is_new = campaign.lock().expect("no holder panics").findings.insert(finding.id.clone());
+        if is_new && finding.severity != Severity::SetAside {
+            tracing::info!("{}", terminal::finding_row(&finding));
+        }
+        Ok((finding.id, is_new))
+    }
+
+    fn is_private(&self, api: &str) -> bool {
+        self.index.catalogue.find(api).is_some_and(|api| api.private)
+    }
+}

@@ -1,0 +1,114 @@
+//! Gives APIs their turns until a time, the least served first.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::Fuzzer;
+use super::campaign::Campaign;
+use super::turn::{Harvest, Turn};
+use crate::lab::parallel_map;
+use crate::model::{Api, Framework, Symptom};
+use crate::witness::screen;
+
+/// A child's start costs tens to hundreds of milliseconds, so it gets this many seconds of work.
+const SECONDS_PER_CHILD: f64 = 1.0;
+const MOST_TURNS_PER_CHILD: usize = 60;
+/// With so many deaths a turn ends.
+const MOST_DEATHS: usize = 3;
+
+impl Fuzzer<'_> {
+    pub(super) fn search(
+        &self,
+        campaign: &Mutex<Campaign>,
+        until: Instant,
+        report: &(dyn Fn(&Campaign) + Sync),
+    ) -> Result<()> {
+        let lock = || campaign.lock().expect("no holder panics");
+        let busy: Mutex<Vec<&str>> = Mutex::default();
+        let work = |_| {
+            while Instant::now() < until {
+                let (apis, subjects, lethal) = {
+                    let (campaign, mut busy) = (lock(), busy.lock().expect("no holder panics"));
+                    let apis = self.due(&campaign, &busy);
+                    busy.extend(apis.iter().map(|api| api.name.as_str()));
+                    let subjects: Vec<_> =
+                        apis.iter().map(|api| campaign.subjects.get(&api.name).cloned().unwrap_or_default()).collect();
+                    (apis, subjects, campaign.lethal.clone())
+                };
+                if apis.is_empty() {
+                    break;
+                }
+                let (turns, cases): (Vec<Turn>, Vec<_>) =
+                    apis.iter().zip(subjects).map(|(api, subject)| Turn::new(self, api, subject, &lethal)).unzip();
+                let cases: Vec<_> = cases.into_iter().flatten().collect();
+                let runs = self.lab.cases(&cases, doomed(&turns, until))?;
+                let mut harvest = Harvest::default();
+                let mut start = 0;
+                let finish = |turn: Turn| {
+                    let own = start..start + turn.inputs.len();
+                    start = own.end;
+                    (turn.api.name.clone(), turn.finish(&cases[own.clone()], &runs[own], &mut harvest))
+                };
+                let subjects: Vec<_> = turns.into_iter().map(finish).collect();
+                self.run_probes(&mut harvest)?;
+
+                let mut campaign = lock();
+                campaign.subjects.extend(subjects);
+                campaign.take_in(harvest);
+                busy.lock().expect("no holder panics").retain(|name| apis.iter().all(|api| api.name != *name));
+                report(&campaign);
+            }
+            Ok(())
+        };
+        parallel_map(0..self.lab.workers(), self.lab.workers(), work).map(drop)
+    }
+
+    /// The APIs that share the next child.
+    fn due(&self, campaign: &Campaign, busy: &[&str]) -> Vec<&Api> {
+        let is_torch = self.lab.release.framework == Framework::Torch;
+        let standing = |api: &Api| {
+            campaign.subjects.get(&api.name).map_or((0.0, 0.05), |subject| (subject.served, subject.seconds))
+        };
+        let mut free: Vec<_> =
+            self.apis.iter().filter(|api| !busy.contains(&&*api.name)).map(|api| (standing(api), *api)).collect();
+        free.sort_by(|a, b| a.0.0.total_cmp(&b.0.0));
+        let mut left = if is_torch { SECONDS_PER_CHILD } else { 3.0 * SECONDS_PER_CHILD };
+        let fits = |((_, seconds), _): &((f64, f64), &Api)| {
+            left -= seconds;
+            left + seconds > 0.0
+        };
+        let share = MOST_TURNS_PER_CHILD.min(self.apis.len().div_ceil(self.lab.workers()));
+        free.into_iter().take_while(fits).take(share).map(|(_, api)| api).collect()
+    }
+
+    fn run_probes(&self, harvest: &mut Harvest) -> Result<()> {
+        let probes = std::mem::take(&mut harvest.probes);
+        let opinions = screen(self.lab, &probes.iter().map(|probe| probe.trial.clone()).collect::<Vec<_>>())?;
+        harvest.tally.checks += probes.len() as u64;
+        for (probe, opinion) in probes.into_iter().zip(opinions) {
+            if let Some(symptom @ Symptom::Wrong { .. }) = opinion.symptom() {
+                harvest.suspects.push((probe, Some(symptom.clone())));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// After a death, skips the API's inputs that end with the same move, or all of them if it keeps
+/// dying. Past the time, it skips everything.
+fn doomed<'t>(turns: &'t [Turn], until: Instant) -> impl FnMut(usize, usize) -> bool + 't {
+    let inputs: Vec<_> =
+        turns.iter().enumerate().flat_map(|(at, turn)| turn.inputs.iter().map(move |(input, _)| (at, input))).collect();
+    let mut deaths: HashMap<usize, Vec<usize>> = HashMap::new();
+    let grace = std::time::Duration::from_secs(3);
+    move |dead, later| {
+        let ((turn, fatal), (other, input)) = (inputs[dead], inputs[later]);
+        let known = deaths.entry(turn).or_default();
+        known.extend((known.last() != Some(&dead)).then_some(dead));
+        let repeats = fatal.moves.last().is_some_and(|last| input.moves.contains(last));
+        (turn == other && (repeats || known.len() >= MOST_DEATHS)) || Instant::now() > until + grace
+    }
+}

@@ -1,0 +1,117 @@
+//! What a campaign has learnt about one API, and the inputs that it gets next.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use fastrand::Rng;
+use serde::{Deserialize, Serialize};
+
+use super::mutate::{Change, Input, Move, Mutator};
+use super::oracle::Bond;
+use crate::lab::protocol::Reply;
+use crate::model::Call;
+
+/// These bound a subject's memory, however long a campaign runs.
+const MOST_KEPT: usize = 12;
+const MOST_REMEMBERED: usize = 400;
+const MOST_MOVES: usize = 4;
+/// Keeping a slower input would slow all that are made from it.
+const SLOW_SECONDS: f64 = 0.02;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Subject {
+    pub turns: u64,
+    /// The time that it has had, over how promising it was. The lowest goes next.
+    pub served: f64,
+    /// What its last turn took.
+    pub seconds: f64,
+    /// Its relations' records, by target.
+    pub bonds: BTreeMap<String, Bond>,
+    /// Valid mutants that reached a new outcome.
+    kept: Vec<Input>,
+    outcomes: BTreeSet<u32>,
+    probed: BTreeSet<u32>,
+    records: BTreeMap<String, BTreeMap<Change, Record>>,
+}
+
+/// How one move has fared: tries, and those that were valid, new and fatal.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+struct Record(f32, f32, f32, f32);
+
+/// Whether `set` had room for `item`, and lacked it.
+fn remember(set: &mut BTreeSet<u32>, item: impl Hash) -> bool {
+    let mut hasher = DefaultHasher::new();
+    item.hash(&mut hasher);
+    set.len() < MOST_REMEMBERED && set.insert(hasher.finish() as u32)
+}
+
+impl Subject {
+    /// `count` inputs, which the seeds themselves lead in the first turn.
+    pub fn inputs(&self, mutator: &Mutator, seeds: &[&Call], count: usize, rng: &mut Rng) -> Vec<Input> {
+        let seed = |(seed, call): (usize, &&Call)| Input { call: (*call).clone(), seed, moves: Vec::new() };
+        let seeds: Vec<Input> = seeds.iter().enumerate().map(seed).collect();
+        let mut inputs = if self.turns == 0 { seeds.clone() } else { Vec::new() };
+        let is_wanted = |chosen: &Move, rng: &mut Rng| rng.f32() < self.appeal(chosen);
+        for _ in 0..30 * count {
+            let kept = rng.choice(&self.kept).filter(|kept| kept.seed < seeds.len() && rng.bool());
+            let Some(parent) = kept.or_else(|| rng.choice(&seeds)).filter(|_| inputs.len() < count) else { break };
+            let Some(mut input) = mutator.mutated(parent, rng, is_wanted) else { continue };
+            // Some faults need two things wrong at once, of which either alone is refused.
+            for _ in 0..if rng.u8(..5) == 0 { 3 } else { 0 } {
+                if let Some(further) = mutator.mutated(&input, rng, is_wanted) {
+                    input = further;
+                    break;
+                }
+            }
+            inputs.push(input);
+        }
+        inputs
+    }
+
+    /// The chance of making a move that was drawn.
+    fn appeal(&self, chosen: &Move) -> f32 {
+        let record = self.records.get(&chosen.argument).and_then(|changes| changes.get(&chosen.change));
+        let Record(tried, valid, new, fatal) = record.copied().unwrap_or_default();
+        let promise = (0.5 * valid + new + 1.0) / (tried + 1.0);
+        // It killed the process; what that shows is known.
+        if fatal >= 1.0 { 0.0 } else { promise.max(0.1) }
+    }
+
+    /// Takes in how the API answered `input`; `None` is a death. Returns whether that was news.
+    pub fn learn(&mut self, input: &Input, reply: Option<&Reply>, seconds: f64, rng: &mut Rng) -> bool {
+        let last = input.moves.last();
+        let is_new = match reply {
+            Some(Reply::Returned(result)) => {
+                remember(&mut self.outcomes, (last, &result.dtype, result.shape.len(), result.shape.contains(&0)))
+            }
+            Some(Reply::Raised(error)) => {
+                let words: String = error.message.chars().filter(|c| c.is_alphabetic()).take(28).collect();
+                error.name != "TypeError" && remember(&mut self.outcomes, words)
+            }
+            _ => false,
+        };
+        let is_valid = matches!(reply, Some(Reply::Returned(_)));
+        for (at, made) in input.moves.iter().rev().enumerate() {
+            let record = self.records.entry(made.argument.clone()).or_default().entry(made.change).or_default();
+            if at == 0 {
+                record.0 += 1.0;
+                record.1 += f32::from(is_valid);
+                record.2 += f32::from(is_new);
+            }
+            // A move that came with others shares the blame.
+            record.3 += if reply.is_none() { 1.0 / input.moves.len() as f32 } else { 0.0 };
+        }
+        if is_new && is_valid && (1..MOST_MOVES).contains(&input.moves.len()) && seconds < SLOW_SECONDS {
+            if self.kept.len() == MOST_KEPT {
+                self.kept.swap_remove(rng.usize(..MOST_KEPT));
+            }
+            self.kept.push(input.clone());
+        }
+        is_new
+    }
+
+    /// Whether this is the first time that `question` is asked.
+    pub fn is_unasked(&mut self, question: impl Hash) -> bool {
+        remember(&mut self.probed, question)
+    }
+}

@@ -1,0 +1,86 @@
+//! Thousands of calls in one child. A death costs the case in flight, and no other.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Lab;
+use super::protocol::{Event, Job, Reply};
+use crate::model::{Framework, Limit, Outcome, Settings};
+use crate::render::wire::{self, Step};
+
+/// Tells a fork server to import now what the framework would import in the middle of a call.
+const PRELOAD: &str = "KINFUZZ_PRELOAD";
+/// For a call that waits instead of computing.
+const WALL_TIME: Duration = Duration::from_secs(4);
+/// After a death the rest is sent again, so a child gets no more than this.
+const MOST_BYTES: usize = 4 << 20;
+
+/// How one case went.
+#[derive(Debug, Clone, Default)]
+pub struct CaseRun {
+    /// One for each step that ended. None, and no death, if the case was skipped.
+    pub replies: Vec<Reply>,
+    /// How the process ended during the next step.
+    pub death: Option<Outcome>,
+    /// With the cost of a new child, if it took one.
+    pub seconds: f64,
+}
+
+impl Lab {
+    /// The CPU time that one call of a case may take. TensorFlow traces graphs inside some.
+    fn call_seconds(&self) -> f64 {
+        if self.release.framework == Framework::Torch { 0.3 } else { 1.0 }
+    }
+
+    /// Runs each case's steps in order. `is_doomed(dead, later)` says which later cases to skip after
+    /// a death.
+    pub fn cases(&self, cases: &[Vec<Step>], mut is_doomed: impl FnMut(usize, usize) -> bool) -> Result<Vec<CaseRun>> {
+        let framework = self.release.framework;
+        let mut settings: Settings = framework.settings();
+        settings.insert(PRELOAD.into(), "1".into());
+        let device = self.options.devices.first().map(|device| device.kind.as_str());
+        let texts: Vec<String> = cases.iter().map(|steps| wire::case(framework, steps)).collect();
+        let mut runs = vec![CaseRun::default(); cases.len()];
+        let mut due: Vec<usize> = (0..cases.len()).filter(|at| !cases[*at].is_empty()).collect();
+        while !due.is_empty() {
+            let mut bytes = 0;
+            let fits = |at: &&usize| {
+                let has_room = bytes < MOST_BYTES;
+                bytes += texts[**at].len();
+                has_room
+            };
+            let sent: Vec<&str> = due.iter().take_while(fits).map(|at| texts[*at].as_str()).collect();
+            let job = Job::Cases { cases: &sent, seconds: self.call_seconds(), device };
+            let mut run = self.run(&job, &settings, if device.is_some() { 5 * WALL_TIME } else { WALL_TIME })?;
+            let ending = match run.outcome() {
+                Outcome::Killed { signal: libc::SIGPROF, .. } => Outcome::Stopped(Limit::Time),
+                ending => ending,
+            };
+            let mut replies = run.events.drain(..).filter_map(|event| match event {
+                Event::Reply(reply, seconds) => Some((reply, seconds)),
+                _ => None,
+            });
+            let mut unexplained = run.cpu_seconds;
+            let mut ended = 0;
+            let mut dead = None;
+            for at in due[..sent.len()].iter().copied() {
+                ended += 1;
+                for (reply, seconds) in replies.by_ref().take(cases[at].len()) {
+                    runs[at].replies.push(reply);
+                    runs[at].seconds += seconds;
+                    unexplained -= seconds;
+                }
+                if runs[at].replies.len() < cases[at].len() {
+                    runs[at].seconds += unexplained.clamp(0.05, 1.0);
+                    runs[at].death = Some(ending.clone());
+                    dead = Some(at);
+                    break;
+                }
+            }
+            due.drain(..ended);
+            due.retain(|later| !dead.is_some_and(|dead| is_doomed(dead, *later)));
+        }
+        Ok(runs)
+    }
+}

@@ -1,0 +1,89 @@
+//! Takes a fuzzer's suspects through the triage and the propagation that a report gets.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::hits::{Hit, Role};
+use super::{Chase, Hunter};
+use crate::lab::Care;
+use crate::model::{Affected, BugKind, Case, Claim, Symptom, Trial};
+use crate::witness::{Judge, Opinion, consult, survival};
+
+/// A trial that a witness may object to, and a harmless one that it should accept.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Suspect {
+    pub trial: Trial,
+    pub control: Trial,
+}
+
+type Confirmed = (Symptom, Affected);
+
+impl Hunter<'_> {
+    /// For each suspect, the bug that new interpreters show, if its control passes.
+    pub fn confirm(&self, suspects: &[&Suspect]) -> Result<Vec<Option<Confirmed>>> {
+        let controls = consult(self.lab, &suspects.iter().map(|suspect| suspect.control.clone()).collect::<Vec<_>>())?;
+        let sound = (0..suspects.len()).filter(|at| controls[*at] == Opinion::Accepts);
+        let (checked, crashes): (Vec<usize>, Vec<usize>) = sound.partition(|at| suspects[*at].trial.check.is_some());
+        let mut hits: Vec<Option<Hit>> = suspects.iter().map(|_| None).collect();
+        self.without_report(Claim::Crash, &[], |chase| {
+            for at in crashes {
+                hits[at] = chase.confirmed_crash(suspects[at])?;
+            }
+            let opinions =
+                consult(self.lab, &checked.iter().map(|at| suspects[*at].trial.clone()).collect::<Vec<_>>())?;
+            let (places, raw): (Vec<usize>, Vec<_>) = (checked.iter().zip(opinions))
+                .filter_map(|(at, opinion)| match opinion {
+                    Opinion::Objects(symptom @ Symptom::Wrong { .. }, _) => {
+                        Some((*at, (suspects[*at].trial.clone(), Some(suspects[*at].control.clone()), symptom)))
+                    }
+                    _ => None,
+                })
+                .unzip();
+            places.into_iter().zip(chase.confirmed_checks(raw)?).for_each(|(at, hit)| hits[at] = hit);
+            Ok(())
+        })?;
+        Ok(hits.into_iter().map(|hit| hit.map(|hit| (hit.symptom, hit.affected))).collect())
+    }
+
+    /// The siblings that a confirmed trial's fault carries to, beside the `known` ones.
+    pub fn spread(&self, trial: &Trial, symptom: &Symptom, known: &[String]) -> Result<Vec<Confirmed>> {
+        let claim = match (&trial.check, symptom.kind()) {
+            (None, _) => Claim::Crash,
+            (_, BugKind::Status) => Claim::MissingCheck,
+            _ => Claim::Value,
+        };
+        let family = self.without_report(claim, known, |chase| match claim {
+            Claim::Crash => chase.family(trial),
+            _ => chase.carry(trial, Some(symptom)),
+        })?;
+        Ok(family.hits.into_iter().map(|hit| (hit.symptom, hit.affected)).collect())
+    }
+
+    fn without_report<T>(&self, claim: Claim, known: &[String], work: impl FnOnce(&Chase) -> Result<T>) -> Result<T> {
+        let Self { lab, base, index, rules, config } = *self;
+        let framework = lab.release.framework;
+        let case = Case {
+            framework,
+            code: String::new(),
+            api: None,
+            named: Vec::new(),
+            claim,
+            quoted: String::new(),
+            settings: framework.settings(),
+            is_acknowledged: false,
+            moved_to_cpu: false,
+        };
+        work(&Chase { lab, base, index, rules, config, known, judge: Judge::of(&case), case: &case })
+    }
+}
+
+impl Chase<'_> {
+    /// It died among other calls, perhaps of their damage, so it must first die alone.
+    fn confirmed_crash(&self, Suspect { trial, control }: &Suspect) -> Result<Option<Hit>> {
+        let outcome = self.lab.outcomes(&[Trial { repeated: true, ..trial.clone() }], Care::Test)?.remove(0);
+        let Some(symptom) = survival::objection(&outcome, false) else { return Ok(None) };
+        let mut hit = self.confirmed(trial, &symptom, Role::Straggler)?;
+        hit.iter_mut().for_each(|hit| hit.affected.control = Some(control.clone()));
+        Ok(hit)
+    }
+}

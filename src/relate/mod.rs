@@ -1,0 +1,153 @@
+//! Which APIs of a release agree with each other (DeepREL's matcher, synthesiser and verifier).
+
+mod candidates;
+mod documented;
+mod inputs;
+mod verify;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+pub use verify::is_refusal;
+
+use crate::index::Index;
+use crate::lab::{Lab, parallel_map};
+use crate::model::{Api, Call};
+use crate::progress;
+use crate::synthesis::Recipe;
+use documented::Documented;
+
+/// Part of the cached file's name.
+const FORMAT: u32 = 1;
+const MOST_ROUNDS: usize = 10;
+/// Sources that share their children, and the work that an interruption can cost.
+const SOURCES_PER_STEP: usize = 60;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Equivalence {
+    /// The same result for every valid input.
+    Value,
+    /// The target accepts whatever the source does.
+    Status,
+}
+
+/// Why a pair was tried. The first two promise that the APIs mean the same.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ground {
+    Documentation,
+    /// The function, method, in-place, module or raw form of one operator.
+    Form,
+    Similarity,
+    Context,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Relation {
+    pub target: String,
+    pub equivalence: Equivalence,
+    pub ground: Ground,
+    pub recipe: Recipe,
+    /// The valid inputs that it held on.
+    pub inputs: usize,
+}
+
+impl Relation {
+    /// Whether a difference between the two is a fault, and not just news about them.
+    pub fn is_promised(&self) -> bool {
+        self.equivalence == Equivalence::Value && self.ground <= Ground::Form
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Relations {
+    by_source: BTreeMap<String, Vec<Relation>>,
+    /// Valid calls to the APIs that only a relation's candidate reached.
+    reached: BTreeMap<String, Call>,
+}
+
+/// Verified pairs, without regard to direction.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+pub struct Counts {
+    /// With aliases folded.
+    pub pairs: usize,
+    pub value_pairs: usize,
+    /// With each public name counted, as DeepREL's authors do.
+    pub name_pairs: usize,
+    pub apis_reached: usize,
+}
+
+impl Relations {
+    /// The relations among the APIs in the index's scope, inferred first if they are not cached.
+    pub fn open(lab: &Lab, index: &Index) -> Result<Self> {
+        index.cached(&format!("relations{FORMAT}"), || Self::infer(lab, index))
+    }
+
+    fn infer(lab: &Lab, index: &Index) -> Result<Self> {
+        tracing::info!("inferring relations for {}; this happens once, and resumes if interrupted", lab.release);
+        let documented = Documented::read(lab, index)?;
+        let targets = index.operations();
+        let mut relations = Self::default();
+        let mut sources: Vec<&Api> = targets.iter().copied().filter(|api| !index.seeds(&api.name).is_empty()).collect();
+        for round in 1..=MOST_ROUNDS {
+            let bar = progress::bar(&format!("verifying relations, round {round}"), Some(sources.len()));
+            let step = |sources: &[&Api]| {
+                let seeds: Vec<Vec<&Call>> = sources.iter().map(|api| relations.seeds(index, &api.name)).collect();
+                let candidates =
+                    |(api, seeds): (&&Api, &Vec<&Call>)| candidates::of(index, &documented, &targets, api, seeds);
+                let work = || verify::verify(lab, index, &seeds, sources.iter().zip(&seeds).map(candidates).collect());
+                index.step("relate", &(FORMAT, targets.len(), &seeds), work).inspect(|_| bar.inc(sources.len() as u64))
+            };
+            let mut fresh = BTreeSet::new();
+            for Self { by_source, reached } in parallel_map(sources.chunks(SOURCES_PER_STEP), lab.workers(), step)? {
+                relations.by_source.extend(by_source);
+                for (api, call) in reached {
+                    if !relations.reached.contains_key(&api) {
+                        fresh.insert(api.clone());
+                        relations.reached.insert(api, call);
+                    }
+                }
+            }
+            sources = fresh.iter().filter_map(|api| index.catalogue.find(api)).collect();
+            if sources.is_empty() {
+                break;
+            }
+        }
+        Ok(relations)
+    }
+
+    /// The relations that take `api`'s inputs, the strongest first.
+    pub fn of(&self, api: &str) -> &[Relation] {
+        self.by_source.get(api).map_or(&[], Vec::as_slice)
+    }
+
+    /// Every relation, with its source.
+    pub fn all(&self) -> impl Iterator<Item = (&str, &Relation)> {
+        self.by_source
+            .iter()
+            .flat_map(|(source, relations)| relations.iter().map(move |relation| (&**source, relation)))
+    }
+
+    /// Valid calls to `api`, from the index or from a relation.
+    pub fn seeds<'s>(&'s self, index: &'s Index, api: &str) -> Vec<&'s Call> {
+        index.seeds(api).iter().map(|seed| &seed.call).chain(self.reached.get(api)).collect()
+    }
+
+    pub fn counts(&self, index: &Index) -> Counts {
+        let mut pairs: BTreeMap<[&str; 2], bool> = BTreeMap::new();
+        for (source, Relation { target, equivalence, .. }) in self.all() {
+            *pairs.entry([source.min(target), source.max(target)]).or_default() |= *equivalence == Equivalence::Value;
+        }
+        let public = |name: &&str| !name.starts_with("torch.ops.");
+        let names = |api: &str| index.catalogue.find(api).map_or(1, |api| api.names().filter(public).count().max(1));
+        Counts {
+            pairs: pairs.len(),
+            value_pairs: pairs.values().filter(|is_value| **is_value).count(),
+            name_pairs: pairs.keys().map(|[a, b]| names(a) * names(b)).sum(),
+            apis_reached: self.reached.len(),
+        }
+    }
+}

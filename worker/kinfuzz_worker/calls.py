@@ -1,0 +1,131 @@
+"""Makes many calls from plain data, without compiling a script for each."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import math
+import resource
+import signal
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .adapter import Adapter, Json
+
+#: A larger result is an expanded view or a broken one, and is not read.
+MOST_COMPARED = 1 << 18
+#: Beyond this an allocation fails at once, where filling it would take seconds.
+HEADROOM_BYTES = 768 << 20
+
+compiled = functools.lru_cache(maxsize=512)(lambda code: compile(code, "value", "eval"))
+
+
+class Caller:
+    def __init__(self, adapter: Adapter, seconds: float) -> None:
+        self.adapter = adapter
+        self.seconds = seconds
+        self.resolve = functools.cache(adapter.resolve)
+        self.scope = {"np": np, adapter.prefix: adapter.root}
+        self.table: list[Any] = []
+        self.built: dict[int, Any] = {}
+        self.device: str | None = None
+        self.first: Any = None
+
+    def value(self, data: Any) -> Any:
+        if type(data) is list:
+            return [self.value(item) for item in data]
+        if type(data) is not dict:
+            return data
+        ((tag, body),) = data.items()
+        if tag == "tuple":
+            return tuple(self.value(body))
+        if tag == "code":
+            return eval(compiled(body), self.scope)
+        dtype, shape, elements, requires_grad = self.table[body]
+        if body not in self.built:
+            size = math.prod(shape)
+            elements = (elements * (size // (len(elements) or 1) + 1))[:size]
+            self.built[body] = self.adapter.tensor(dtype, shape, elements)
+        return self.adapter.copy(self.built[body], requires_grad, self.device)
+
+    def arguments(self, data: list[Any]) -> tuple[list[Any], Json]:
+        return self.value(data[0]), {name: self.value(item) for name, item in data[1].items()}
+
+    def reply(self, call: Json, is_first: bool) -> Json:
+        self.device = call.get("device")
+        try:
+            function = self.resolve(call["api"])
+            args, options = self.arguments(call["args"])
+            init = self.arguments(call["init"]) if "init" in call else None
+        except Exception:
+            return {"unbuilt": None}
+        try:
+            self.adapter.seed("draws" in call)
+            if init:
+                function = function(*init[0], **init[1])
+            if self.device:
+                function = self.adapter.on_device(function, self.device)
+            if "backward" in call:
+                function = self.adapter.with_backward(function)
+            result = function(*args, **options)
+        except BaseException as error:
+            return {"raised": {"name": type(error).__name__, "message": str(error)[:500]}}
+        if isinstance(result, (tuple, list)) and result:
+            result = result[0]
+        if is_first:
+            self.first = result
+        facts: Json = {"dtype": type(result).__name__}
+        with contextlib.suppress(Exception):
+            facts = self.adapter.describe(result) or facts
+            if "tolerance" in call:
+                facts["agrees"] = self.agree(self.first, result, call["tolerance"])
+        return {"returned": facts}
+
+    def agree(self, want: Any, got: Any, tolerance: float) -> bool | None:
+        if isinstance(want, (bool, int, float, str)) and type(want) is type(got):
+            return bool(want == got or (want != want and got != got))
+        if not (self.adapter.describe(want) and self.adapter.describe(got)):
+            return None
+        if want.shape != got.shape:
+            return False
+        if min(want.shape, default=0) < 0 or math.prod(want.shape) > MOST_COMPARED:
+            return None
+        a, b = self.adapter.array(want), self.adapter.array(got)
+        if a.tobytes() == b.tobytes() and a.dtype == b.dtype:
+            return True
+        if a.dtype.kind not in "fc" or b.dtype.kind not in "fc":
+            return bool(np.array_equal(a, b))
+        scale = abs(a[np.isfinite(a)]).max(initial=0)
+        return bool(np.isclose(a, b, rtol=0, atol=tolerance * scale, equal_nan=True).all())
+
+    def run(self, case: str, emit: Callable[[str, Any], None]) -> None:
+        self.table, calls = json.loads(case)
+        self.built.clear()
+        self.first = None
+        for at, call in enumerate(calls):
+            # Its default action ends the process, even inside native code.
+            signal.setitimer(signal.ITIMER_PROF, self.seconds)
+            started = time.perf_counter()
+            reply = self.reply(call, at == 0)
+            self.adapter.reset()
+            emit("reply", [reply, time.perf_counter() - started])
+
+
+def run(job: Json, adapter: Adapter, emit: Callable[[str, Any], None]) -> None:
+    warnings.simplefilter("ignore")
+    np.seterr(all="ignore")
+    # Starts the framework's threads and the device outside any call's time.
+    adapter.copy(adapter.tensor("float32", [1], [1.0]), False, job["device"]) + 1
+    if not job["device"]:
+        with contextlib.suppress(OSError, ValueError), open("/proc/self/statm") as sizes:
+            data_bytes = int(sizes.read().split()[5]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_DATA, (data_bytes + HEADROOM_BYTES,) * 2)
+    caller = Caller(adapter, job["seconds"])
+    for case in job["cases"]:
+        caller.run(case, emit)
+    signal.setitimer(signal.ITIMER_PROF, 0)
