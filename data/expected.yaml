@@ -27,3 +27,8 @@
   api: (?i)pinv|lstsq|eig|svd|\.qr$|\.cond$
   operands: ties
   reason: Gradients of matrix factorisations are undefined for ill-conditioned or rank-deficient input
+
+- witness: gradient
+  api: (?i)median|quantile|sort|top_?k|kth|nth|mode$|[._a]m(ax|in)(imum)?$
+  operands: ties
+  reason: An order statistic has no gradient at a tie, and any subgradient may be returned

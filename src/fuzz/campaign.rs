@@ -50,6 +50,14 @@ pub(super) struct Campaign {
     pub findings: BTreeSet<String>,
 }
 
+/// What tells one API's suspects apart. Two checks of one witness mostly see one fault.
+pub(super) fn fault(symptom: &Symptom) -> String {
+    match symptom {
+        Symptom::Wrong { witness, kind, .. } => format!("{witness} {kind:?}"),
+        _ => symptom.to_string(),
+    }
+}
+
 impl Campaign {
     pub fn take_in(&mut self, Harvest { tally, suspects, lethal, .. }: Harvest) {
         self.tally.tests += tally.tests;
@@ -59,8 +67,7 @@ impl Campaign {
         self.lethal.extend(lethal);
         for (suspect, symptom) in suspects {
             let Trial { focus, check, .. } = &suspect.trial;
-            let fault =
-                symptom.map(|symptom| symptom.to_string()).or(check.as_ref().map(|check| check.witness().to_string()));
+            let fault = symptom.as_ref().map(fault).or(check.as_ref().map(|check| check.witness().to_string()));
             let key = format!("{} {}", focus.api, fault.unwrap_or_default());
             if self.attempts.get(&key).is_none_or(|attempts| *attempts < MOST_ATTEMPTS) {
                 let size =

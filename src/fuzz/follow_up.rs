@@ -7,15 +7,16 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::Fuzzer;
-use super::campaign::Campaign;
+use super::campaign::{Campaign, fault};
 use crate::index::operator;
 use crate::lab::parallel_map;
 use crate::model::{Affected, Check, Finding, Severity, Symptom};
 use crate::propagate::Suspect;
 use crate::render::terminal;
 
-/// Checks that share one new interpreter.
-const CHECKS_TOGETHER: usize = 40;
+/// Suspects that share one new interpreter.
+const CHECKS_TOGETHER: usize = 30;
+const CRASHES_TOGETHER: usize = 10;
 pub(super) const SOURCE: &str = "fuzz";
 
 impl Fuzzer<'_> {
@@ -32,7 +33,12 @@ impl Fuzzer<'_> {
         });
         let (checks, crashes): (Vec<_>, Vec<_>) =
             pending.iter().partition(|(_, suspect)| suspect.trial.check.is_some());
-        let units = checks.chunks(CHECKS_TOGETHER).chain(crashes.chunks(1));
+        // A memory fault needs an interpreter of its own.
+        let is_alone = |(key, _): &&(String, Suspect)| key.ends_with(&fault(&Symptom::MemoryFault));
+        let (alone, crashes): (Vec<_>, Vec<_>) = crashes.into_iter().partition(is_alone);
+        let mut units: Vec<_> =
+            checks.chunks(CHECKS_TOGETHER).chain(crashes.chunks(CRASHES_TOGETHER)).chain(alone.chunks(1)).collect();
+        units.sort_by_key(|unit| self.is_private(&unit[0].1.trial.focus.api));
         let settle = |unit: &[&(String, Suspect)]| {
             let suspects: Vec<&Suspect> = unit.iter().map(|(_, suspect)| suspect).collect();
             for ((key, _), hit) in unit.iter().zip(self.hunter.confirm(&suspects)?) {
@@ -50,7 +56,7 @@ impl Fuzzer<'_> {
             }
             Ok(())
         };
-        parallel_map(units.take_while(|_| Instant::now() < until), self.lab.workers(), settle).map(drop)
+        parallel_map(units.into_iter().take_while(|_| Instant::now() < until), self.lab.workers(), settle).map(drop)
     }
 
     /// Propagates findings as a report would be, the gravest first.
@@ -66,7 +72,7 @@ impl Fuzzer<'_> {
             let known: Vec<String> = finding.affected.iter().map(|affected| affected.api.clone()).collect();
             for (seen, affected) in self.hunter.spread(&trial, &symptom, &known)? {
                 let origin = if seen == symptom { trial.focus.api.clone() } else { affected.api.clone() };
-                let key = format!("{} {seen}", affected.api);
+                let key = format!("{} {}", affected.api, fault(&seen));
                 self.record(campaign, seen, &origin, affected)?;
                 lock().settle(&key, true);
             }

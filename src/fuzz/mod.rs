@@ -171,9 +171,10 @@ impl<'a> Fuzzer<'a> {
             let searched = self.lab.cpu_seconds();
             lock().tally.cpu_seconds += searched - before;
             save()?;
-            self.triage(campaign, after(0.7))?;
-            if lock().pending.is_empty() && left() > self.lab.time_limit(false) / 3 {
-                self.spread(campaign, after(0.25))?;
+            self.triage(campaign, after(0.9))?;
+            if left() > self.lab.time_limit(false) / 2 {
+                let share = if lock().pending.is_empty() { 0.5 } else { 0.1 };
+                self.spread(campaign, after(share))?;
             }
             lock().tally.triage_cpu_seconds += self.lab.cpu_seconds() - searched;
             tracing::debug!(tally = ?lock().tally, left = ?left(), "round");

@@ -7,7 +7,7 @@ use crate::lab::protocol::Reply;
 use crate::model::{Call, Check, Exception, Trial};
 use crate::pattern;
 use crate::propagate::Suspect;
-use crate::relate::{Equivalence, Relation, is_refusal};
+use crate::relate::{Equivalence, Ground, Relation, is_refusal};
 
 /// A disagreement waits until the pair has been compared on this many mutants.
 const PROBATION: u32 = 60;
@@ -68,6 +68,10 @@ pub(super) fn compare(source: &Reply, target: &Reply) -> Option<Option<Disagreem
 /// so between them only one thing counts: a negative option that a partner refuses for its sign.
 pub(super) fn is_a_fault(relation: &Relation, disagreement: Disagreement, input: &Input, target: &Reply) -> bool {
     match (disagreement, &input.moves[..], target) {
+        // Documented likeness is about numbers; `nanmean` is "identical to" `mean` without NaN.
+        _ if relation.ground == Ground::Documentation && (input.has(Change::Nan) || input.has(Change::Infinite)) => {
+            false
+        }
         _ if relation.is_promised() => !input.has(Change::Type),
         (
             Disagreement::SourceAccepts,

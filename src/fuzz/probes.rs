@@ -1,13 +1,13 @@
 //! Which single-API checks are worth their cost on a valid mutant.
 
 use super::mutate::{Change, Input};
-use crate::model::{Check, Framework, Value};
+use crate::model::{Check, Framework, Value, Witness};
 use crate::pattern;
 use crate::witness::reference_of;
 
 /// The checks that the input's last move makes telling. Its other moves must be mild, so that an
 /// objection has one cause.
-pub(super) fn checks(input: &Input, framework: Framework) -> Vec<Check> {
+pub(super) fn checks(input: &Input, framework: Framework, has_in_place_form: bool) -> Vec<Check> {
     let Some((last, earlier)) = input.moves.split_last() else { return Vec::new() };
     if earlier.iter().any(|made| !matches!(made.change, Change::AllDtypes | Change::AllSizes | Change::Ordinary)) {
         return Vec::new();
@@ -25,15 +25,21 @@ pub(super) fn checks(input: &Input, framework: Framework) -> Vec<Check> {
         Change::NearOverflow if is_data => vec![wider, Check::Tail],
         Change::Large if is_data => vec![wider, Check::Tail, Check::ReverseMode],
         Change::Zero if is_data => vec![Check::IsolatedNan, Check::ReverseMode],
-        Change::Negative if is_data => vec![Check::ReverseMode, Check::ForwardMode, Check::Unchanged],
+        Change::Negative if is_data => vec![Check::ReverseMode, Check::ForwardMode],
         Change::Strided => vec![Check::Strides],
         Change::AllSizes if framework == Framework::Torch => vec![Check::Out { strided: true }],
         Change::Empty | Change::AllEmpty => vec![Check::Initialised],
         Change::Negative | Change::Zero | Change::Large | Change::Size if is_whole_number => {
-            vec![Check::Repeatable, Check::Initialised]
+            vec![Check::Initialised, Check::Repeatable]
         }
         _ => Vec::new(),
     };
+    // Nothing else shows that a call is not meant to change its operands.
+    checks.extend((has_in_place_form && last.change == Change::Negative).then_some(Check::Unchanged));
+    let is_finite = |value: &Value| value.number().is_none_or(f64::is_finite);
+    if !call.args.iter().flat_map(|arg| arg.value.scalars()).all(is_finite) {
+        checks.retain(|check| check.witness() != Witness::Gradient);
+    }
     let imitates = pattern!(r"\.(numpy|special)\.").is_match(&call.api);
     if imitates && matches!(last.change, Change::Negative | Change::Zero | Change::Large) && earlier.is_empty() {
         checks.push(reference_of(&call.api));

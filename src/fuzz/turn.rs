@@ -113,7 +113,7 @@ impl<'a> Turn<'a> {
             self.look_at_each(input, relations, steps, run, harvest);
             self.compare_pairs(input, relations, steps, &run.replies, harvest);
             if is_valid && harvest.probes.len() < probes_before + MOST_PROBES {
-                for check in probes::checks(input, self.fuzzer.lab.release.framework) {
+                for check in self.checks(input) {
                     self.probe(input, &input.call, self.seeds[input.seed], check, harvest);
                 }
             }
@@ -184,9 +184,7 @@ impl<'a> Turn<'a> {
             let differs = disagreement == Some(Disagreement::Values);
             if let Some(control) = control.as_ref().filter(|_| differs) {
                 // A witness that needs no partner can say which side is wrong.
-                for check in
-                    [Check::Repeatable].into_iter().chain(probes::checks(input, self.fuzzer.lab.release.framework))
-                {
+                for check in [Check::Repeatable].into_iter().chain(self.checks(input)) {
                     self.probe(input, &input.call, seed, check.clone(), harvest);
                     self.probe(input, &step.call, control, check, harvest);
                 }
@@ -212,6 +210,12 @@ impl<'a> Turn<'a> {
         {
             self.probe(input, &input.call, seed, Check::Device(device.clone()), harvest);
         }
+    }
+
+    fn checks(&self, input: &Input) -> Vec<Check> {
+        let is_in_place_form = |relation: &Relation| relation.is_promised() && relation.target.ends_with('_');
+        let has_in_place_form = self.fuzzer.relations.of(&self.api.name).iter().any(is_in_place_form);
+        probes::checks(input, self.fuzzer.lab.release.framework, has_in_place_form)
     }
 
     /// Has `check` run on `call`, unless it has on one that was changed in the same way.

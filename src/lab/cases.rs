@@ -9,7 +9,7 @@ use super::protocol::{Event, Job, Reply};
 use crate::model::{Framework, Limit, Outcome, Settings};
 use crate::render::wire::{self, Step};
 
-/// Tells a fork server to import now what the framework would import in the middle of a call.
+/// Tells a fork server to prepare the framework for many quick calls.
 const PRELOAD: &str = "KINFUZZ_PRELOAD";
 /// For a call that waits instead of computing.
 const WALL_TIME: Duration = Duration::from_secs(4);

@@ -5,8 +5,8 @@ use std::mem::discriminant;
 use anyhow::Result;
 
 use super::Chase;
-use crate::lab::Care;
 use crate::lab::protocol::Job;
+use crate::lab::{Care, parallel_map};
 use crate::model::{Affected, Check, Reliability, Setup, Symptom, Trial, Witness};
 use crate::render::reproducer;
 use crate::triage::{self, Budget};
@@ -14,6 +14,7 @@ use crate::witness::screen;
 
 /// A slowdown just above its margin would show on some runs only, so its reproducer asks for less.
 const PUBLISHED_MARGIN: f64 = 0.75;
+const CRASHES_TOGETHER: usize = 20;
 
 /// A bug that new interpreters confirmed.
 pub(super) struct Hit {
@@ -41,19 +42,51 @@ impl Chase<'_> {
 
     /// The hit, if new interpreters show `symptom` with `trial` too.
     pub(super) fn confirmed(&self, trial: &Trial, symptom: &Symptom, role: Role) -> Result<Option<Hit>> {
+        let trial = self.minimised(trial, symptom, role)?;
+        let script = reproducer::of_trial(&trial, symptom, self.lab.time_limit(false));
+        let is_thorough = role == Role::Culprit || (*symptom == Symptom::MemoryFault && role == Role::Sibling);
+        self.replayed(&trial.focus.api.clone(), Some(trial), script, symptom, is_thorough)
+    }
+
+    /// The same for many siblings. Those that do not depend on the heap or the clock share an import.
+    pub(super) fn confirmed_all(&self, raw: &[(Trial, Symptom)], role: Role) -> Result<Vec<Option<Hit>>> {
+        let (shared, alone): (Vec<usize>, Vec<usize>) = (0..raw.len()).partition(|at| {
+            let (trial, symptom) = &raw[*at];
+            trial.setup == Setup::Values
+                && !trial.compiles()
+                && !matches!(symptom, Symptom::MemoryFault | Symptom::Hang)
+        });
+        let confirm = |unit: &[usize]| {
+            if let [at] = unit {
+                return Ok(vec![(*at, self.confirmed(&raw[*at].0, &raw[*at].1, role)?)]);
+            }
+            let prepare = |at: &usize| {
+                let trial = self.minimised(&raw[*at].0, &raw[*at].1, role)?;
+                Ok((*at, reproducer::of_trial(&trial, &raw[*at].1, self.lab.time_limit(false)), trial))
+            };
+            let prepared = parallel_map(unit, self.lab.workers(), prepare)?;
+            let scripts: Vec<&str> = prepared.iter().map(|(_, script, _)| script.as_str()).collect();
+            let seen = triage::confirm_together(self.lab, &scripts, &prepared[0].2, 1)?;
+            parallel_map(prepared.into_iter().zip(seen), self.lab.workers(), |((at, script, trial), reliability)| {
+                let hit = |seen| self.with_stack(&trial.focus.api.clone(), Some(trial), script, &raw[at].1, seen);
+                Ok((at, reliability.map(hit).transpose()?))
+            })
+        };
+        let units = shared.chunks(CRASHES_TOGETHER).chain(alone.chunks(1));
+        let mut hits: Vec<_> = parallel_map(units, self.lab.workers(), confirm)?.into_iter().flatten().collect();
+        hits.sort_by_key(|(at, _)| *at);
+        Ok(hits.into_iter().map(|(_, hit)| hit).collect())
+    }
+
+    fn minimised(&self, trial: &Trial, symptom: &Symptom, role: Role) -> Result<Trial> {
         let is_memory_fault = *symptom == Symptom::MemoryFault;
         let mut trials = [Trial { repeated: is_memory_fault, ..trial.clone() }];
         let rounds = match symptom {
             Symptom::Hang => 0,
             // Any smaller call that is invalid may raise the same words, and rightly.
             Symptom::Exception { .. } => 1,
-            _ => {
-                if role == Role::Culprit {
-                    12
-                } else {
-                    2
-                }
-            }
+            _ if role == Role::Culprit => 12,
+            _ => 2,
         };
         let budget = Budget { rounds, width: 1, shapes: !is_memory_fault };
         triage::minimise(&mut trials, budget, |_, smaller| {
@@ -61,12 +94,10 @@ impl Chase<'_> {
             Ok(outcomes.iter().map(|outcome| self.judge.objection(outcome).as_ref() == Some(symptom)).collect())
         })?;
         let [trial] = trials;
-        let script = reproducer::of_trial(&trial, symptom, self.lab.time_limit(false));
-        let is_thorough = role == Role::Culprit || (is_memory_fault && role == Role::Sibling);
-        self.replayed(&trial.focus.api.clone(), Some(trial), script, symptom, is_thorough)
+        Ok(trial)
     }
 
-    /// The same for the report's whole script.
+    /// As `confirmed`, for the report's whole script.
     pub(super) fn confirmed_script(&self, api: &str, symptom: &Symptom) -> Result<Option<Hit>> {
         let (case, patience) = (self.case, self.lab.time_limit(false));
         let mut sources = vec![case.code.clone()];
@@ -98,11 +129,22 @@ impl Chase<'_> {
         let mode = self.script_mode();
         let is_slow = mode.compiled || *symptom == Symptom::Hang;
         let needed = if is_thorough && !is_slow { self.config.confirmations } else { 1 };
-        let Some(reliability) = triage::confirm(self.lab, &script, symptom, &mode, needed)? else { return Ok(None) };
-        let stack = triage::stack(self.lab, &script, symptom, &mode)?;
-        let mut hit = self.hit(api, trial, script, symptom, reliability);
+        let seen = triage::confirm(self.lab, &script, symptom, &mode, needed)?;
+        seen.map(|reliability| self.with_stack(api, trial, script, symptom, reliability)).transpose()
+    }
+
+    fn with_stack(
+        &self,
+        api: &str,
+        trial: Option<Trial>,
+        script: String,
+        symptom: &Symptom,
+        seen: Reliability,
+    ) -> Result<Hit> {
+        let stack = triage::stack(self.lab, &script, symptom, &self.script_mode())?;
+        let mut hit = self.hit(api, trial, script, symptom, seen);
         hit.affected.stack = stack;
-        Ok(Some(hit))
+        Ok(hit)
     }
 
     /// A hit for each objection of one check that stands. Beside each trial is its control.

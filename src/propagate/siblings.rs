@@ -145,7 +145,7 @@ impl<'a> Chase<'a> {
             let tests: Vec<Trial> = due.iter().map(|attempt| trial.around(attempt.pairs[wave].test.clone())).collect();
             let outcomes =
                 self.lab.outcomes(&tests, if self.case.claim == Claim::Hang { Care::Patient } else { Care::Test })?;
-            parallel_map(
+            let objections = parallel_map(
                 due.into_iter().zip(tests).zip(outcomes),
                 self.lab.workers(),
                 |((attempt, test), outcome)| {
@@ -157,26 +157,31 @@ impl<'a> Chase<'a> {
                                 .then_some(Verdict::Unaffected);
                             attempt.detail = outcome.to_string();
                         }
-                        return Ok(());
+                        return Ok(None);
                     };
                     // With a forward pass that accepted the input, a refusal in the gradient is no check.
                     if script::is_deliberate(&symptom) && test.follow == Follow::Nothing {
                         attempt.verdict = Some(Verdict::Inconclusive);
                         attempt.detail = format!("the report's error, but it reads as a deliberate check: {outcome}");
-                        return Ok(());
+                        return Ok(None);
                     }
                     attempt.objections += 1;
-                    attempt.hit = self.confirmed(&test, &symptom, role)?;
-                    (attempt.verdict, attempt.detail) = match &mut attempt.hit {
-                        Some(hit) => {
-                            hit.affected.control = Some(test.around(attempt.pairs[wave].control.clone()));
-                            (Some(Verdict::Affected), symptom.to_string())
-                        }
-                        None => (Some(Verdict::Inconclusive), format!("{symptom}, but not in new interpreters")),
-                    };
-                    Ok(())
+                    Ok(Some((attempt, (test, symptom))))
                 },
             )?;
+            let (objecting, raw): (Vec<_>, Vec<_>) = objections.into_iter().flatten().unzip();
+            for ((attempt, (test, symptom)), hit) in
+                objecting.into_iter().zip(&raw).zip(self.confirmed_all(&raw, role)?)
+            {
+                attempt.hit = hit;
+                (attempt.verdict, attempt.detail) = match &mut attempt.hit {
+                    Some(hit) => {
+                        hit.affected.control = Some(test.around(attempt.pairs[wave].control.clone()));
+                        (Some(Verdict::Affected), symptom.to_string())
+                    }
+                    None => (Some(Verdict::Inconclusive), format!("{symptom}, but not in new interpreters")),
+                };
+            }
         }
         Ok(attempts)
     }

@@ -26,8 +26,16 @@ impl Hunter<'_> {
         let (checked, crashes): (Vec<usize>, Vec<usize>) = sound.partition(|at| suspects[*at].trial.check.is_some());
         let mut hits: Vec<Option<Hit>> = suspects.iter().map(|_| None).collect();
         self.without_report(Claim::Crash, &[], |chase| {
+            let (mut places, mut raw) = (Vec::new(), Vec::new());
             for at in crashes {
-                hits[at] = chase.confirmed_crash(suspects[at])?;
+                if let Some(symptom) = self.crash_alone(&suspects[at].trial)? {
+                    places.push(at);
+                    raw.push((suspects[at].trial.clone(), symptom));
+                }
+            }
+            for (at, mut hit) in places.into_iter().zip(chase.confirmed_all(&raw, Role::Straggler)?) {
+                hit.iter_mut().for_each(|hit| hit.affected.control = Some(suspects[at].control.clone()));
+                hits[at] = hit;
             }
             let opinions =
                 consult(self.lab, &checked.iter().map(|at| suspects[*at].trial.clone()).collect::<Vec<_>>())?;
@@ -59,6 +67,12 @@ impl Hunter<'_> {
         Ok(family.hits.into_iter().map(|hit| (hit.symptom, hit.affected)).collect())
     }
 
+    /// It died among other calls, perhaps of their damage, so it must first die alone.
+    fn crash_alone(&self, trial: &Trial) -> Result<Option<Symptom>> {
+        let outcome = self.lab.outcomes(&[Trial { repeated: true, ..trial.clone() }], Care::Test)?.remove(0);
+        Ok(survival::objection(&outcome, false))
+    }
+
     fn without_report<T>(&self, claim: Claim, known: &[String], work: impl FnOnce(&Chase) -> Result<T>) -> Result<T> {
         let Self { lab, base, index, rules, config } = *self;
         let framework = lab.release.framework;
@@ -74,16 +88,5 @@ impl Hunter<'_> {
             moved_to_cpu: false,
         };
         work(&Chase { lab, base, index, rules, config, known, judge: Judge::of(&case), case: &case })
-    }
-}
-
-impl Chase<'_> {
-    /// It died among other calls, perhaps of their damage, so it must first die alone.
-    fn confirmed_crash(&self, Suspect { trial, control }: &Suspect) -> Result<Option<Hit>> {
-        let outcome = self.lab.outcomes(&[Trial { repeated: true, ..trial.clone() }], Care::Test)?.remove(0);
-        let Some(symptom) = survival::objection(&outcome, false) else { return Ok(None) };
-        let mut hit = self.confirmed(trial, &symptom, Role::Straggler)?;
-        hit.iter_mut().for_each(|hit| hit.affected.control = Some(control.clone()));
-        Ok(hit)
     }
 }

@@ -8,7 +8,7 @@ use minijinja::context;
 use super::literal::{block, dotted, string};
 use super::python::{Program, REPEATS, program, split_future};
 use super::template::fill;
-use crate::model::{Check, Finding, Framework, Mode, Symptom, Trial};
+use crate::model::{Check, Finding, Mode, Symptom, Trial};
 
 /// `patience` is how long a call may take before it counts as a hang.
 pub fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> String {
@@ -39,9 +39,10 @@ pub fn of_script(script: &str, mode: &Mode, symptom: &Symptom, patience: Duratio
 }
 
 /// One script that runs all of `reproducers`, and prints `shown N` for each that shows its bug.
-pub fn together(framework: Framework, reproducers: &[&str], each: Duration) -> String {
+pub fn together(model: &Trial, reproducers: &[&str], each: Duration) -> String {
     let scripts: Vec<String> = reproducers.iter().map(|script| string(script)).collect();
-    fill("confirm", context! { module => framework.module(), scripts, seconds => each.as_secs() })
+    let (module, may_die) = (model.framework.module(), model.check.is_none());
+    fill("confirm", context! { module, may_die, scripts, seconds => each.as_secs() })
 }
 
 /// A pytest module with one case for each API that is not set aside.

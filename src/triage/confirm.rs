@@ -48,7 +48,7 @@ pub fn confirm(
     Ok(Some(seen))
 }
 
-/// The same for checks like `model`'s, which leave the heap alone and so can share each import.
+/// The same for trials like `model`, which leave the heap alone and so can share each import.
 pub fn confirm_together(
     lab: &Lab,
     reproducers: &[&str],
@@ -59,7 +59,7 @@ pub fn confirm_together(
         return Ok(Vec::new());
     }
     let mode = Mode { compiled: model.compiles(), ..model.mode.clone() };
-    let script = reproducer::together(model.framework, reproducers, lab.time_limit(mode.compiled));
+    let script = reproducer::together(model, reproducers, lab.time_limit(mode.compiled));
     let outputs = parallel_map(0..needed, lab.workers(), |_| {
         Ok(replay(lab, &script, &mode, model.is_timed(), reproducers.len() as u32)?.output)
     })?;

@@ -11,9 +11,9 @@ pub fn objection(outcome: &Outcome, expects_hang: bool) -> Option<Symptom> {
             death(*signal, log).map(|symptom| symptom.unwrap_or(Symptom::Signal(outcome.to_string())))
         }
         Outcome::Raised(Exception { message, .. }) => {
-            let (_, place) = message.split_once("INTERNAL ASSERT FAILED")?;
+            let (before, place) = message.split_once("INTERNAL ASSERT FAILED")?;
             let file = pattern!(r"[\w.]+\.(cpp|cc|h|cu|mm)").find(place).map_or("", |file| file.as_str());
-            let condition = message.split(" INTERNAL").next()?.lines().last().unwrap_or("");
+            let condition = before.lines().last().unwrap_or("");
             Some(Symptom::InternalAssert(format!("{:.120} in {file}", normalised(condition))))
         }
         Outcome::Stopped(Limit::Time) if expects_hang => Some(Symptom::Hang),

@@ -4,9 +4,11 @@
 mod cost;
 mod environments;
 mod extract;
+mod fuzz;
 mod hunt;
 mod index;
 mod interruption;
+mod relations;
 mod sandbox;
 mod support;
 mod triage;

@@ -65,7 +65,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def preload(self) -> None:
-        """Import what the framework would otherwise import in the middle of a call."""
+        """Spare each call what can be done once or not at all, such as a late import."""
 
     @abstractmethod
     def tensor(self, dtype: str, shape: list[int], elements: list[Any]) -> Any:

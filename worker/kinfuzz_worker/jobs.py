@@ -47,7 +47,8 @@ def run_child(fds: list[int], adapter: Adapter) -> None:
     os.dup2(stderr, 2)
     for target, fd in enumerate(kept, CHANNEL):
         os.dup2(fd, target, inheritable=False)
-    os.closerange(CHANNEL + len(kept), 1 << 16)
+    # Some builds of Python close a range one number at a time.
+    os.closerange(CHANNEL + len(kept), max(map(int, os.listdir("/proc/self/fd"))) + 1)
     emit = Channel()
     emit("forked", os.getpid())
     with os.fdopen(CHANNEL, "rb", closefd=False) as orders:

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from . import signatures, values
+from . import backtraces, signatures, values
 from .adapter import Adapter, Json, Signature
 
 THREADS = int(os.environ.get("OMP_NUM_THREADS", "1"))
@@ -95,6 +95,7 @@ class Torch(Adapter):
         names.update(event.name for event in profile.events() if event.device_type.name != "CPU")
 
     def preload(self) -> None:
+        backtraces.switch_off(os.path.dirname(torch.__file__))
         for module in ("torch.fx.experimental.symbolic_shapes", "torch._dynamo"):
             with contextlib.suppress(Exception):
                 importlib.import_module(module)

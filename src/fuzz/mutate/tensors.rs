@@ -29,7 +29,7 @@ const DTYPES: [&str; 15] = [
 ];
 
 pub(super) fn dtype(framework: Framework, choices: &[String], rng: &mut Rng) -> String {
-    let rare = if framework == Framework::Tensorflow { ["uint32", "uint64", "string"] } else { ["float64"; 3] };
+    let rare = if framework == Framework::Tensorflow { ["uint32", "uint64", "string"] } else { ["complex32"; 3] };
     let usual = if rng.u8(..12) == 0 { rng.choice(rare) } else { rng.choice(DTYPES) };
     rng.choice(choices).map_or(usual.unwrap_or("float32"), String::as_str).to_owned()
 }
