@@ -32,3 +32,19 @@
   api: (?i)median|quantile|sort|top_?k|kth|nth|mode$|[._a]m(ax|in)(imum)?$
   operands: ties
   reason: An order statistic has no gradient at a tie, and any subgradient may be returned
+
+- api: (?i)unpool|scatter_?$|scatter_?nd_?update|scatter_?update|index_(copy|put)|\.put_?$|stitch
+  symptom: gradient|^differs from|^depends on strides
+  operands: repeated_indices
+  reason: Which of several writes to one index wins is not specified
+
+- private: true
+  symptom: ^internal assert
+  reason: A private operator may assert what its public callers have checked
+
+- api: (?i)unsafe|\.sparse_\w+_tensor$
+  kind: status
+  reason: This API is documented not to check its arguments
+
+- flag: ^unsafe$
+  reason: The call switches its own checks off

@@ -65,7 +65,7 @@ pub struct Fuzzer<'a> {
     relations: &'a Relations,
     store: &'a Store,
     plan: Plan,
-    /// Those of this shard that have a seed, public ones first.
+    /// Those of this shard that have a seed, in the order of their first turns.
     apis: Vec<&'a Api>,
     /// The controls of reproduced reports.
     reported: HashMap<String, Vec<Call>>,
@@ -95,7 +95,10 @@ impl<'a> Fuzzer<'a> {
         let mut fuzzer = Self { hunter, lab, index, relations, store, plan, apis: Vec::new(), reported, loans };
         fuzzer.apis =
             operations.into_iter().filter(|api| plan.shard.holds(api) && !fuzzer.seeds(&api.name).is_empty()).collect();
-        fuzzer.apis.sort_by_key(|api| api.private);
+        // A short run should reach the public APIs that are nearest to the kernels.
+        let is_keras = |api: &Api| api.name.contains(".keras.");
+        let order = |api: &&Api| (api.private, !api.name.contains(".raw_ops."), is_keras(api), stable_hash(&api.name));
+        fuzzer.apis.sort_by_cached_key(order);
         Ok(fuzzer)
     }
 

@@ -1,7 +1,7 @@
 //! Which single-API checks are worth their cost on a valid mutant.
 
 use super::mutate::{Change, Input};
-use crate::model::{Check, Framework, Value, Witness};
+use crate::model::{Check, Framework, Precision, Value, Witness};
 use crate::pattern;
 use crate::witness::reference_of;
 
@@ -18,12 +18,11 @@ pub(super) fn checks(input: &Input, framework: Framework, has_in_place_form: boo
     // Labels have a domain of their own, which these changes leave.
     let is_data = is_data && !pattern!(r"label|target|y_true").is_match(&last.argument);
     let is_whole_number = value.scalars().iter().any(|scalar| matches!(scalar, Value::Int(_)));
-    let wider = if call.precision().epsilon < 1e-10 { Check::Rescaled } else { Check::Wider };
     let mut checks = match last.change {
         Change::Nan if is_data => vec![Check::LostNan, Check::Tail],
-        Change::Infinite if is_data => vec![Check::Tail],
-        Change::NearOverflow if is_data => vec![wider, Check::Tail],
-        Change::Large if is_data => vec![wider, Check::Tail, Check::ReverseMode],
+        // Near overflow, frameworks promise nothing about intermediates.
+        Change::Infinite | Change::NearOverflow if is_data => vec![Check::Tail],
+        Change::Large if is_data => vec![Check::Wider, Check::Tail, Check::ReverseMode],
         Change::Zero if is_data => vec![Check::IsolatedNan, Check::ReverseMode],
         Change::Negative if is_data => vec![Check::ReverseMode, Check::ForwardMode],
         Change::Strided => vec![Check::Strides],
@@ -40,6 +39,8 @@ pub(super) fn checks(input: &Input, framework: Framework, has_in_place_form: boo
     if !call.args.iter().flat_map(|arg| arg.value.scalars()).all(is_finite) {
         checks.retain(|check| check.witness() != Witness::Gradient);
     }
+    // Half precision overflows at large values, and float64 has nothing wider.
+    checks.retain(|check| *check != Check::Wider || call.precision() == Precision::of("float32"));
     let imitates = pattern!(r"\.(numpy|special)\.").is_match(&call.api);
     if imitates && matches!(last.change, Change::Negative | Change::Zero | Change::Large) && earlier.is_empty() {
         checks.push(reference_of(&call.api));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -18,6 +18,8 @@ const SECONDS_PER_CHILD: f64 = 1.0;
 const MOST_TURNS_PER_CHILD: usize = 60;
 /// With so many deaths a turn ends.
 const MOST_DEATHS: usize = 3;
+/// How long a child may go on after the time.
+const GRACE: Duration = Duration::from_secs(2);
 
 impl Fuzzer<'_> {
     pub(super) fn search(
@@ -44,7 +46,7 @@ impl Fuzzer<'_> {
                 let (turns, cases): (Vec<Turn>, Vec<_>) =
                     apis.iter().zip(subjects).map(|(api, subject)| Turn::new(self, api, subject, &lethal)).unzip();
                 let cases: Vec<_> = cases.into_iter().flatten().collect();
-                let runs = self.lab.cases(&cases, doomed(&turns, until))?;
+                let runs = self.lab.cases_until(&cases, Some(until + GRACE), doomed(&turns))?;
                 let mut harvest = Harvest::default();
                 let mut start = 0;
                 let finish = |turn: Turn| {
@@ -56,7 +58,7 @@ impl Fuzzer<'_> {
                 self.run_probes(&mut harvest)?;
 
                 let mut campaign = lock();
-                campaign.subjects.extend(subjects);
+                campaign.subjects.extend(subjects.into_iter().filter(|(_, subject)| subject.turns > 0));
                 campaign.take_in(harvest);
                 busy.lock().expect("no holder panics").retain(|name| apis.iter().all(|api| api.name != *name));
                 report(&campaign);
@@ -98,17 +100,16 @@ impl Fuzzer<'_> {
 }
 
 /// After a death, skips the API's inputs that end with the same move, or all of them if it keeps
-/// dying. Past the time, it skips everything.
-fn doomed<'t>(turns: &'t [Turn], until: Instant) -> impl FnMut(usize, usize) -> bool + 't {
+/// dying.
+fn doomed<'t>(turns: &'t [Turn]) -> impl FnMut(usize, usize) -> bool + 't {
     let inputs: Vec<_> =
         turns.iter().enumerate().flat_map(|(at, turn)| turn.inputs.iter().map(move |(input, _)| (at, input))).collect();
     let mut deaths: HashMap<usize, Vec<usize>> = HashMap::new();
-    let grace = std::time::Duration::from_secs(3);
     move |dead, later| {
         let ((turn, fatal), (other, input)) = (inputs[dead], inputs[later]);
         let known = deaths.entry(turn).or_default();
         known.extend((known.last() != Some(&dead)).then_some(dead));
         let repeats = fatal.moves.last().is_some_and(|last| input.moves.contains(last));
-        (turn == other && (repeats || known.len() >= MOST_DEATHS)) || Instant::now() > until + grace
+        turn == other && (repeats || known.len() >= MOST_DEATHS)
     }
 }

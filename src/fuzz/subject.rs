@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::mutate::{Change, Input, Move, Mutator};
 use super::oracle::Bond;
 use crate::lab::protocol::Reply;
-use crate::model::Call;
+use crate::model::{Api, Call, Form};
 
 /// These bound a subject's memory, however long a campaign runs.
 const MOST_KEPT: usize = 12;
@@ -17,6 +17,7 @@ const MOST_REMEMBERED: usize = 400;
 const MOST_MOVES: usize = 4;
 /// Keeping a slower input would slow all that are made from it.
 const SLOW_SECONDS: f64 = 0.02;
+const SECONDS_PER_TURN: f64 = 0.1;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Subject {
@@ -25,6 +26,8 @@ pub(super) struct Subject {
     pub served: f64,
     /// What its last turn took.
     pub seconds: f64,
+    /// And each input of it.
+    pub pace: f64,
     /// Its relations' records, by target.
     pub bonds: BTreeMap<String, Bond>,
     /// Valid mutants that reached a new outcome.
@@ -46,6 +49,16 @@ fn remember(set: &mut BTreeSet<u32>, item: impl Hash) -> bool {
 }
 
 impl Subject {
+    /// How many inputs its next turn gets.
+    pub fn appetite(&self, api: &Api) -> usize {
+        match self.turns {
+            // Building a Keras layer costs as much as a hundred calls.
+            0 if api.name.starts_with("tf.") && api.form != Form::Function => 6,
+            0 => 30,
+            _ => ((SECONDS_PER_TURN / self.pace) as usize).clamp(4, 80),
+        }
+    }
+
     /// `count` inputs, which the seeds themselves lead in the first turn.
     pub fn inputs(&self, mutator: &Mutator, seeds: &[&Call], count: usize, rng: &mut Rng) -> Vec<Input> {
         let seed = |(seed, call): (usize, &&Call)| Input { call: (*call).clone(), seed, moves: Vec::new() };

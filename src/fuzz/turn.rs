@@ -10,15 +10,13 @@ use super::subject::Subject;
 use super::{Fuzzer, Tally, probes};
 use crate::lab::CaseRun;
 use crate::lab::protocol::Reply;
-use crate::model::{Api, Call, Check, Follow, Form, Framework, Outcome, Symptom, Trial};
+use crate::model::{Api, Call, Check, Follow, Form, Outcome, Symptom, Trial};
+use crate::pattern;
 use crate::propagate::Suspect;
 use crate::relate::{Equivalence, Relation};
 use crate::render::wire::Step;
 use crate::witness::{fitted, survival};
 
-const INPUTS: usize = 40;
-/// Building a Keras layer costs as much as a hundred calls.
-const INPUTS_OF_LAYER: usize = 8;
 const MOST_PARTNERS: usize = 5;
 /// Each costs as much as tens of tests.
 const MOST_PROBES: usize = 4;
@@ -54,8 +52,7 @@ impl<'a> Turn<'a> {
         let seeds = fuzzer.seeds(&api.name);
         let mut rng =
             Rng::with_seed(super::stable_hash(&format!("{} {} {}", fuzzer.plan.seed, api.name, subject.turns)));
-        let count =
-            if (framework, api.form) == (Framework::Tensorflow, Form::Module) { INPUTS_OF_LAYER } else { INPUTS };
+        let count = subject.appetite(api);
         let inputs = subject.inputs(&Mutator { api, framework, loans: &fuzzer.loans }, &seeds, count, &mut rng);
         // Which partners run depends on other APIs' progress, and must not sway the next inputs.
         let mut partner_rng = rng.fork();
@@ -100,10 +97,15 @@ impl<'a> Turn<'a> {
     /// Learns from the cases' runs, and returns the subject for its next turn.
     pub fn finish(mut self, cases: &[Vec<Step>], runs: &[CaseRun], harvest: &mut Harvest) -> Subject {
         let inputs = std::mem::take(&mut self.inputs);
+        let is_run = |run: &&CaseRun| !run.replies.is_empty() || run.death.is_some();
+        let count = runs.iter().filter(is_run).count() as f64;
+        if count == 0.0 && !runs.is_empty() {
+            return self.subject;
+        }
         let (mut valid, mut news) = (0.0, 0.0);
         let probes_before = harvest.probes.len();
         for (((input, relations), steps), run) in inputs.iter().zip(cases).zip(runs) {
-            if run.replies.is_empty() && run.death.is_none() {
+            if !is_run(&run) {
                 continue;
             }
             let is_valid = matches!(run.replies.first(), Some(Reply::Returned(_)));
@@ -121,10 +123,12 @@ impl<'a> Turn<'a> {
         let released = self.subject.bonds.values_mut().filter_map(|bond| bond.release());
         harvest.suspects.extend(released.map(|suspect| (suspect, None)));
 
-        let count = inputs.len().max(1) as f64;
-        let promise = (0.2 + valid / count + 4.0 * news / count) * if self.api.private { 0.3 } else { 1.0 };
+        // A layer's methods mostly keep books, and each call must first build the layer.
+        let is_minor = self.api.private || (self.api.form == Form::Method && !self.api.name.contains("Tensor."));
+        let promise = (0.2 + (valid + 4.0 * news) / count.max(1.0)) * if is_minor { 0.25 } else { 1.0 };
         // Even the quickest API has inputs to be made and sent.
         self.subject.seconds = 0.005 + runs.iter().map(|run| run.seconds).sum::<f64>();
+        self.subject.pace = self.subject.seconds / count.max(1.0);
         self.subject.served += self.subject.seconds / promise;
         self.subject.turns += 1;
         self.subject
@@ -186,7 +190,9 @@ impl<'a> Turn<'a> {
                 // A witness that needs no partner can say which side is wrong.
                 for check in [Check::Repeatable].into_iter().chain(self.checks(input)) {
                     self.probe(input, &input.call, seed, check.clone(), harvest);
-                    self.probe(input, &step.call, control, check, harvest);
+                    if !matches!(check, Check::Reference(_)) {
+                        self.probe(input, &step.call, control, check, harvest);
+                    }
                 }
             }
             if relation.equivalence == Equivalence::Value
@@ -222,7 +228,11 @@ impl<'a> Turn<'a> {
     fn probe(&mut self, input: &Input, call: &Call, control: &Call, check: Check, harvest: &mut Harvest) {
         let question =
             (std::mem::discriminant(&check), &call.api, input.moves.last(), call.lead().map(|lead| &lead.dtype));
-        if !self.subject.is_unasked(question) {
+        // Without a seed of its own, such an operator draws anew on every call.
+        let params = self.fuzzer.index.catalogue.find(&call.api).into_iter().flat_map(|api| &api.signatures);
+        let draws =
+            params.flat_map(|signature| &signature.params).any(|param| pattern!("seed|noise").is_match(&param.name));
+        if draws || !self.subject.is_unasked(question) {
             return;
         }
         let trial = |call: &Call, check: &Check| fitted(&self.fuzzer.trial(call.clone()), check);

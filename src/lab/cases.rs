@@ -1,6 +1,6 @@
 //! Thousands of calls in one child. A death costs the case in flight, and no other.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -35,7 +35,17 @@ impl Lab {
 
     /// Runs each case's steps in order. `is_doomed(dead, later)` says which later cases to skip after
     /// a death.
-    pub fn cases(&self, cases: &[Vec<Step>], mut is_doomed: impl FnMut(usize, usize) -> bool) -> Result<Vec<CaseRun>> {
+    pub fn cases(&self, cases: &[Vec<Step>], is_doomed: impl FnMut(usize, usize) -> bool) -> Result<Vec<CaseRun>> {
+        self.cases_until(cases, None, is_doomed)
+    }
+
+    /// The same, but no case begins after `end`.
+    pub fn cases_until(
+        &self,
+        cases: &[Vec<Step>],
+        end: Option<Instant>,
+        mut is_doomed: impl FnMut(usize, usize) -> bool,
+    ) -> Result<Vec<CaseRun>> {
         let framework = self.release.framework;
         let mut settings: Settings = framework.settings();
         settings.insert(PRELOAD.into(), "1".into());
@@ -43,7 +53,8 @@ impl Lab {
         let texts: Vec<String> = cases.iter().map(|steps| wire::case(framework, steps)).collect();
         let mut runs = vec![CaseRun::default(); cases.len()];
         let mut due: Vec<usize> = (0..cases.len()).filter(|at| !cases[*at].is_empty()).collect();
-        while !due.is_empty() {
+        let left = || end.map_or(1e9, |end| end.saturating_duration_since(Instant::now()).as_secs_f64());
+        while !due.is_empty() && left() > 0.0 {
             let mut bytes = 0;
             let fits = |at: &&usize| {
                 let has_room = bytes < MOST_BYTES;
@@ -51,12 +62,13 @@ impl Lab {
                 has_room
             };
             let sent: Vec<&str> = due.iter().take_while(fits).map(|at| texts[*at].as_str()).collect();
-            let job = Job::Cases { cases: &sent, seconds: self.call_seconds(), device };
+            let job = Job::Cases { cases: &sent, seconds: self.call_seconds(), stop_after: left(), device };
             let mut run = self.run(&job, &settings, if device.is_some() { 5 * WALL_TIME } else { WALL_TIME })?;
             let ending = match run.outcome() {
                 Outcome::Killed { signal: libc::SIGPROF, .. } => Outcome::Stopped(Limit::Time),
                 ending => ending,
             };
+            let is_cut_short = matches!(run.events.last(), Some(Event::Done(_)));
             let mut replies = run.events.drain(..).filter_map(|event| match event {
                 Event::Reply(reply, seconds) => Some((reply, seconds)),
                 _ => None,
@@ -71,7 +83,9 @@ impl Lab {
                     runs[at].seconds += seconds;
                     unexplained -= seconds;
                 }
-                if runs[at].replies.len() < cases[at].len() {
+                if runs[at].replies.is_empty() && is_cut_short {
+                    return Ok(runs);
+                } else if runs[at].replies.len() < cases[at].len() {
                     runs[at].seconds += unexplained.clamp(0.05, 1.0);
                     runs[at].death = Some(ending.clone());
                     dead = Some(at);

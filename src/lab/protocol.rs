@@ -27,6 +27,8 @@ pub enum Job<'a> {
         cases: &'a [&'a str],
         /// The CPU time for each call.
         seconds: f64,
+        /// The wall time after which the other cases are left.
+        stop_after: f64,
         device: Option<&'a str>,
     },
     Catalogue {},

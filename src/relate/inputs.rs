@@ -11,9 +11,14 @@ pub(super) fn telling(seeds: &[&Call], count: usize) -> Vec<Call> {
     let varied = (0..count).map(|at| {
         let mut call = seeds[at % seeds.len()].clone();
         let style = at / seeds.len() + at % seeds.len();
+        // Where no operand is floating, the whole numbers are the data.
+        let has_floats = call.tensors().iter().any(|tensor| tensor.is_floating());
         for arg in &mut call.args {
             let rng = std::cell::RefCell::new(rng.fork());
-            arg.value = arg.value.map_tensors(&|tensor| refilled(tensor, style, &mut rng.borrow_mut()));
+            arg.value = arg.value.map_tensors(&|tensor| match has_floats || style.is_multiple_of(3) {
+                true => refilled(tensor, style, &mut rng.borrow_mut()),
+                false => renumbered(tensor, style, &mut rng.borrow_mut()),
+            });
         }
         let options: Vec<usize> = (0..call.args.len()).filter(|at| call.args[*at].value.tensors().is_empty()).collect();
         if let Some(option) = rng.choice(options).filter(|_| at >= 8 && rng.bool()) {
@@ -31,6 +36,16 @@ pub(super) fn telling(seeds: &[&Call], count: usize) -> Vec<Call> {
         calls.extend((!calls.contains(&call)).then_some(call));
     }
     calls
+}
+
+fn renumbered(tensor: &Tensor, style: usize, rng: &mut Rng) -> Tensor {
+    let least = if style.is_multiple_of(2) && !tensor.dtype.contains("uint") { -9 } else { 0 };
+    let element = |old: &Value| match old {
+        Value::Bool(_) => Value::Bool(rng.bool()),
+        Value::Int(_) => Value::Int(rng.i128(least..=9)),
+        _ => old.clone(),
+    };
+    tensor.holding(tensor.values.iter().cycle().take(tensor.size().min(29) as usize).map(element).collect())
 }
 
 fn refilled(tensor: &Tensor, style: usize, rng: &mut Rng) -> Tensor {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::config::read_yaml;
 use crate::error::BadInput;
-use crate::model::{Affected, BugKind, Call, Framework, Setup, Symptom, Witness};
+use crate::model::{Affected, BugKind, Call, Framework, Setup, Symptom, Tensor, Value, Witness};
 
 const BUILT_IN: &str = include_str!("../../data/expected.yaml");
 
@@ -23,6 +23,9 @@ struct Rule {
     api: Option<Pattern>,
     symptom: Option<Pattern>,
     operands: Option<Operands>,
+    private: Option<bool>,
+    /// The name of an argument that is `True`.
+    flag: Option<Pattern>,
     reason: String,
 }
 
@@ -42,6 +45,7 @@ enum Operands {
     NonFinite,
     HalfPrecision,
     Ties,
+    RepeatedIndices,
 }
 
 impl Operands {
@@ -55,12 +59,15 @@ impl Operands {
                 .any(|size| size.is_finite() && size > 0.0 && !(limits.tiny..limits.largest).contains(&(size * size))),
             Self::NonFinite => sizes.any(|size| !size.is_finite()),
             Self::HalfPrecision => limits.epsilon > 1e-6,
-            Self::Ties => operands.first().is_some_and(|tensor| {
-                let values = &tensor.values;
-                tensor.size() > values.len() as i64 || (1..values.len()).any(|at| values[..at].contains(&values[at]))
-            }),
+            Self::Ties => operands.first().is_some_and(|tensor| repeats(tensor)),
+            Self::RepeatedIndices => operands.iter().any(|tensor| tensor.is_integer() && repeats(tensor)),
         }
     }
+}
+
+fn repeats(tensor: &Tensor) -> bool {
+    let values = &tensor.values;
+    tensor.size() > values.len() as i64 || (1..values.len()).any(|at| values[..at].contains(&values[at]))
 }
 
 impl Rules {
@@ -78,12 +85,15 @@ impl Rules {
     pub fn reason(&self, framework: Framework, symptom: &Symptom, affected: &Affected) -> Option<String> {
         let call = affected.trial.as_ref().filter(|trial| trial.setup == Setup::Values).map(|trial| &trial.focus);
         let names = || std::iter::once(&affected.api).chain(&affected.aliases);
+        let flags = || call.iter().flat_map(|call| &call.args).filter(|arg| arg.value == Value::Bool(true));
         let applies = |rule: &&Rule| {
             rule.framework.is_none_or(|wanted| wanted == framework)
                 && rule.witness.is_none_or(|wanted| wanted == symptom.witness())
                 && rule.kind.is_none_or(|wanted| wanted == symptom.kind())
                 && rule.api.as_ref().is_none_or(|Pattern(api)| names().any(|name| api.is_match(name)))
                 && rule.symptom.as_ref().is_none_or(|Pattern(words)| words.is_match(&symptom.to_string()))
+                && rule.private.is_none_or(|wanted| wanted == affected.private)
+                && rule.flag.as_ref().is_none_or(|Pattern(flag)| flags().any(|arg| flag.is_match(&arg.name)))
                 && rule.operands.is_none_or(|operands| call.is_some_and(|call| operands.describe(call)))
         };
         self.0.iter().find(applies).map(|rule| rule.reason.clone())

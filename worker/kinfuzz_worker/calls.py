@@ -20,7 +20,7 @@ from .adapter import Adapter, Json
 #: A larger result is an expanded view or a broken one, and is not read.
 MOST_COMPARED = 1 << 18
 #: Beyond this an allocation fails at once, where filling it would take seconds.
-HEADROOM_BYTES = 768 << 20
+HEADROOM_BYTES = 256 << 20
 
 compiled = functools.lru_cache(maxsize=512)(lambda code: compile(code, "value", "eval"))
 
@@ -126,6 +126,10 @@ def run(job: Json, adapter: Adapter, emit: Callable[[str, Any], None]) -> None:
             data_bytes = int(sizes.read().split()[5]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_DATA, (data_bytes + HEADROOM_BYTES,) * 2)
     caller = Caller(adapter, job["seconds"])
+    end = time.monotonic() + job["stop_after"]
     for case in job["cases"]:
+        if time.monotonic() > end:
+            emit("done", None)
+            break
         caller.run(case, emit)
     signal.setitimer(signal.ITIMER_PROF, 0)
