@@ -133,6 +133,7 @@ impl<'a> Fuzzer<'a> {
         }
         let campaign = Mutex::new(campaign);
         let lock = || campaign.lock().expect("no holder panics");
+        self.lab.warm_up()?;
         let started = Instant::now();
         let save = || {
             let mut campaign = lock();

@@ -2,12 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::mutate::{Change, Input, Move};
+use super::mutate::{Change, Input};
 use crate::lab::protocol::Reply;
-use crate::model::{Call, Check, Exception, Trial};
-use crate::pattern;
+use crate::model::{Call, Check, Trial};
 use crate::propagate::Suspect;
-use crate::relate::{Equivalence, Ground, Relation, is_refusal};
+use crate::relate::{Ground, Relation, is_refusal};
 
 /// A disagreement waits until the pair has been compared on this many mutants.
 const PROBATION: u32 = 60;
@@ -64,29 +63,13 @@ pub(super) fn compare(source: &Reply, target: &Reply) -> Option<Option<Disagreem
     }
 }
 
-/// Whether a disagreement is a fault in itself. Different operators may well have different domains,
-/// so between them only one thing counts: a negative option that a partner refuses for its sign.
-pub(super) fn is_a_fault(relation: &Relation, disagreement: Disagreement, input: &Input, target: &Reply) -> bool {
-    match (disagreement, &input.moves[..], target) {
-        // Documented likeness is about numbers; `nanmean` is "identical to" `mean` without NaN.
-        _ if relation.ground == Ground::Documentation && (input.has(Change::Nan) || input.has(Change::Infinite)) => {
-            false
-        }
-        _ if relation.is_promised() => !input.has(Change::Type),
-        (
-            Disagreement::SourceAccepts,
-            [Move { argument, change: Change::Negative }],
-            Reply::Raised(Exception { message, .. }),
-        ) => {
-            relation.equivalence == Equivalence::Status
-                && relation.recipe.route(argument) == Some(argument)
-                && input.call.value(argument).is_some_and(|value| value.tensors().is_empty())
-                && !pattern!(r"dim|ax[ie]s|pad").is_match(argument)
-                && message.contains(argument.as_str())
-                && pattern!(r"(?i)positive|negative|greater|>").is_match(message)
-        }
-        _ => false,
-    }
+/// Whether a disagreement on `input` is a fault in itself. Different operators may well have
+/// different domains, and two forms of one may take different types.
+pub(super) fn is_binding(relation: &Relation, input: &Input) -> bool {
+    // Documented likeness is about numbers; `nanmean` is "identical to" `mean` without NaN.
+    let is_excepted =
+        relation.ground == Ground::Documentation && (input.has(Change::Nan) || input.has(Change::Infinite));
+    relation.is_promised() && !is_excepted && !input.has(Change::Type)
 }
 
 /// The trial that holds one side to the other, and the same on the seed. Each pair is source and target.

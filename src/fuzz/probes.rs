@@ -12,11 +12,13 @@ pub(super) fn checks(input: &Input, framework: Framework, has_in_place_form: boo
     if earlier.iter().any(|made| !matches!(made.change, Change::AllDtypes | Change::AllSizes | Change::Ordinary)) {
         return Vec::new();
     }
+    // Labels have a domain of their own, which a change leaves.
+    if input.moves.iter().any(|made| pattern!(r"label|y_true|^target$").is_match(&made.argument)) {
+        return Vec::new();
+    }
     let call = &input.call;
     let value = call.value(&last.argument).unwrap_or(&Value::None);
     let is_data = value.tensors().iter().any(|tensor| tensor.is_floating() && !tensor.dtype.contains("complex"));
-    // Labels have a domain of their own, which these changes leave.
-    let is_data = is_data && !pattern!(r"label|target|y_true").is_match(&last.argument);
     let is_whole_number = value.scalars().iter().any(|scalar| matches!(scalar, Value::Int(_)));
     let mut checks = match last.change {
         Change::Nan if is_data => vec![Check::LostNan, Check::Tail],

@@ -183,7 +183,7 @@ impl<'a> Turn<'a> {
         let seed = self.seeds[input.seed];
         for ((relation, step), reply) in relations.iter().zip(&steps[1..]).zip(others) {
             let Some(disagreement) = oracle::compare(own, reply) else { continue };
-            let fault = disagreement.filter(|how| oracle::is_a_fault(relation, *how, input, reply));
+            let fault = disagreement.filter(|_| oracle::is_binding(relation, input));
             let control = disagreement.and_then(|_| self.partner(relation, seed));
             let differs = disagreement == Some(Disagreement::Values);
             if let Some(control) = control.as_ref().filter(|_| differs) {
@@ -195,10 +195,7 @@ impl<'a> Turn<'a> {
                     }
                 }
             }
-            if relation.equivalence == Equivalence::Value
-                || fault.is_some()
-                || self.subject.bonds.contains_key(&relation.target)
-            {
+            if relation.equivalence == Equivalence::Value {
                 let fuzzer = self.fuzzer;
                 self.subject.bonds.entry(relation.target.clone()).or_default().note(differs || fault.is_some(), || {
                     Some(oracle::suspect(

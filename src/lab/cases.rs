@@ -33,6 +33,19 @@ impl Lab {
         if self.release.framework == Framework::Torch { 0.3 } else { 1.0 }
     }
 
+    fn case_settings(&self) -> Settings {
+        let mut settings = self.release.framework.settings();
+        settings.insert(PRELOAD.into(), "1".into());
+        settings
+    }
+
+    /// Imports the framework now, for cases and for trials, so that neither loses its time to that.
+    pub fn warm_up(&self) -> Result<()> {
+        [self.case_settings(), self.release.framework.settings()]
+            .iter()
+            .try_for_each(|settings| self.server(settings).map(drop))
+    }
+
     /// Runs each case's steps in order. `is_doomed(dead, later)` says which later cases to skip after
     /// a death.
     pub fn cases(&self, cases: &[Vec<Step>], is_doomed: impl FnMut(usize, usize) -> bool) -> Result<Vec<CaseRun>> {
@@ -47,8 +60,7 @@ impl Lab {
         mut is_doomed: impl FnMut(usize, usize) -> bool,
     ) -> Result<Vec<CaseRun>> {
         let framework = self.release.framework;
-        let mut settings: Settings = framework.settings();
-        settings.insert(PRELOAD.into(), "1".into());
+        let settings = self.case_settings();
         let device = self.options.devices.first().map(|device| device.kind.as_str());
         let texts: Vec<String> = cases.iter().map(|steps| wire::case(framework, steps)).collect();
         let mut runs = vec![CaseRun::default(); cases.len()];

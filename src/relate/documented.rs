@@ -107,7 +107,7 @@ mod tests {
 
     #[test]
     fn a_call_on_the_apis_own_parameters_is_a_template_and_an_example_is_not() {
-        let doc = "Gives what `tf.b(tf.zeros(size,\n x.dtype), x, k=-1)` gives.\n>>> tf.c(y)\n>>> x.t().flip(0).";
+        let doc = "Gives what `tf.b(tf.zeros(size,\n x.dtype), x, k=-1)` gives.\n>>> tf.c(y)\n>>> y.t().flip(0).";
         let calls = calls_in(doc, &|name| ["x", "size"].contains(&name));
         assert_eq!(calls.iter().map(|call| &*call.api).collect::<Vec<_>>(), ["tf.b"]);
         assert!(

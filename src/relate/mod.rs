@@ -105,10 +105,10 @@ impl Relations {
             for Self { by_source, reached } in parallel_map(sources.chunks(SOURCES_PER_STEP), lab.workers(), step)? {
                 relations.by_source.extend(by_source);
                 for (api, call) in reached {
-                    if !relations.reached.contains_key(&api) {
+                    relations.reached.entry(api).or_insert_with_key(|api| {
                         fresh.insert(api.clone());
-                        relations.reached.insert(api, call);
-                    }
+                        call
+                    });
                 }
             }
             sources = fresh.iter().filter_map(|api| index.catalogue.find(api)).collect();

@@ -105,12 +105,6 @@ impl Recipe {
             }
         }
     }
-
-    /// The target's name for one of the source's arguments.
-    pub fn route(&self, from: &str) -> Option<&str> {
-        let Self::Matched { routes, .. } = self else { return None };
-        routes.iter().find(|route| route.from == from).map(|route| route.to.as_str())
-    }
 }
 
 /// The matching of the seed's arguments, and then of the options that it leaves out, by name alone.

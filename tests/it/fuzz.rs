@@ -30,8 +30,8 @@ fn summary(done: &Done) -> Value {
 #[test]
 fn a_wrong_value_is_found_and_compared_with_a_base() {
     let desk = Desk::new();
-    let fuzz = |releases: &str| desk.run(&format!("fuzz {releases} {PART} --time 8s --json"));
-    let (finding, done) = until_found(|| fuzz(&format!("--on {TORCH}")).exits(0), SHRINK, "loses a NaN");
+    let fuzz = |releases: &str| desk.run(&format!("fuzz {releases} {PART} --json"));
+    let (finding, done) = until_found(|| fuzz(&format!("--on {TORCH} --time 8s")).exits(0), SHRINK, "loses a NaN");
     let script = row_of(finding["affected"].as_array().unwrap(), SHRINK)["reproducer"].as_str().unwrap();
     assert!(replay(TORCH, script).starts_with("1 BUG: loses a NaN"));
     assert!(!done.stdout.contains("\"api\":\"torch.neg\""), "{}", done.stdout);
@@ -43,9 +43,9 @@ fn a_wrong_value_is_found_and_compared_with_a_base() {
         let row = done.rows().into_iter().find(|row| row["id"] == finding["id"]).expect("the finding is listed");
         row["standing"].clone()
     };
-    assert_eq!(standing(fuzz(&format!("--on {TORCH} --base {NEWER_TORCH} --fail-on new")).exits(1)), "new");
-    assert_eq!(standing(fuzz(&format!("--on {TORCH} --base {TORCH} --fail-on new")).exits(0)), "persists");
-    assert_eq!(standing(fuzz(&format!("--on {NEWER_TORCH} --base {TORCH}")).exits(0)), "fixed");
+    assert_eq!(standing(fuzz(&format!("--on {TORCH} --base {NEWER_TORCH} --time 1s --fail-on new")).exits(1)), "new");
+    assert_eq!(standing(fuzz(&format!("--on {TORCH} --base {TORCH} --time 1s --fail-on new")).exits(0)), "persists");
+    assert_eq!(standing(fuzz(&format!("--on {NEWER_TORCH} --base {TORCH} --time 1s")).exits(0)), "fixed");
 }
 
 #[test]
@@ -93,9 +93,10 @@ fn a_killed_run_resumes() {
 fn shards_split_the_apis_and_their_exports_merge_without_duplicates() {
     let desk = Desk::new();
     let shard = |at: usize| {
-        desk.run(&format!("fuzz --on {TORCH} {PART} --time 8s --shard {at}/2 --state s{at} --json")).exits(0)
+        desk.run(&format!("fuzz --on {TORCH} {PART} --time 3s --shard {at}/2 --state s{at} --json")).exits(0)
     };
-    let (_, done) = until_found(|| desk.run(&format!("fuzz --on {TORCH} {PART} --time 8s --json")), SHRINK, "NaN");
+    let whole = || desk.run(&format!("fuzz --on {TORCH} {PART} --time 8s --json")).exits(0);
+    let (_, done) = until_found(whole, SHRINK, "loses a NaN");
     let apis = |done: &Done| summary(done)["apis"].as_u64().unwrap();
     let parts = [apis(&shard(1)), apis(&shard(2))];
     assert!(parts[0] + parts[1] == apis(&done) && !parts.contains(&0), "{parts:?}");

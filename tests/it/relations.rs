@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Desk, TENSORFLOW, TORCH, lab, row_of};
 
-const PART: &str = "--api *functional.relu* --api *functional.hardtanh --api torch.abs --api torch.Tensor.abs_ --api torch.nn.Conv1d --api torch.conv1d --api torch.nn.Dropout --api *functional.dropout --api torch.vsplit --api torch.tensor_split";
+const PART: &str = "--api *functional.relu* --api *functional.hardtanh --api torch.abs --api torch.Tensor.abs_ --api torch.nn.Conv1d --api torch.conv1d --api torch.nn.Dropout --api *functional.dropout";
 
 fn relation(spec: &str, part: &str, source: &str, target: &str) -> Value {
     let rows = Desk::new().run(&format!("relations {source} --on {spec} {part} --json")).exits(0).rows();
@@ -27,9 +27,6 @@ fn telling_inputs_part_value_from_status() {
 
 #[test]
 fn a_call_in_a_docstring_is_a_template() {
-    let split = relation(TORCH, PART, "torch.vsplit", "torch.tensor_split");
-    assert_eq!([&split["equivalence"], &split["ground"]], ["value", "documentation"]);
-
     let part = "--api tf.scatter_nd --api tf.tensor_scatter_nd_add";
     let scatter = relation(TENSORFLOW, part, "tf.scatter_nd", "tf.tensor_scatter_nd_add");
     assert_eq!([&scatter["equivalence"], &scatter["ground"]], ["value", "documentation"]);

@@ -144,7 +144,9 @@ class TensorFlow(Adapter):
         return both
 
     def describe(self, value: Any) -> Json | None:
-        return {"dtype": value.dtype.name, "shape": value._shape_tuple()} if hasattr(value, "_numpy") else None
+        return (
+            {"dtype": value.dtype.name, "shape": value._shape_tuple()} if hasattr(value, "_numpy") else None
+        )
 
     def array(self, tensor: Any) -> Any:
         array = tensor._numpy()
