@@ -77,6 +77,15 @@ fn stable_hash(text: &str) -> u64 {
     Sha256::digest(text)[..8].iter().fold(0, |hash, byte| hash << 8 | u64::from(*byte))
 }
 
+/// Each round has new threads, and glibc keeps what they freed in arenas that the next may not use.
+fn return_free_memory() {
+    // SAFETY: it has no precondition.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 impl<'a> Fuzzer<'a> {
     pub fn new(hunter: &'a Hunter<'a>, relations: &'a Relations, store: &'a Store, plan: Plan) -> Result<Self> {
         let Hunter { lab, index, .. } = *hunter;
@@ -175,12 +184,14 @@ impl<'a> Fuzzer<'a> {
             let searched = self.lab.cpu_seconds();
             lock().tally.cpu_seconds += searched - before;
             save()?;
+            return_free_memory();
             self.triage(campaign, after(0.9))?;
             if left() > self.lab.time_limit(false) / 2 {
                 let share = if lock().pending.is_empty() { 0.5 } else { 0.1 };
                 self.spread(campaign, after(share))?;
             }
             lock().tally.triage_cpu_seconds += self.lab.cpu_seconds() - searched;
+            return_free_memory();
             tracing::debug!(tally = ?lock().tally, left = ?left(), "round");
             if self.apis.is_empty() {
                 break;

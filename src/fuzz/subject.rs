@@ -13,6 +13,7 @@ use crate::model::{Api, Call, Form};
 
 /// These bound a subject's memory, however long a campaign runs.
 const MOST_KEPT: usize = 12;
+const MOST_KEPT_BYTES: usize = 4 << 10;
 const MOST_REMEMBERED: usize = 400;
 const MOST_MOVES: usize = 4;
 /// Keeping a slower input would slow all that are made from it.
@@ -31,10 +32,38 @@ pub(super) struct Subject {
     /// Its relations' records, by target.
     pub bonds: BTreeMap<String, Bond>,
     /// Valid mutants that reached a new outcome.
-    kept: Vec<Input>,
+    kept: Vec<Packed>,
     outcomes: BTreeSet<u32>,
     probed: BTreeSet<u32>,
     records: BTreeMap<String, BTreeMap<Change, Record>>,
+}
+
+/// An input as JSON, in a tenth of the memory that its values take.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(from = "Saved")]
+struct Packed(Box<str>);
+
+/// A checkpoint may hold either form.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Saved {
+    Packed(Box<str>),
+    Whole(Input),
+}
+
+impl From<Saved> for Packed {
+    fn from(saved: Saved) -> Self {
+        match saved {
+            Saved::Packed(text) => Self(text),
+            Saved::Whole(input) => Self::of(&input),
+        }
+    }
+}
+
+impl Packed {
+    fn of(input: &Input) -> Self {
+        Self(serde_json::to_string(input).expect("plain data").as_str().into())
+    }
 }
 
 /// How one move has fared: tries, and those that were valid, new and fatal.
@@ -64,9 +93,10 @@ impl Subject {
         let seed = |(seed, call): (usize, &&Call)| Input { call: (*call).clone(), seed, moves: Vec::new() };
         let seeds: Vec<Input> = seeds.iter().enumerate().map(seed).collect();
         let mut inputs = if self.turns == 0 { seeds.clone() } else { Vec::new() };
+        let kept: Vec<Input> = self.kept.iter().filter_map(|kept| serde_json::from_str(&kept.0).ok()).collect();
         let is_wanted = |chosen: &Move, rng: &mut Rng| rng.f32() < self.appeal(chosen);
         for _ in 0..30 * count {
-            let kept = rng.choice(&self.kept).filter(|kept| kept.seed < seeds.len() && rng.bool());
+            let kept = rng.choice(&kept).filter(|kept| kept.seed < seeds.len() && rng.bool());
             let Some(parent) = kept.or_else(|| rng.choice(&seeds)).filter(|_| inputs.len() < count) else { break };
             let Some(mut input) = mutator.mutated(parent, rng, is_wanted) else { continue };
             // Some faults need two things wrong at once, of which either alone is refused.
@@ -115,16 +145,35 @@ impl Subject {
             record.3 += if reply.is_none() { 1.0 / input.moves.len() as f32 } else { 0.0 };
         }
         if is_new && is_valid && (1..MOST_MOVES).contains(&input.moves.len()) && seconds < SLOW_SECONDS {
-            if self.kept.len() == MOST_KEPT {
-                self.kept.swap_remove(rng.usize(..MOST_KEPT));
-            }
-            self.kept.push(input.clone());
+            self.keep(Packed::of(input), rng);
         }
         is_new
+    }
+
+    fn keep(&mut self, input: Packed, rng: &mut Rng) {
+        if input.0.len() > MOST_KEPT_BYTES {
+            return;
+        } else if self.kept.len() == MOST_KEPT {
+            self.kept.swap_remove(rng.usize(..MOST_KEPT));
+        }
+        self.kept.push(input);
     }
 
     /// Whether this is the first time that `question` is asked.
     pub fn is_unasked(&mut self, question: impl Hash) -> bool {
         remember(&mut self.probed, question)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_checkpoint_with_whole_inputs_still_opens() {
+        let whole = r#"{"call":{"api":"torch.abs","args":[{"name":"input","value":-1.5}]},"seed":0,"moves":[]}"#;
+        let packed: Packed = serde_json::from_str(whole).unwrap();
+        assert_eq!(&*packed.0, whole);
+        assert_eq!(serde_json::from_value::<Packed>(serde_json::to_value(&packed).unwrap()).unwrap().0, packed.0);
     }
 }

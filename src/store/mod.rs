@@ -2,6 +2,8 @@
 
 mod transfer;
 
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -113,9 +115,13 @@ impl Store {
         let folder = self.folder.join("campaigns");
         std::fs::create_dir_all(&folder)?;
         let draft = folder.join(format!("{name}.new"));
-        std::fs::write(&draft, serde_json::to_vec(&Record { format: FORMAT, body })?)
-            .and_then(|()| std::fs::rename(&draft, folder.join(name)))
-            .with_context(|| format!("cannot write in {}", folder.display()))
+        let write = || {
+            let mut file = BufWriter::new(File::create(&draft)?);
+            serde_json::to_writer(&mut file, &Record { format: FORMAT, body })?;
+            file.flush()?;
+            std::fs::rename(&draft, folder.join(name))
+        };
+        write().with_context(|| format!("cannot write in {}", folder.display()))
     }
 
     /// Writes `finding` over the one with its id.

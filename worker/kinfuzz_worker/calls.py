@@ -112,7 +112,9 @@ class Caller:
             signal.setitimer(signal.ITIMER_PROF, self.seconds)
             started = time.perf_counter()
             reply = self.reply(call, at == 0)
-            self.adapter.reset()
+            # Whatever changes a global setting returns no tensor.
+            if at == len(calls) - 1 or "shape" not in reply.get("returned", ()):
+                self.adapter.reset()
             emit("reply", [reply, time.perf_counter() - started])
 
 
