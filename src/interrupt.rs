@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -18,6 +19,20 @@ pub fn catch() -> std::io::Result<()> {
     Ok(())
 }
 
+/// For a host that takes the signals itself.
+pub fn set(is_raised: bool) {
+    RAISED.store(is_raised, Ordering::Relaxed);
+}
+
 pub fn check() -> Result<(), Interrupted> {
     if RAISED.load(Ordering::Relaxed) { Err(Interrupted) } else { Ok(()) }
+}
+
+pub fn sleep(time: Duration) -> Result<(), Interrupted> {
+    let end = Instant::now() + time;
+    while let Some(left) = end.checked_duration_since(Instant::now()) {
+        check()?;
+        std::thread::sleep(left.min(Duration::from_millis(50)));
+    }
+    Ok(())
 }

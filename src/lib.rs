@@ -2,10 +2,12 @@
 //!
 //! `ARCHITECTURE.md` maps the modules.
 
+pub mod bot;
 pub mod cli;
 pub mod config;
 pub mod error;
 pub mod fuzz;
+pub mod github;
 pub mod index;
 pub mod interrupt;
 pub mod lab;
@@ -13,6 +15,8 @@ pub mod mine;
 pub mod model;
 pub mod progress;
 pub mod propagate;
+#[cfg(feature = "python")]
+mod python;
 pub mod relate;
 pub mod render;
 pub mod store;

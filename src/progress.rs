@@ -1,5 +1,6 @@
 //! Progress bars on a terminal, and logs that do not tear them.
 
+use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -36,18 +37,31 @@ pub fn bar(stage: &str, length: Option<usize>) -> ProgressBar {
 
 /// Writes one result to standard output.
 pub fn print(text: &str) -> io::Result<()> {
-    BARS.suspend(|| writeln!(io::stdout().lock(), "{text}"))
+    BARS.suspend(|| writeln!(io::stdout().lock(), "{}", defused(text)))
 }
 
-pub fn above_bars(write: impl FnOnce()) {
-    BARS.suspend(write);
+/// Writes a line for a person to standard error.
+pub fn tell(text: &str) {
+    BARS.suspend(|| eprintln!("{}", defused(text)));
+}
+
+/// An Actions runner obeys commands in what a step prints. JSON keeps its meaning.
+fn defused(text: &str) -> Cow<'_, str> {
+    static IS_IN_ACTIONS: LazyLock<bool> = LazyLock::new(|| std::env::var_os("GITHUB_ACTIONS").is_some());
+    match *IS_IN_ACTIONS {
+        true => {
+            crate::pattern!(r"(?m)(^|\r)(\s*):(:)").replace_all(text, "$1$2: $3").replace("##[", "#\\u0023[").into()
+        }
+        false => text.into(),
+    }
 }
 
 struct AboveBars;
 
 impl Write for AboveBars {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        BARS.suspend(|| io::stderr().write(bytes))
+        BARS.suspend(|| io::stderr().write_all(defused(&String::from_utf8_lossy(bytes)).as_bytes()))
+            .map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::Shared;
 use super::target::Target;
+use crate::bot;
 use crate::error::Exit;
 use crate::lab::{self, checkup};
 use crate::store::Store;
@@ -32,13 +33,17 @@ impl Doctor {
         report("kernel", lab::sandbox::landlock_version().map(|version| format!("Landlock version {version}")))?;
         report("cache", lab::cache_folder().map(|folder| folder.display().to_string()))?;
         let count = if Store::exists(&shared.state) {
-            Store::open(&shared.state).and_then(|store| Ok(store.findings()?.len()))
+            Store::for_reading(&shared.state).and_then(|store| Ok(store.findings()?.len()))
         } else {
             Ok(0)
         };
         report("state", count.map(|count| format!("{count} findings in {}", shared.state.display())))?;
+        let config = shared.config().unwrap_or_default();
+        if !config.watch.is_empty() || config.publish.repository.is_some() {
+            bot::checkup(&config).into_iter().try_for_each(|(check, result)| report(check, result))?;
+        }
         if self.target.is_given() {
-            match self.target.open(&shared.config().unwrap_or_default()) {
+            match self.target.open(&config) {
                 Ok(lab) => checkup::all(&lab).into_iter().try_for_each(|(check, result)| report(&check, result))?,
                 Err(error) => report("release", Err(error))?,
             }

@@ -8,8 +8,8 @@ use crate::render::terminal;
 use crate::store::Store;
 
 pub(super) fn run(shared: &Shared) -> Result<Exit> {
-    let mut findings = if Store::exists(&shared.state) { Store::open(&shared.state)?.findings()? } else { Vec::new() };
-    findings.sort_by_key(|finding| (finding.severity, std::cmp::Reverse(finding.affected.len())));
+    let findings =
+        if Store::exists(&shared.state) { Store::for_reading(&shared.state)?.ranked_findings()? } else { Vec::new() };
     for finding in &findings {
         shared.print(finding, || terminal::finding_row(finding))?;
     }

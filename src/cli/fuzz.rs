@@ -9,18 +9,20 @@ use serde_json::json;
 use super::Shared;
 use super::gate::GateOptions;
 use super::target::{Base, Part, Target};
-use crate::config::HuntConfig;
+use crate::config::duration;
 use crate::error::Exit;
 use crate::fuzz::compare::{self, Standing};
-use crate::fuzz::{Fuzzer, Plan, Shard};
+use crate::fuzz::{self, Plan, Shard};
 use crate::model::Severity;
 use crate::propagate::Hunter;
-use crate::relate::Relations;
 use crate::render::terminal;
 use crate::store::Store;
 use crate::triage::Rules;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  kinfuzz fuzz --on torch==2.16.0 --time 20m
+  kinfuzz fuzz --on torch==2.16.0 --base torch==2.5.1 --fail-on new")]
 pub(super) struct Fuzz {
     /// How long to search and triage, such as 90s, 20m or 1h30m
     #[arg(long, default_value = "20m", value_parser = duration)]
@@ -41,15 +43,6 @@ pub(super) struct Fuzz {
     base: Base,
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed = text
-        .to_lowercase()
-        .parse::<jiff::SignedDuration>()
-        .ok()
-        .filter(|time| time.is_positive() && time.as_hours() < 1 << 20);
-    parsed.map(|time| time.unsigned_abs()).ok_or("expected a time with its unit, such as 90s, 20m or 1h30m")
-}
-
 impl Fuzz {
     pub fn run(self, shared: &Shared) -> Result<Exit> {
         let config = shared.config()?;
@@ -59,12 +52,9 @@ impl Fuzz {
         let base = self.base.open(&lab, &self.target.running, &config)?;
         let store = Store::open(&shared.state)?;
         let index = self.part.builder(&lab, &config)?.open()?;
-        let relations = Relations::open(&lab, &index)?;
-        let siblings = config.fuzz.siblings;
-        let breadth = HuntConfig { siblings, widen_to: siblings, distant: 0, ..config.hunt.clone() };
-        let hunter = Hunter { lab: &lab, base: None, index: &index, rules: &rules, config: &breadth };
+        let hunter = Hunter { lab: &lab, base: None, index: &index, rules: &rules, config: &config.hunt };
         let plan = Plan { time: self.time, seed: self.seed, shard: self.shard };
-        let (findings, summary) = Fuzzer::new(&hunter, &relations, &store, plan)?.run()?;
+        let (findings, summary) = fuzz::campaign(&hunter, config.fuzz.siblings, &store, plan)?;
 
         let rows = match &base {
             Some(base) => compare::against(base, &lab, &store, findings)?,

@@ -1,7 +1,6 @@
 //! `kinfuzz hunt`
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -9,21 +8,25 @@ use anyhow::Result;
 use clap::Args;
 
 use super::gate::GateOptions;
+use super::inputs::Inputs;
 use super::target::{Base, Part, Target};
 use super::{Shared, complain};
 use crate::error::Exit;
 use crate::lab::parallel_map;
+use crate::model::RunRecord;
 use crate::propagate::Hunter;
 use crate::render::terminal;
 use crate::store::Store;
 use crate::triage::Rules;
-use crate::{interrupt, mine, progress};
+use crate::{interrupt, progress};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  kinfuzz hunt pytorch/pytorch#121585 --on torch==2.5.1
+  kinfuzz hunt crash.py --python .venv/bin/python --api '*pool*'")]
 pub(super) struct HuntCommand {
-    /// A .md, .py, .ipynb, .json or .jsonl file, a folder of them, or - for standard input
-    #[arg(required = true, value_name = "INPUT")]
-    inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    inputs: Inputs,
     #[command(flatten)]
     gate: GateOptions,
     #[command(flatten)]
@@ -40,7 +43,7 @@ impl HuntCommand {
         let rules = Rules::load(&config.triage.rules)?;
         let gate = self.gate.open(false)?;
         let (bad_input, found) = (AtomicBool::new(false), AtomicBool::new(false));
-        let readable = mine::input::read(&self.inputs).filter_map(|report| {
+        let readable = self.inputs.read(|| Ok(config.github.clone()))?.filter_map(|report| {
             report.inspect_err(|error| complain(&error.0)).inspect_err(|_| bad_input.store(true, Relaxed)).ok()
         });
         let mut reports = readable.peekable();
@@ -55,27 +58,34 @@ impl HuntCommand {
         let hunter = Hunter { lab: &lab, base: base.as_ref(), index: &index, rules: &rules, config: &config.hunt };
         let bar = progress::bar(&format!("hunting on {}", lab.release), None);
         let counts = Mutex::new(BTreeMap::new());
+        let run = Mutex::new((RunRecord::begin("hunt", &lab.release), HashSet::new()));
         parallel_map(reports, lab.workers(), |report| {
             interrupt::check()?;
             bar.set_message(terminal::safe(&format!("{} done; now: {}", bar.position(), report.title)));
             let (mut hunt, findings) = hunter.hunt_or_excuse(&report)?;
-            let mut scripts = HashMap::new();
-            for finding in findings {
-                let affected = finding.affected.clone();
-                found.fetch_or(gate.stops(&finding, true), Relaxed);
-                let id = store.add(finding)?;
-                for affected in affected {
-                    scripts.insert(affected.api.clone(), store.write_script(&id, &affected.api, &affected.reproducer)?);
-                }
-                hunt.findings.push(id);
+            found.fetch_or(findings.iter().any(|finding| gate.stops(finding, true)), Relaxed);
+            let apis: Vec<Vec<String>> =
+                findings.iter().map(|it| it.affected.iter().map(|affected| affected.api.clone()).collect()).collect();
+            store.keep_hunt(&mut hunt, findings)?;
+            let script_of = |api: &str| {
+                let (id, _) = hunt.findings.iter().zip(&apis).find(|(_, apis)| apis.iter().any(|it| it == api))?;
+                Some(store.script_path(id, api).display().to_string())
+            };
+            {
+                let (run, tested) = &mut *run.lock().expect("no holder panics");
+                run.count(&hunt);
+                tested.extend(hunt.tested().map(str::to_owned));
+                store.keep_run(run)?;
             }
             *counts.lock().expect("no holder panics").entry((hunt.status, hunt.reason.clone())).or_insert(0) += 1;
             bar.inc(1);
             tracing::debug!(report = hunt.source, status = %hunt.status, hunt.seconds, "done");
-            shared.print(&hunt, || terminal::hunt(&hunt, |api| Some(scripts.get(api)?.display().to_string())))
+            shared.print(&hunt, || terminal::hunt(&hunt, script_of))
         })?;
+        let (run, tested) = run.into_inner().expect("no holder panics");
+        store.keep_run(&RunRecord { coverage: index.coverage(|api| tested.contains(api)), ..run })?;
         if bar.position() > 1 {
-            progress::above_bars(|| eprintln!("{}", terminal::tally(&counts.lock().expect("no holder panics"))));
+            progress::tell(&terminal::tally(&counts.lock().expect("no holder panics")));
         }
         Ok(match (bad_input.load(Relaxed), found.load(Relaxed)) {
             (true, _) => Exit::BadInput,

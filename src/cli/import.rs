@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Shared;
 use crate::error::Exit;
-use crate::store::{Store, read_export};
+use crate::store::{Export, Store};
 
 #[derive(Args)]
 pub(super) struct Import {
@@ -20,16 +20,10 @@ pub(super) struct Import {
 impl Import {
     pub fn run(self, shared: &Shared) -> Result<Exit> {
         // Nothing changes unless every file is sound.
-        let findings = self.files.iter().map(|file| read_export(file)).collect::<Result<Vec<_>, _>>()?.concat();
+        let exports = self.files.iter().map(|file| Export::read(file)).collect::<Result<Vec<_>, _>>()?;
         let store = Store::open(&shared.state)?;
-        let read = findings.len();
-        for finding in findings {
-            let affected = finding.affected.clone();
-            let id = store.merge(finding)?;
-            for affected in affected {
-                store.write_script(&id, &affected.api, &affected.reproducer)?;
-            }
-        }
+        let read: usize = exports.iter().map(|export| export.findings.len()).sum();
+        exports.into_iter().try_for_each(|export| store.import(export))?;
         let held = store.findings()?.len();
         shared.print(&json!({"read": read, "findings": held}), || {
             format!("read {read} findings; the state holds {held}")

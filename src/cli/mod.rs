@@ -1,6 +1,8 @@
 //! The command line: one file a command, and no logic.
 
+mod bot;
 mod doctor;
+mod event;
 mod export;
 mod extract;
 mod findings;
@@ -9,7 +11,12 @@ mod gate;
 mod hunt;
 mod import;
 mod index;
+mod init;
+mod inputs;
+mod poll;
 mod relations;
+mod report;
+mod serve;
 mod show;
 mod similar;
 mod target;
@@ -18,16 +25,26 @@ mod verify;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use serde::Serialize;
 
+use crate::bot::Decisions;
 use crate::config::Config;
 use crate::error::Exit;
 use crate::render::terminal::safe;
+use crate::store::Store;
 use crate::{interrupt, progress};
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(
+    version,
+    about,
+    after_help = "Examples:
+  kinfuzz hunt pytorch/pytorch#121585 --on torch==2.5.1
+  kinfuzz fuzz --on tensorflow-cpu --time 20m
+  kinfuzz report --html report.html
+  kinfuzz init && kinfuzz poll"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -55,12 +72,24 @@ enum Command {
     Findings,
     /// Show one finding, with a script for each API
     Show(show::Show),
-    /// Write the stored findings as JSON Lines
+    /// Write the findings as a page, Markdown, JUnit or SARIF
+    Report(report::ReportCommand),
+    /// Write a commented configuration and the workflows for a repository
+    Init(init::Init),
+    /// Run the bot once: read trackers, releases and commands, do the work, and post
+    Poll(poll::Poll),
+    /// Run the bot until it is stopped
+    Serve(serve::Serve),
+    /// Run the bot on one Actions event
+    Event(event::EventCommand),
+    /// Write the state as JSON Lines
     Export(export::Export),
-    /// Merge exported findings into the state
+    /// Merge exports into the state
     Import(import::Import),
-    /// Check the sandbox, the devices and the configuration
+    /// Check the sandbox, the devices, the token and the configuration
     Doctor(doctor::Doctor),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -85,6 +114,11 @@ impl Shared {
         Ok(Config::load(self.config.as_deref())?)
     }
 
+    /// The ids of what may not be public, if the output will be.
+    fn held_if(&self, is_public: bool, store: &Store) -> Result<Vec<String>> {
+        if is_public { Decisions::load(store, &self.config()?.publish)?.held(store) } else { Ok(Vec::new()) }
+    }
+
     /// Prints one result, for a program or for a person.
     fn print(&self, row: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
         Ok(progress::print(&if self.json { serde_json::to_string(row)? } else { text() })?)
@@ -92,7 +126,12 @@ impl Shared {
 }
 
 pub fn main() -> Exit {
-    let Cli { command, shared } = Cli::parse();
+    run(std::env::args_os())
+}
+
+/// `arguments` start with the program's name.
+pub fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> Exit {
+    let Cli { command, shared } = Cli::parse_from(arguments);
     progress::start_logs(shared.verbose);
     let result = interrupt::catch().map_err(Into::into).and_then(|()| match command {
         Command::Extract(extract) => extract.run(&shared),
@@ -107,6 +146,16 @@ pub fn main() -> Exit {
         Command::Export(export) => export.run(&shared),
         Command::Import(import) => import.run(&shared),
         Command::Doctor(doctor) => doctor.run(&shared),
+        Command::Report(report) => report.run(&shared),
+        Command::Init(init) => init.run(&shared),
+        Command::Poll(poll) => poll.run(&shared),
+        Command::Serve(serve) => serve.run(&shared),
+        Command::Event(event) => event.run(&shared),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "kinfuzz", &mut script);
+            std::io::Write::write_all(&mut std::io::stdout(), &script).map(|()| Exit::Done).map_err(Into::into)
+        }
     });
     result.unwrap_or_else(|error| {
         // Whoever read our output has had enough, as `head` does.
@@ -125,5 +174,5 @@ pub fn main() -> Exit {
 }
 
 fn complain(message: &str) {
-    progress::above_bars(|| eprintln!("error: {}", safe(message)));
+    progress::tell(&format!("error: {}", safe(message)));
 }

@@ -9,6 +9,9 @@ use crate::render::{reproducer, terminal};
 use crate::store::Store;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  kinfuzz show 695d01
+  kinfuzz show 695d01 --pytest > test_regression.py")]
 pub(super) struct Show {
     /// A finding's id, or the start of it
     finding: String,
@@ -22,7 +25,7 @@ pub(super) struct Show {
 
 impl Show {
     pub fn run(self, shared: &Shared) -> Result<Exit> {
-        let finding = Store::existing(&shared.state)?.finding(&self.finding)?;
+        let finding = Store::for_reading(&shared.state)?.finding(&self.finding)?;
         match self.api {
             None if self.pytest => {
                 let test = terminal::safe(reproducer::pytest(&finding).trim_end());

@@ -2,18 +2,16 @@
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
 
 use super::Shared;
 use super::target::{Part, Target};
 use crate::error::Exit;
 use crate::index::Ranking;
-use crate::render::terminal;
-
-/// Enough to explain a pair; two APIs can share hundreds.
-const FUNCTIONS_SHOWN: usize = 8;
+use crate::render::{rows, terminal};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  kinfuzz similar torch.nn.Conv2d --on torch==2.16.0")]
 pub(super) struct Similar {
     /// Such as torch.nn.Conv2d or tf.gather
     #[arg(value_name = "API")]
@@ -40,13 +38,8 @@ impl Similar {
             shared.print(&(), || terminal::NEIGHBOUR_HEADING.to_owned())?;
         }
         for neighbour in index.neighbours(api, None, self.by).iter().take(self.top.unwrap_or(config.hunt.siblings)) {
-            let mut functions = index.shared_functions(api, neighbour.api);
-            functions.truncate(FUNCTIONS_SHOWN);
-            let row = json!({
-                "api": neighbour.api.name, "aliases": neighbour.api.aliases, "private": neighbour.api.private, "score": neighbour.score,
-                "signals": neighbour.signals, "same_operator": neighbour.is_form, "of": api.names().collect::<Vec<_>>(), "shared_functions": functions,
-            });
-            shared.print(&row, || terminal::neighbour(neighbour, &functions))?;
+            let text = || terminal::neighbour(neighbour, &index.shared_functions(api, neighbour.api));
+            shared.print(&rows::neighbour(&index, api, neighbour), text)?;
         }
         Ok(Exit::Done)
     }

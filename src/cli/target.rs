@@ -10,6 +10,7 @@ use crate::config::Config;
 use crate::error::BadInput;
 use crate::index::{Builder, Scope};
 use crate::lab::{Device, Lab, Options, Release};
+use crate::mine::Abilities;
 use crate::model::Framework;
 
 #[derive(Args)]
@@ -117,15 +118,19 @@ impl Running {
             Source::Interpreter(python, spec) => Release::existing(python, spec)?,
             Source::Spec(spec) => Release::install(spec)?,
         };
-        let options = Options {
-            limits: config.limits.clone(),
-            workers: self.workers.or(config.workers).map(usize::from),
-            devices: self.device.iter().filter(|device| device.kind != "cpu").cloned().collect(),
-            workers_per_device: config.workers_per_device.map_or(2, usize::from),
-            plugins: self.plugins.clone(),
-            readable: config.sandbox.readable.clone(),
-            no_sandbox: self.no_sandbox,
-        };
+        self.lab(release, config)
+    }
+
+    /// What mining may count on before a release is open.
+    pub fn abilities(&self) -> Abilities {
+        let kinds = self.device.iter().filter(|device| device.kind != "cpu").map(|device| device.kind.clone());
+        Abilities { accelerators: kinds.collect(), ..Abilities::default() }
+    }
+
+    pub fn lab(&self, release: Release, config: &Config) -> Result<Lab> {
+        let configured = Options::of(config, self.device.clone());
+        let workers = self.workers.map(usize::from).or(configured.workers);
+        let options = Options { workers, plugins: self.plugins.clone(), no_sandbox: self.no_sandbox, ..configured };
         Lab::open(release, options)
     }
 }

@@ -12,9 +12,13 @@ use crate::store::Store;
 use crate::triage::verify::{self, Change};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  kinfuzz verify 695d01 --base torch==2.5.1 --on torch==2.16.0
+  kinfuzz verify 695d01 --python .venv/bin/python --fail-on any")]
 pub(super) struct Verify {
-    /// A finding's id, or the start of it
-    finding: String,
+    /// A finding's id, or the start of it; several may be given
+    #[arg(required = true, value_name = "FINDING")]
+    findings: Vec<String>,
     /// The release to judge; repeat it, oldest first, to find the first bad and the first fixed one
     #[arg(long, value_name = "SPEC", required_unless_present = "python")]
     on: Vec<String>,
@@ -34,24 +38,27 @@ impl Verify {
     pub fn run(self, shared: &Shared) -> Result<Exit> {
         let config = shared.config()?;
         let store = Store::existing(&shared.state)?;
-        let mut finding = store.finding(&self.finding)?;
-        let framework = finding.framework;
+        let mut findings = self.findings.iter().map(|id| store.finding(id)).collect::<Result<Vec<_>>>()?;
+        let framework = findings[0].framework;
         let installed = self.on.iter().map(|spec| Source::Spec(spec));
         let existing = self.python.iter().map(|python| Source::Interpreter(python, Some(framework.module())));
-        let mut columns = Vec::new();
+        let mut tables = vec![Vec::new(); findings.len()];
         for source in self.base.source(framework).into_iter().chain(installed).chain(existing) {
             let lab = self.running.open(source, &config)?;
-            if lab.release.framework != framework {
-                bail!(BadInput(format!("finding {} is about {framework}, not {}", finding.id, lab.release)));
+            for (finding, columns) in findings.iter_mut().zip(&mut tables) {
+                if lab.release.framework != finding.framework {
+                    bail!(BadInput(format!(
+                        "finding {} is about {}, not {}",
+                        finding.id, finding.framework, lab.release
+                    )));
+                }
+                tracing::info!("verifying {} APIs on {}", finding.affected.len(), lab.release);
+                columns.push(verify::observe(&lab, finding)?);
+                store.put(finding)?;
             }
-            tracing::info!("verifying {} APIs on {}", finding.affected.len(), lab.release);
-            columns.push(verify::observe(&lab, &mut finding)?);
-            store.put(&finding)?;
         }
-        let row = |(at, affected): (usize, _)| {
-            verify::row(&finding.id, affected, columns.iter().map(|column| column[at].clone()).collect())
-        };
-        let rows: Vec<verify::Row> = finding.affected.iter().enumerate().map(row).collect();
+        let rows: Vec<_> =
+            findings.iter().zip(&tables).flat_map(|(finding, columns)| verify::rows(finding, columns)).collect();
         let width = rows.iter().map(|row| row.api.len()).max().unwrap_or(0);
         for row in &rows {
             shared.print(row, || terminal::verified(row, width))?;

@@ -1,7 +1,7 @@
 //! Which findings a release brings, keeps and fixes, against an earlier one.
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::lab::{Lab, parallel_map};
 use crate::model::{Finding, Severity};
@@ -11,7 +11,7 @@ use crate::triage::verify::{self, State};
 /// Each costs a new interpreter on each release. `verify` runs them all.
 const MOST_APIS: usize = 2;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     New,
@@ -28,12 +28,7 @@ pub fn against(base: &Lab, lab: &Lab, store: &Store, found: Vec<Finding>) -> Res
     let mut stored = store.findings()?;
     stored.retain(|known| is_counted(known) && found.iter().all(|finding| finding.id != known.id));
     let mut rows = parallel_map(found, base.workers(), |mut finding| {
-        let standing =
-            is_counted(&finding).then(|| state(base, store, &mut finding)).transpose()?.map(|state| match state {
-                State::Fails => Standing::Persists,
-                State::Passes => Standing::New,
-                State::Unknown => Standing::Inconclusive,
-            });
+        let standing = is_counted(&finding).then(|| standing(base, store, &mut finding)).transpose()?;
         Ok((finding, standing))
     })?;
     let fixed = parallel_map(stored, lab.workers(), |mut finding| {
@@ -43,6 +38,15 @@ pub fn against(base: &Lab, lab: &Lab, store: &Store, found: Vec<Finding>) -> Res
     })?;
     rows.extend(fixed.into_iter().flatten());
     Ok(rows)
+}
+
+/// How a finding that a later release has stands against `base`.
+pub fn standing(base: &Lab, store: &Store, finding: &mut Finding) -> Result<Standing> {
+    Ok(match state(base, store, finding)? {
+        State::Fails => Standing::Persists,
+        State::Passes => Standing::New,
+        State::Unknown => Standing::Inconclusive,
+    })
 }
 
 /// Whether any of the finding's first APIs fails in `lab`. One that the release lacks does not.

@@ -1,6 +1,7 @@
 //! Turns a campaign's suspects into findings, and carries those to siblings, until a time.
 
 use std::collections::HashSet;
+use std::io::IsTerminal;
 use std::sync::Mutex;
 use std::time::Instant;
 
@@ -70,7 +71,9 @@ impl Fuzzer<'_> {
         due.sort_by_key(|(finding, ..)| finding.severity);
         let spread = |(finding, id, trial, symptom): (Finding, String, _, _)| {
             let known: Vec<String> = finding.affected.iter().map(|affected| affected.api.clone()).collect();
-            for (seen, affected) in self.hunter.spread(&trial, &symptom, &known)? {
+            let (hits, siblings) = self.hunter.spread(&trial, &symptom, &known)?;
+            self.store.keep_family(&finding.id, &trial.focus.api, &siblings)?;
+            for (seen, affected) in hits {
                 let origin = if seen == symptom { trial.focus.api.clone() } else { affected.api.clone() };
                 let key = format!("{} {}", affected.api, fault(&seen));
                 self.record(campaign, seen, &origin, affected)?;
@@ -97,7 +100,9 @@ impl Fuzzer<'_> {
         finding.id = self.store.add(finding.clone())?;
         self.store.write_script(&finding.id, &api, &script)?;
         let is_new = campaign.lock().expect("no holder panics").findings.insert(finding.id.clone());
-        if is_new && finding.severity != Severity::SetAside {
+        // A log that is not on a terminal may be public.
+        let may_be_told = !finding.may_be_memory_unsafety() || std::io::stderr().is_terminal();
+        if is_new && may_be_told && finding.severity != Severity::SetAside {
             tracing::info!("{}", terminal::finding_row(&finding));
         }
         Ok((finding.id, is_new))

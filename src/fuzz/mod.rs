@@ -22,9 +22,10 @@ use sha2::{Digest, Sha256};
 pub use campaign::Tally;
 pub use shard::Shard;
 
+use crate::config::HuntConfig;
 use crate::index::Index;
 use crate::lab::Lab;
-use crate::model::{Api, Call, Finding, Setup, Trial};
+use crate::model::{Api, Call, Finding, RunRecord, Setup, Trial};
 use crate::progress;
 use crate::propagate::Hunter;
 use crate::relate::{Counts, Relations};
@@ -86,6 +87,13 @@ fn return_free_memory() {
     }
 }
 
+/// Runs a campaign, whose findings go to fewer siblings than `hunter` would try.
+pub fn campaign(hunter: &Hunter, siblings: usize, store: &Store, plan: Plan) -> Result<(Vec<Finding>, Summary)> {
+    let relations = Relations::open(hunter.lab, hunter.index)?;
+    let config = HuntConfig { siblings, widen_to: siblings, distant: 0, ..hunter.config.clone() };
+    Fuzzer::new(&Hunter { base: None, config: &config, ..*hunter }, &relations, store, plan)?.run()
+}
+
 impl<'a> Fuzzer<'a> {
     pub fn new(hunter: &'a Hunter<'a>, relations: &'a Relations, store: &'a Store, plan: Plan) -> Result<Self> {
         let Hunter { lab, index, .. } = *hunter;
@@ -127,6 +135,7 @@ impl<'a> Fuzzer<'a> {
     /// the campaign's findings, the gravest first.
     pub fn run(&self) -> Result<(Vec<Finding>, Summary)> {
         let Plan { time, seed, shard } = self.plan;
+        let mut run = RunRecord::begin("fuzz", &self.lab.release);
         let devices: Vec<&str> = self.lab.options.devices.iter().map(|device| &*device.kind).take(1).collect();
         let identity = format!("{} {seed} {shard} {devices:?} {:?}", self.lab.release.build, self.index.scope());
         let name = format!("{:016x}", stable_hash(&identity));
@@ -159,6 +168,10 @@ impl<'a> Fuzzer<'a> {
             let finding = self.store.finding(id)?;
             findings.insert((finding.severity, finding.id.clone()), finding);
         }
+        run.tests = campaign.tally.tests;
+        run.findings = findings.values().map(|finding| finding.id.clone()).collect();
+        run.coverage = self.index.coverage(|api| campaign.subjects.contains_key(api));
+        self.store.keep_run(&run)?;
         Ok((findings.into_values().collect(), self.summary(&campaign)))
     }
 

@@ -28,7 +28,7 @@ pub use words::operator;
 
 use crate::config::ContextKind;
 use crate::lab::Lab;
-use crate::model::{Api, Call, Finding, Trial};
+use crate::model::{Api, Call, Coverage, Finding, Trial};
 use contexts::{Contexts, Overlap};
 use profiler::Profiler;
 
@@ -159,6 +159,23 @@ impl Index {
             absent => absent.insert(Profiler::open(lab, self.kind)?).clone(),
         };
         profiler.trace(lab, trial, warm_up)
+    }
+
+    /// How many of the APIs in scope have a seed and were tested, by namespace.
+    pub fn coverage(&self, was_tested: impl Fn(&str) -> bool) -> BTreeMap<String, Coverage> {
+        let mut namespaces = BTreeMap::<_, Coverage>::new();
+        for api in self.operations() {
+            // The classes of a namespace, and their methods, count with it.
+            let is_kept = |(at, part): &(usize, &str)| *at < 2 || (*at == 2 && part.starts_with(char::is_lowercase));
+            let home = api.name.rsplit_once('.').map_or("", |(home, _)| home).split('.').enumerate();
+            let name: Vec<&str> = home.take_while(is_kept).map(|(_, part)| part).collect();
+            let coverage = namespaces.entry(name.join(".")).or_default();
+            let is_tested = was_tested(&api.name);
+            coverage.apis += 1;
+            coverage.seeded += usize::from(is_tested || !self.seeds(&api.name).is_empty());
+            coverage.tested += usize::from(is_tested);
+        }
+        namespaces
     }
 
     pub fn summary(&self) -> Summary {

@@ -30,7 +30,7 @@ pub use release::Release;
 pub use run::Run;
 pub use trials::{Care, snippet};
 
-use crate::config::Limits;
+use crate::config::{Config, Limits};
 use crate::model::{Limit, Outcome, Settings};
 use pool::Pool;
 use protocol::Job;
@@ -54,6 +54,19 @@ pub struct Options {
     /// More paths that scripts may read.
     pub readable: Vec<PathBuf>,
     pub no_sandbox: bool,
+}
+
+impl Options {
+    pub fn of(config: &Config, devices: Vec<Device>) -> Self {
+        Self {
+            limits: config.limits.clone(),
+            workers: config.workers.map(usize::from),
+            devices: devices.into_iter().filter(|device| device.kind != "cpu").collect(),
+            workers_per_device: config.workers_per_device.map_or(2, usize::from),
+            readable: config.sandbox.readable.clone(),
+            ..Self::default()
+        }
+    }
 }
 
 pub struct Lab {

@@ -57,13 +57,9 @@ fn open(path: &Path, name: &str) -> Result<Reports, String> {
         let is_json = first.starts_with('{') || first.trim() == "[" || first.starts_with("[{");
         return parse(text, if is_json { Format::Json } else { Format::Markdown }, name);
     }
-    let metadata = fs::metadata(path).map_err(|error| {
-        if name.contains("://") || name.contains('#') {
-            "no such file; for an issue, pass the output of `gh issue view N --json number,title,body,labels,url`"
-                .into()
-        } else {
-            error.to_string()
-        }
+    let metadata = fs::metadata(path).map_err(|error| match name.contains("://") || name.contains('#') {
+        true => "neither a file, nor an issue's URL or owner/repo#N".into(),
+        false => error.to_string(),
     })?;
     if metadata.is_dir() {
         let mut files = Vec::new();
@@ -80,6 +76,13 @@ fn open(path: &Path, name: &str) -> Result<Reports, String> {
         return Ok(json_lines(file, name));
     }
     parse(text(file)?, format, name)
+}
+
+/// A linked file's content as Markdown, if it is of a kind that can hold a script.
+pub fn attachment(name: &str, content: &str) -> Option<String> {
+    let format = Format::of(Path::new(name)).filter(|format| ![Format::Json, Format::JsonLines].contains(format));
+    let format = format.or(content.contains("import ").then_some(Format::Python))?;
+    Some(parse(text(content.as_bytes()).ok()?, format, name).ok()?.next()?.ok()?.body)
 }
 
 /// The Python files among `paths` and in the folders among them, as absolute paths.

@@ -9,10 +9,13 @@ pub mod input;
 mod markdown;
 mod obstacles;
 mod repair;
+mod spoken;
 mod transcript;
 mod uses;
 
 use std::collections::BTreeSet;
+
+pub use spoken::spoken_lines;
 
 use crate::model::{Case, Claim, Framework, Mined, Report, Skip, SkipReason};
 use crate::syntax::Script;

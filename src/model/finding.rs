@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{BugKind, Check, Framework, Symptom, Trial, Witness};
+use super::{BugKind, Check, Framework, Symptom, Thread, Trial, Witness};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -89,6 +89,15 @@ pub struct Sighting {
     pub clean: bool,
 }
 
+impl Sighting {
+    /// Orders releases, with 2.5 before 2.16 and a candidate or nightly before its final release.
+    pub fn version(&self) -> (Vec<u64>, bool) {
+        let version = self.release.rsplit(' ').next().unwrap_or_default().split('+').next().unwrap_or_default();
+        let numbers = version.split(|c: char| !c.is_ascii_digit()).take(3).filter_map(|part| part.parse().ok());
+        (numbers.collect(), !version.contains(char::is_alphabetic))
+    }
+}
+
 impl Affected {
     fn is(&self, other: &Self) -> bool {
         self.api == other.api || self.aliases.contains(&other.api) || other.aliases.contains(&self.api)
@@ -104,11 +113,19 @@ impl Affected {
         self.stack.get(..3).is_some_and(|ours| Some(ours) == other.stack.get(..3))
     }
 
-    /// Keeps one sighting for each build, device and driver.
+    /// Whether it passes on the newest release that it has run on.
+    pub fn is_fixed(&self) -> bool {
+        self.history.iter().max_by_key(|seen| (seen.version(), &seen.time, !seen.clean)).is_some_and(|seen| seen.clean)
+    }
+
+    /// Keeps the latest sighting for each build, device and driver.
     pub fn note(&mut self, sighting: Sighting) {
         let place = |seen: &Sighting| (seen.build.clone(), seen.device.clone(), seen.driver.clone());
-        self.history.retain(|seen| place(seen) != place(&sighting));
-        self.history.push(sighting);
+        match self.history.iter_mut().find(|seen| place(seen) == place(&sighting)) {
+            Some(seen) if seen.time > sighting.time => {}
+            Some(seen) => *seen = sighting,
+            None => self.history.push(sighting),
+        }
     }
 }
 
@@ -141,17 +158,48 @@ impl Finding {
         std::iter::once(&self.id).chain(&self.other_ids)
     }
 
+    /// The APIs that are not set aside.
+    pub fn counted(&self) -> impl Iterator<Item = &Affected> {
+        self.affected.iter().filter(|affected| affected.set_aside.is_none())
+    }
+
+    /// Its first API and its symptom.
+    pub fn headline(&self) -> String {
+        let first = self.counted().min_by_key(|affected| affected.private).or(self.affected.first());
+        let others = match self.counted().count() {
+            0 | 1 => String::new(),
+            2 => " and 1 more API".to_owned(),
+            count => format!(" and {} more APIs", count - 1),
+        };
+        format!("{}{others}: {}", first.map_or("", |affected| &affected.api), self.symptom)
+    }
+
+    /// The issues among its reports.
+    pub fn threads(&self) -> impl Iterator<Item = Thread> {
+        self.reports.iter().filter(|source| source.starts_with("http")).filter_map(|url| Thread::parse(url, None))
+    }
+
+    pub fn is_fixed(&self) -> bool {
+        self.severity != Severity::SetAside && self.counted().all(Affected::is_fixed)
+    }
+
+    /// Whether it may read or write memory that is not its own.
+    pub fn may_be_memory_unsafety(&self) -> bool {
+        let checks = self.affected.iter().filter_map(|affected| affected.trial.as_ref()?.check.as_ref());
+        self.symptom == Symptom::MemoryFault
+            || checks.into_iter().any(|check| matches!(check, Check::Initialised | Check::Repeatable))
+    }
+
     /// Takes another id, because a finding with another cause has this one.
     pub fn renumber(&mut self) {
         self.id = id_of(self.id.clone());
     }
 
     fn rank(&mut self) {
-        let counted = || self.affected.iter().filter(|affected| affected.set_aside.is_none());
-        let is_public = counted().any(|affected| !affected.private);
+        let is_public = self.counted().any(|affected| !affected.private);
         let is_silent = self.symptom == Symptom::MemoryFault || self.symptom.kind() == BugKind::Value;
         self.severity = match (is_silent, self.witness, is_public) {
-            _ if counted().next().is_none() => Severity::SetAside,
+            _ if self.counted().next().is_none() => Severity::SetAside,
             (true, _, true) => Severity::Critical,
             (_, Witness::Survival, true) => Severity::High,
             (true, _, false) => Severity::Medium,
@@ -163,16 +211,18 @@ impl Finding {
     /// Whether the two have one root cause: the same symptom, through a common API, from the same
     /// origin or at the same place, and not in unrelated native code.
     pub fn matches(&self, other: &Self) -> bool {
+        if self.framework != other.framework || self.symptom != other.symptom {
+            return false;
+        }
         let pairs = self.affected.iter().flat_map(|ours| other.affected.iter().map(move |theirs| (ours, theirs)));
         let common: Vec<_> = pairs.filter(|(ours, theirs)| ours.is(theirs)).collect();
-        let overlaps = match &common[..] {
+        match &common[..] {
             [] => {
                 self.ids().any(|id| other.ids().any(|theirs| id == theirs))
                     || self.affected.iter().any(|ours| other.affected.iter().any(|theirs| ours.crashes_with(theirs)))
             }
             _ => common.iter().any(|(ours, theirs)| !ours.crashes_apart_from(theirs)),
-        };
-        self.framework == other.framework && self.symptom == other.symptom && overlaps
+        }
     }
 
     /// As `absorb`, for a finding whose ids people may already know.
@@ -194,6 +244,9 @@ impl Finding {
                 self.affected.push(theirs);
                 continue;
             };
+            if ours.reproducer.is_empty() {
+                (ours.reproducer, ours.trial, ours.control) = (theirs.reproducer, theirs.trial, theirs.control);
+            }
             // The rules may have changed since.
             ours.set_aside = theirs.set_aside;
             theirs.history.into_iter().for_each(|sighting| ours.note(sighting));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Framework, Report, Witness};
+use super::{Framework, Member, Report, Witness};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Hunt {
@@ -60,6 +60,13 @@ impl Hunt {
         }
     }
 
+    /// The APIs that got a verdict.
+    pub fn tested(&self) -> impl Iterator<Item = &str> {
+        let culprit = self.api.as_deref().filter(|_| matches!(self.status, Status::Reproduced | Status::NotReproduced));
+        let judged = self.siblings.iter().filter(|sibling| sibling.verdict != Verdict::Inconclusive);
+        culprit.into_iter().chain(judged.map(|sibling| &*sibling.api))
+    }
+
     pub fn conclude(&mut self, status: Status, reason: impl ToString, detail: impl ToString) {
         (self.status, self.reason, self.detail) = (status, Some(reason.to_string()), Some(detail.to_string()));
     }
@@ -98,6 +105,8 @@ pub struct Sibling {
     pub api: String,
     pub aliases: Vec<String>,
     pub private: bool,
+    /// To the culprit, from 0 to 1.
+    pub similarity: f32,
     pub verdict: Verdict,
     pub detail: String,
     /// Why the behaviour counts as expected, where it does.
@@ -105,7 +114,13 @@ pub struct Sibling {
     pub reproducer: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+impl Sibling {
+    pub fn member(&self) -> Member {
+        Member { api: self.api.clone(), verdict: self.verdict, similarity: self.similarity }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Affected,

@@ -26,7 +26,7 @@ use crate::index::Index;
 use crate::lab::protocol::Job;
 use crate::lab::{Lab, Run};
 use crate::mine::{self, Abilities};
-use crate::model::{BugKind, Case, Claim, Finding, Hunt, Mined, Report, SkipReason, Status};
+use crate::model::{BugKind, Case, Claim, Finding, Hunt, Mined, Report, Sibling, SkipReason, Status};
 use crate::triage::Rules;
 use crate::witness::Judge;
 use hits::Hit;
@@ -101,6 +101,7 @@ impl Hunter<'_> {
         if let Some(api) = hunt.api.as_deref().and_then(|name| self.index.catalogue.find(name)) {
             (hunt.api, hunt.aliases) = (Some(api.name.clone()), api.aliases.clone());
         }
+        self.rate(hunt.api.as_deref().unwrap_or_default(), &mut hunt.siblings);
         let mut findings: Vec<Finding> = Vec::new();
         for Hit { symptom, affected, .. } in hits {
             let origin = hunt.api.as_deref().unwrap_or_default();
@@ -113,6 +114,18 @@ impl Hunter<'_> {
         hunt.expected = findings.first().map(|finding| finding.expected.clone());
         hunt.seconds = (started.elapsed().as_secs_f64() * 10.0).round() / 10.0;
         Ok((hunt, findings))
+    }
+
+    /// Gives each sibling its similarity to `culprit`.
+    fn rate(&self, culprit: &str, siblings: &mut [Sibling]) {
+        let catalogue = &self.index.catalogue;
+        let Some(culprit) = catalogue.find(culprit).filter(|_| !siblings.is_empty()) else { return };
+        let apis: Vec<_> = siblings.iter().filter_map(|sibling| catalogue.find(&sibling.api)).collect();
+        let neighbours = self.index.neighbours_among(culprit, &apis);
+        for sibling in siblings {
+            let score = neighbours.iter().find(|near| near.api.name == sibling.api).map_or(1.0, |near| near.score);
+            sibling.similarity = (score.min(1.0) * 100.0).round() / 100.0;
+        }
     }
 }
 

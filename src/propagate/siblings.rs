@@ -216,6 +216,7 @@ pub(super) fn concluded(attempts: Vec<Attempt>) -> Family {
             api: api.name.clone(),
             aliases: api.aliases.clone(),
             private: api.private,
+            similarity: 0.0,
             verdict: verdict.unwrap_or(Verdict::Inconclusive),
             detail,
             set_aside: hit.as_ref().and_then(|hit| hit.affected.set_aside.clone()),

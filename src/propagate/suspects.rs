@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::hits::{Hit, Role};
 use super::{Chase, Hunter};
 use crate::lab::Care;
-use crate::model::{Affected, BugKind, Case, Claim, Symptom, Trial};
+use crate::model::{Affected, BugKind, Case, Claim, Sibling, Symptom, Trial};
 use crate::witness::{Judge, Opinion, consult, survival};
 
 /// A trial that a witness may object to, and a harmless one that it should accept.
@@ -53,18 +53,19 @@ impl Hunter<'_> {
         Ok(hits.into_iter().map(|hit| hit.map(|hit| (hit.symptom, hit.affected))).collect())
     }
 
-    /// The siblings that a confirmed trial's fault carries to, beside the `known` ones.
-    pub fn spread(&self, trial: &Trial, symptom: &Symptom, known: &[String]) -> Result<Vec<Confirmed>> {
+    /// The siblings that a confirmed trial's fault carries to, beside the `known` ones, and all that were tried.
+    pub fn spread(&self, trial: &Trial, symptom: &Symptom, known: &[String]) -> Result<(Vec<Confirmed>, Vec<Sibling>)> {
         let claim = match (&trial.check, symptom.kind()) {
             (None, _) => Claim::Crash,
             (_, BugKind::Status) => Claim::MissingCheck,
             _ => Claim::Value,
         };
-        let family = self.without_report(claim, known, |chase| match claim {
+        let mut family = self.without_report(claim, known, |chase| match claim {
             Claim::Crash => chase.family(trial),
             _ => chase.carry(trial, Some(symptom)),
         })?;
-        Ok(family.hits.into_iter().map(|hit| (hit.symptom, hit.affected)).collect())
+        self.rate(&trial.focus.api, &mut family.siblings);
+        Ok((family.hits.into_iter().map(|hit| (hit.symptom, hit.affected)).collect(), family.siblings))
     }
 
     /// It died among other calls, perhaps of their damage, so it must first die alone.

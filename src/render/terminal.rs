@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::bot::{Action, News};
 use crate::config::ContextKind;
 use crate::fuzz::{self, compare::Standing};
 use crate::index::{Neighbour, Signals, Summary};
@@ -196,4 +197,31 @@ pub fn campaign(summary: &fuzz::Summary) -> String {
         );
     }
     text
+}
+
+pub fn news(news: &News) -> String {
+    safe(&match news {
+        News::Report { source, status, reason, findings } => {
+            format!("{source}  {status}  {}{}", reason.as_deref().unwrap_or(""), findings.join(" "))
+                .trim_end()
+                .to_owned()
+        }
+        News::Post { action: Action::Created, place, .. } => format!("posted {place}"),
+        News::Post { action: Action::Edited, place, .. } => format!("edited {place}"),
+        News::Post { action, place, title, body } => {
+            let verb = if *action == Action::WouldEdit { "edit its post" } else { "post" };
+            let title = title.as_deref().map(|title| format!(" {title}")).unwrap_or_default();
+            format!("would {verb} in {place}:{title}\n\n{}\n", indented(body, "    "))
+        }
+        News::Plan { base, head, findings } => format!("to verify on {base} and {head}: {}", findings.join(" ")),
+        News::Summary(totals) => format!(
+            "issues read {}, jobs done {}, writes {}; waiting: jobs {}, posts {}, held back {}",
+            totals.issues_read,
+            totals.jobs_done,
+            totals.writes,
+            totals.jobs_waiting,
+            totals.posts_waiting,
+            totals.findings_held
+        ),
+    })
 }

@@ -1,7 +1,11 @@
-//! Findings on disk. The only module that knows sled.
+//! Findings and notes on disk. The only module that knows sled.
 
+mod history;
+mod notes;
+mod served;
 mod transfer;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -11,10 +15,10 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use transfer::read_export;
+pub use transfer::{Export, Omissions, read_export, write_findings};
 
 use crate::error::BadInput;
-use crate::model::Finding;
+use crate::model::{Affected, Finding};
 
 /// The version of the records that this build writes, and the newest that it reads.
 const FORMAT: u32 = 1;
@@ -22,14 +26,30 @@ const FORMAT: u32 = 1;
 pub struct Store {
     folder: PathBuf,
     findings: sled::Tree,
-    /// Matching and writing a finding is one step.
-    writing: Mutex<()>,
+    notes: sled::Tree,
+    /// Each finding without its bulk, read at the first write. Matching and writing is one step under its lock.
+    outlines: Mutex<Option<BTreeMap<String, Finding>>>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Record<T> {
     format: u32,
     body: T,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("another kinfuzz is using {}; wait for it, or choose another --state", .0.display())]
+struct Busy(PathBuf);
+
+/// All that `Finding::matches` reads.
+fn outline(finding: &Finding) -> Finding {
+    let outline = |Affected { api, aliases, stack, .. }: &Affected| Affected {
+        api: api.clone(),
+        aliases: aliases.clone(),
+        stack: stack.clone(),
+        ..Affected::default()
+    };
+    Finding { affected: finding.affected.iter().map(outline).collect(), ..finding.clone() }
 }
 
 impl Store {
@@ -46,13 +66,29 @@ impl Store {
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
-        let database = match sled::Config::new().path(folder.join("store")).cache_capacity(32 << 20).open() {
+        let database = match sled::Config::new().path(folder.join("store")).cache_capacity(4 << 20).open() {
             Err(sled::Error::Io(error)) if error.to_string().contains("could not acquire lock") => {
-                bail!("another kinfuzz is using {}; wait for it, or choose another --state", folder.display())
+                bail!(Busy(folder.to_owned()))
             }
             opened => opened.with_context(|| format!("cannot open the state in {}", folder.display()))?,
         };
-        Ok(Self { folder: folder.to_owned(), findings: database.open_tree("findings")?, writing: Mutex::new(()) })
+        Self::of(database, folder)
+    }
+
+    fn of(database: sled::Db, folder: &Path) -> Result<Self> {
+        let (findings, notes) = (database.open_tree("findings")?, database.open_tree("notes")?);
+        Ok(Self { folder: folder.to_owned(), findings, notes, outlines: Mutex::default() })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The gravest first, and of those the widest.
+    pub fn ranked_findings(&self) -> Result<Vec<Finding>> {
+        let mut findings = self.findings()?;
+        findings.sort_by_key(|finding| (finding.severity, std::cmp::Reverse(finding.affected.len())));
+        Ok(findings)
     }
 
     pub fn findings(&self) -> Result<Vec<Finding>> {
@@ -74,19 +110,38 @@ impl Store {
 
     /// Stores `finding`, or adds it to the one that it matches. Returns the id that it has now.
     pub fn add(&self, finding: Finding) -> Result<String> {
-        self.insert(finding, Finding::absorb)
+        self.insert(finding, Finding::absorb).and_then(|id| self.flush().map(|()| id))
     }
 
     /// The same for a finding from another state, whose id stays valid.
     pub fn merge(&self, finding: Finding) -> Result<String> {
-        self.insert(finding, Finding::unite)
+        self.insert(finding, Finding::unite).and_then(|id| self.flush().map(|()| id))
+    }
+
+    /// As `merge`, and writes its scripts. It reaches the disk no later than the next durable write.
+    pub fn adopt(&self, finding: Finding) -> Result<String> {
+        anyhow::ensure!(finding.ids().all(|id| transfer::is_hexadecimal(id)), "`{}` is no finding's id", finding.id);
+        self.with_scripts(finding, |store, finding| store.insert(finding, Finding::unite))
+    }
+
+    fn with_scripts(&self, finding: Finding, store: fn(&Self, Finding) -> Result<String>) -> Result<String> {
+        let affected = finding.affected.clone();
+        let id = store(self, finding)?;
+        for affected in affected.iter().filter(|affected| !affected.reproducer.is_empty()) {
+            self.write_script(&id, &affected.api, &affected.reproducer)?;
+        }
+        Ok(id)
     }
 
     fn insert(&self, mut finding: Finding, join: fn(&mut Finding, Finding)) -> Result<String> {
-        let _writing = self.writing.lock().expect("no holder panics");
-        let (mut alike, others): (Vec<_>, Vec<_>) =
-            self.findings()?.into_iter().partition(|known| known.matches(&finding));
-        while alike.is_empty() && others.iter().flat_map(Finding::ids).any(|id| *id == finding.id) {
+        let mut outlines = self.outlines.lock().expect("no holder panics");
+        let outlines = match &mut *outlines {
+            Some(outlines) => outlines,
+            unread => unread.insert(self.findings()?.iter().map(|known| (known.id.clone(), outline(known))).collect()),
+        };
+        let alike = outlines.values().filter(|known| known.matches(&finding));
+        let mut alike: Vec<Finding> = alike.map(|known| self.finding(&known.id)).collect::<Result<_>>()?;
+        while alike.is_empty() && outlines.values().flat_map(Finding::ids).any(|id| *id == finding.id) {
             finding.renumber();
         }
         let mut batch = sled::Batch::default();
@@ -97,11 +152,12 @@ impl Store {
         // It shows that these have one cause too.
         for bridged in alike {
             batch.remove(bridged.id.as_str());
+            outlines.remove(&bridged.id);
             finding.unite(bridged);
         }
         batch.insert(finding.id.as_str(), serde_json::to_vec(&Record { format: FORMAT, body: &finding })?);
         self.findings.apply_batch(batch)?;
-        self.findings.flush()?;
+        outlines.insert(finding.id.clone(), outline(&finding));
         Ok(finding.id)
     }
 
@@ -112,12 +168,16 @@ impl Store {
     }
 
     pub fn write_checkpoint(&self, name: &str, body: &impl Serialize) -> Result<()> {
+        self.write_campaign(name, |file| Ok(serde_json::to_writer(file, &Record { format: FORMAT, body })?))
+    }
+
+    fn write_campaign(&self, name: &str, fill: impl FnOnce(&mut BufWriter<File>) -> std::io::Result<()>) -> Result<()> {
         let folder = self.folder.join("campaigns");
         std::fs::create_dir_all(&folder)?;
         let draft = folder.join(format!("{name}.new"));
         let write = || {
             let mut file = BufWriter::new(File::create(&draft)?);
-            serde_json::to_writer(&mut file, &Record { format: FORMAT, body })?;
+            fill(&mut file)?;
             file.flush()?;
             std::fs::rename(&draft, folder.join(name))
         };
@@ -127,17 +187,27 @@ impl Store {
     /// Writes `finding` over the one with its id.
     pub fn put(&self, finding: &Finding) -> Result<()> {
         self.findings.insert(&finding.id, serde_json::to_vec(&Record { format: FORMAT, body: finding })?)?;
-        // sled flushes lazily, and the caller is about to announce this finding.
-        self.findings.flush()?;
-        Ok(())
+        if let Some(outlines) = &mut *self.outlines.lock().expect("no holder panics") {
+            outlines.insert(finding.id.clone(), outline(finding));
+        }
+        self.flush()
+    }
+
+    /// sled flushes lazily, and a caller may be about to announce what it wrote.
+    fn flush(&self) -> Result<()> {
+        Ok(self.findings.flush().map(drop)?)
+    }
+
+    pub fn script_path(&self, finding: &str, api: &str) -> PathBuf {
+        // The dots keep a script from shadowing a module that it imports.
+        let name = format!("{}.bug.py", api.replace(|c: char| !c.is_alphanumeric() && c != '_', "."));
+        self.folder.join("reproducers").join(finding).join(name)
     }
 
     /// Writes a reproducer where a person can run it.
     pub fn write_script(&self, finding: &str, api: &str, script: &str) -> Result<PathBuf> {
-        let folder = self.folder.join("reproducers").join(finding);
-        std::fs::create_dir_all(&folder)?;
-        // The dots keep a script from shadowing a module that it imports.
-        let path = folder.join(format!("{}.bug.py", api.replace(|c: char| !c.is_alphanumeric() && c != '_', ".")));
+        std::fs::create_dir_all(self.folder.join("reproducers").join(finding))?;
+        let path = self.script_path(finding, api);
         std::fs::write(&path, script).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
     }
@@ -155,8 +225,10 @@ impl Store {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
-    use crate::model::{Affected, Framework, Symptom};
+    use crate::model::{Framework, Symptom};
 
     fn finding(symptom: Symptom, apis: &[&str]) -> Finding {
         let affected = |api: &&str| Affected { api: (*api).into(), ..Affected::default() };
@@ -188,6 +260,34 @@ mod tests {
         let grown = store.finding(&id[..6]).unwrap();
         assert_eq!(grown.affected.iter().map(|affected| &affected.api).collect::<Vec<_>>(), ["a", "b", "c"]);
         assert_eq!(grown.reports, ["a", "c"]);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config {
+            cases: 40,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
+
+        #[test]
+        fn merging_in_any_order_gives_the_same_groups_and_keeps_every_id(
+            drawn in proptest::collection::vec((proptest::bool::ANY, proptest::collection::vec("[a-h]", 1..3)), 1..8)
+        ) {
+            let made = |(hangs, apis): &(bool, Vec<String>)| {
+                let mut apis: Vec<&str> = apis.iter().map(String::as_str).collect();
+                apis.dedup();
+                finding(if *hangs { Symptom::Hang } else { Symptom::MemoryFault }, &apis)
+            };
+            let all: Vec<Finding> = drawn.iter().map(made).collect();
+            let groups = |order: Vec<&Finding>| {
+                let store = Store::of(sled::Config::new().temporary(true).open().unwrap(), Path::new("")).unwrap();
+                order.into_iter().for_each(|finding| drop(store.merge(finding.clone()).unwrap()));
+                let apis = |known: Finding| BTreeSet::from_iter(known.affected.into_iter().map(|affected| affected.api));
+                all.iter().map(|finding| apis(store.finding(&finding.id).unwrap())).collect::<Vec<_>>()
+            };
+            proptest::prop_assert_eq!(groups(all.iter().collect()), groups(all.iter().rev().chain(&all).collect()));
+        }
     }
 
     #[test]

@@ -1,50 +1,162 @@
 //! A state as JSON Lines, to move it or to merge it into another.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 
 use anyhow::Result;
+use jiff::Timestamp;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
 
+use super::notes::Note;
 use super::{FORMAT, Record, Store};
 use crate::error::BadInput;
 use crate::mine::input;
 use crate::model::Finding;
 
+/// What an export leaves out.
+#[derive(Debug, Clone, Default)]
+pub struct Omissions {
+    /// By id. Notes whose keys end in one go too.
+    pub findings: Vec<String>,
+    pub campaigns: bool,
+}
+
+/// A sound export, read whole so that a bad line changes nothing.
+#[derive(Default)]
+pub struct Export {
+    pub findings: Vec<Finding>,
+    /// Each with its line, which is also its record.
+    pub(super) notes: Vec<(String, Timestamp, String)>,
+    pub(super) campaigns: Vec<(String, String)>,
+}
+
+/// What a line says before its body. With neither name, the body is a finding.
+#[derive(Serialize, Deserialize)]
+struct Line<T> {
+    format: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<Timestamp>,
+    #[serde(default, skip_serializing)]
+    campaign: Option<String>,
+    body: T,
+}
+
+/// Ids and campaigns name files.
+pub(super) fn is_hexadecimal(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|c| c.is_ascii_hexdigit())
+}
+
 impl Store {
-    /// Writes one record a line, and returns their number.
-    pub fn export(&self, to: impl Write) -> Result<usize> {
-        let (findings, mut to) = (self.findings()?, BufWriter::new(to));
-        for finding in &findings {
-            writeln!(to, "{}", serde_json::to_string(&Record { format: FORMAT, body: finding })?)?;
+    /// Writes one record a line, the findings first, and returns their number.
+    pub fn export(&self, to: impl Write, omit: &Omissions) -> Result<usize> {
+        let mut findings = self.findings()?;
+        findings.retain(|finding| !omit.findings.contains(&finding.id));
+        let mut to = BufWriter::new(to);
+        write_findings(&findings, &mut to)?;
+        for entry in self.notes.iter() {
+            let (key, bytes) = entry?;
+            let key = String::from_utf8_lossy(&key).into_owned();
+            let Note::<Json> { format, time, body } = serde_json::from_slice(&bytes)?;
+            if !omit.findings.iter().any(|id| key.ends_with(id)) {
+                let line = Line { format, note: Some(key), time: Some(time), campaign: None, body };
+                writeln!(to, "{}", serde_json::to_string(&line)?)?;
+            }
+        }
+        for entry in fs::read_dir(self.folder.join("campaigns")).into_iter().flatten().filter(|_| !omit.campaigns) {
+            let path = entry?.path();
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            // Its name is spliced in, since its values would take ten times the memory of its text.
+            if let Some(record) = fs::read_to_string(&path)?.strip_prefix('{').filter(|_| is_hexadecimal(&name)) {
+                writeln!(to, "{{\"campaign\":\"{name}\",{record}")?;
+            }
         }
         to.flush()?;
         Ok(findings.len())
     }
+
+    /// Merges `export` in. Matching findings unite, the later of two notes wins, and a campaign that is here stays.
+    pub fn import(&self, export: Export) -> Result<()> {
+        export.findings.into_iter().try_for_each(|finding| self.adopt(finding).map(drop))?;
+        for (key, time, line) in export.notes {
+            let known = self.notes.get(&key)?.map(|bytes| serde_json::from_slice::<Note<IgnoredAny>>(&bytes));
+            if known.transpose()?.is_none_or(|known| known.time < time) {
+                self.notes.insert(key, line.as_bytes())?;
+            }
+        }
+        self.flush()?;
+        for (name, record) in export.campaigns {
+            if !self.folder.join("campaigns").join(&name).exists() {
+                self.write_campaign(&name, |file| file.write_all(record.as_bytes()))?;
+            }
+        }
+        Ok(())
+    }
 }
 
-/// The findings in an export; `-` is standard input. An error names the file and the line.
-pub fn read_export(path: &Path) -> Result<Vec<Finding>, BadInput> {
-    let text = match path.to_str() {
-        Some("-") => input::text(std::io::stdin()),
-        _ => File::open(path).map_err(|error| error.to_string()).and_then(input::text),
-    };
-    let text = text.map_err(|cause| BadInput(format!("{}: {cause}", path.display())))?;
-    let finding = |(at, line): (usize, &str)| {
-        let bad = |cause: String| BadInput(format!("{}, line {}: {cause}", path.display(), at + 1));
-        let not_ours = |error: serde_json::Error| bad(format!("not a record of `kinfuzz export`: {error}"));
-        match serde_json::from_str::<Record<serde::de::IgnoredAny>>(line).map_err(not_ours)?.format {
-            format if format > FORMAT => {
-                Err(bad(format!("written by a newer kinfuzz (format {format}); upgrade to read it")))
+impl Export {
+    /// `-` is standard input. An error names the file and the line.
+    pub fn read(path: &Path) -> Result<Self, BadInput> {
+        let name = path.display().to_string();
+        let bad = |cause: String| BadInput(format!("{name}: {cause}"));
+        let file: Box<dyn std::io::Read> = match path.to_str() {
+            Some("-") => Box::new(std::io::stdin()),
+            _ => Box::new(File::open(path).map_err(|error| bad(error.to_string()))?),
+        };
+        let mut file = BufReader::new(file);
+        // As kinfuzz wrote it, it may have any size. An editor may have changed its encoding or line ends.
+        match file.fill_buf() {
+            Ok(start) if start.starts_with(b"{\"") && !start.contains(&b'\r') => Self::parse(file, &name),
+            _ => Self::parse(input::text(file).map_err(bad)?.as_bytes(), &name),
+        }
+    }
+
+    pub(super) fn parse(source: impl BufRead, name: &str) -> Result<Self, BadInput> {
+        let mut export = Self::default();
+        for (at, line) in source.lines().enumerate() {
+            let bad = |cause: String| BadInput(format!("{name}, line {}: {cause}", at + 1));
+            let text = line.map_err(|error| bad(error.to_string()))?;
+            text.split('\r')
+                .filter(|line| !line.trim().is_empty())
+                .try_for_each(|line| export.take(line))
+                .map_err(bad)?;
+        }
+        Ok(export)
+    }
+
+    fn take(&mut self, line: &str) -> Result<(), String> {
+        let not_ours = |error: serde_json::Error| format!("not a record of `kinfuzz export`: {error}");
+        match serde_json::from_str::<Line<IgnoredAny>>(line).map_err(not_ours)? {
+            Line { format, .. } if format > FORMAT => {
+                return Err(format!("written by a newer kinfuzz (format {format}); upgrade to read it"));
+            }
+            Line { note: Some(key), time: Some(time), .. } => self.notes.push((key, time, line.to_owned())),
+            Line { campaign: Some(name), .. } => {
+                let record =
+                    line.trim().strip_prefix(&format!("{{\"campaign\":\"{name}\",")).filter(|_| is_hexadecimal(&name));
+                self.campaigns
+                    .push((name.clone(), format!("{{{}", record.ok_or("not a campaign as kinfuzz writes it")?)));
             }
             _ => match serde_json::from_str::<Record<Finding>>(line).map_err(not_ours)?.body {
-                // An id names a folder.
-                finding if finding.ids().any(|id| id.is_empty() || !id.bytes().all(|c| c.is_ascii_hexdigit())) => {
-                    Err(bad(format!("`{}` is no finding's id", finding.id)))
-                }
-                finding => Ok(finding),
+                finding if finding.ids().all(|id| is_hexadecimal(id)) => self.findings.push(finding),
+                finding => return Err(format!("`{}` is no finding's id", finding.id)),
             },
         }
-    };
-    text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).map(finding).collect()
+        Ok(())
+    }
+}
+
+/// The findings in an export.
+pub fn read_export(path: &Path) -> Result<Vec<Finding>, BadInput> {
+    Export::read(path).map(|export| export.findings)
+}
+
+/// An export that holds only `findings`.
+pub fn write_findings(findings: &[Finding], mut to: impl Write) -> Result<()> {
+    let line = |finding| serde_json::to_string(&Record { format: FORMAT, body: finding });
+    findings.iter().try_for_each(|finding| Ok(writeln!(to, "{}", line(finding)?)?))
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::confirm::{replay, shows};
 use crate::lab::{Lab, parallel_map};
@@ -14,7 +14,7 @@ use crate::witness::{Opinion, consult};
 /// Runs without a sign of a bug that depends on chance, before a release counts as clean.
 const CLEAN_RUNS_IF_FLAKY: u64 = 4;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Fails,
@@ -22,14 +22,14 @@ pub enum State {
     Unknown,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Observed {
     pub release: String,
     pub state: State,
     pub detail: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
     Fixed,
@@ -52,7 +52,7 @@ impl fmt::Display for Change {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub finding: String,
     pub api: String,
@@ -78,6 +78,9 @@ pub fn observe_one(lab: &Lab, affected: &mut Affected, symptom: &Symptom) -> Res
 }
 
 fn state(lab: &Lab, affected: &Affected, symptom: &Symptom) -> Result<(State, String)> {
+    if affected.reproducer.is_empty() {
+        return Ok((State::Unknown, "its script was too long to be kept with the post; hunt again".to_owned()));
+    }
     let here = super::sighting(lab).device;
     let devices: Vec<&str> = affected.history.iter().filter(|seen| !seen.clean).map(|seen| &*seen.device).collect();
     let compiled = affected.trial.as_ref().map_or(affected.reproducer.contains("compile"), Trial::compiles);
@@ -104,6 +107,14 @@ fn state(lab: &Lab, affected: &Affected, symptom: &Symptom) -> Result<(State, St
         None | Some(Opinion::Accepts) => (State::Passes, last_line),
         Some(opinion) => (State::Unknown, format!("its control fails: {}", opinion.detail())),
     })
+}
+
+/// A row for each of the finding's APIs, from what `observe` gave on each release, the oldest first.
+pub fn rows(finding: &Finding, columns: &[Vec<Observed>]) -> Vec<Row> {
+    let row = |(at, affected): (usize, _)| {
+        row(&finding.id, affected, columns.iter().map(|column| column[at].clone()).collect())
+    };
+    finding.affected.iter().enumerate().map(row).collect()
 }
 
 /// `releases` go from the oldest. With only one, the finding's own record stands for the base.

@@ -1,6 +1,7 @@
 //! Integration tests, in one binary so that it is linked once. They use real torch and TensorFlow,
 //! and install them on first use.
 
+mod bot;
 mod cost;
 mod environments;
 mod extract;
@@ -8,7 +9,10 @@ mod fuzz;
 mod hunt;
 mod index;
 mod interruption;
+mod peers;
 mod relations;
+mod report;
+mod samples;
 mod sandbox;
 mod support;
 mod triage;

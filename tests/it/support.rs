@@ -51,9 +51,20 @@ impl Desk {
 
     /// kinfuzz with the arguments in `line`, which are split at spaces.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(BINARY);
-        command.args(line.split(' ')).current_dir(self.0.path()).env("KINFUZZ_CACHE", &*CACHE);
-        command.env_remove("KINFUZZ_STATE").env_remove("KINFUZZ_CONFIG").env_remove("KINFUZZ_LOG");
+        let mut command = self.program(BINARY);
+        command.args(line.split(' '));
+        command
+    }
+
+    /// Without the settings and tokens of whoever runs the tests.
+    pub fn program(&self, path: &str) -> Command {
+        let mut command = Command::new(path);
+        for (name, _) in
+            std::env::vars().filter(|(name, _)| ["KINFUZZ_", "GITHUB_", "GH_"].iter().any(|it| name.starts_with(it)))
+        {
+            command.env_remove(name);
+        }
+        command.current_dir(self.0.path()).env("KINFUZZ_CACHE", &*CACHE);
         command
     }
 

@@ -1,10 +1,17 @@
 //! The YAML configuration. Every key has a default.
 
+mod bot;
+
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
+
+pub use bot::{
+    AppConfig, Caps, Channel, Closed, CommandsConfig, GitHubConfig, Preset, PublishConfig, ServeConfig, Watch,
+};
 
 use crate::error::BadInput;
 use crate::mine::input;
@@ -24,6 +31,11 @@ pub struct Config {
     pub fuzz: FuzzConfig,
     pub index: IndexConfig,
     pub triage: TriageConfig,
+    pub github: GitHubConfig,
+    pub watch: Vec<Watch>,
+    pub publish: PublishConfig,
+    pub commands: CommandsConfig,
+    pub serve: ServeConfig,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -93,11 +105,16 @@ impl Default for HuntConfig {
 pub struct FuzzConfig {
     /// The candidates that each finding is propagated to.
     pub siblings: usize,
+    /// What the bot gives to a new release, and to `/kinfuzz fuzz`.
+    #[serde(deserialize_with = "time")]
+    pub release_time: Duration,
+    #[serde(deserialize_with = "time")]
+    pub command_time: Duration,
 }
 
 impl Default for FuzzConfig {
     fn default() -> Self {
-        Self { siblings: 8 }
+        Self { siblings: 8, release_time: Duration::from_secs(1200), command_time: Duration::from_secs(180) }
     }
 }
 
@@ -135,6 +152,29 @@ fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
     std::num::NonZeroU32::deserialize(input).map(|number| NonZeroU64::from(number).get())
 }
 
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = text.to_lowercase().parse::<jiff::SignedDuration>().ok();
+    let sane = parsed.filter(|time| time.is_positive() && time.as_hours() < 1 << 20);
+    sane.map(|time| time.unsigned_abs()).ok_or("expected a time with its unit, such as 90s, 20m or 1h30m")
+}
+
+fn time<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    struct Time;
+    impl serde::de::Visitor<'_> for Time {
+        type Value = Duration;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a time with its unit")
+        }
+
+        // An error from here has its key and line.
+        fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Duration, E> {
+            duration(text).map_err(E::custom)
+        }
+    }
+    input.deserialize_str(Time)
+}
+
 impl Config {
     /// Reads `path`, or else `kinfuzz.yaml` in the current folder if there is one.
     pub fn load(path: Option<&Path>) -> Result<Self, BadInput> {
@@ -143,7 +183,12 @@ impl Config {
         };
         let mut config: Self = read_yaml(path)?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        config.triage.rules.iter_mut().for_each(|file| *file = folder.join(&file));
+        let key = config.github.app.iter_mut().flat_map(|app| &mut app.private_key);
+        config.triage.rules.iter_mut().chain(key).for_each(|file| *file = folder.join(&file));
+        if let Some(watch) = config.watch.iter().find(|watch| watch.framework().is_none()) {
+            let advice = "say with `on` which release its reports run on, such as `on: torch`";
+            return Err(BadInput(format!("{}: watch {}: {advice}", path.display(), watch.repository)));
+        }
         Ok(config)
     }
 }
@@ -174,6 +219,7 @@ mod tests {
             ("workers: 2\nlimits:\n  secnods: 3\n", "secnods", 3),
             ("limits:\n  seconds: soon\n", "limits.seconds", 2),
             ("hunt:\n  confirmations: 0\n", "hunt.confirmations", 2),
+            ("serve:\n  interval: 60\n", "serve.interval", 2),
             ("wrokers: 2\n", "wrokers", 1),
         ] {
             let error = parse::<Config>(text).unwrap_err();

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Saves the state, and writes the report, the step summary and the outputs.
+# shellcheck source=action/state.sh
+source "$(dirname "$0")/state.sh"
+
+if [[ $SAVE_STATE == true && -n $STATE_FOLDER ]]; then
+  mkdir -p "$STATE_FOLDER"
+  (
+    flock 9
+    take_in "$STATE_FOLDER"
+    "$kinfuzz" export "$STATE_FOLDER/draft"
+    mv "$STATE_FOLDER/draft" "$STATE_FOLDER/state.jsonl"
+  ) 9>"$STATE_FOLDER/lock"
+fi
+if [[ $SAVE_STATE == true && -n $STATE_BRANCH ]]; then push_branch; fi
+
+put_in_public "$public"
+"$kinfuzz" report --public --markdown --html "$public/report.html" --sarif "$public/findings.sarif" \
+  --junit "$public/junit.xml" >>"$GITHUB_STEP_SUMMARY"
+echo "findings=$(grep -cE '^  <testsuite .* failures="[1-9]' "$public/junit.xml" || true)" >>"$GITHUB_OUTPUT"
+
+indexes="$HOME/.cache/kinfuzz/indexes"
+if [[ -d $indexes ]]; then
+  echo "cache-key=kinfuzz-indexes-$(find "$indexes" -type f -printf '%P %s\n' | sort | sha256sum | cut -c-16)" >>"$GITHUB_OUTPUT"
+fi

@@ -1,0 +1,207 @@
+//! Runs unattended: watches trackers and releases, obeys comments, and publishes findings.
+//!
+//! Watching only queues jobs. Jobs only change the store. Publishing brings GitHub into line with the
+//! store. Each can be repeated, so a kill between any two steps costs nothing.
+
+mod admit;
+mod caps;
+mod checkup;
+mod command;
+mod decisions;
+mod event;
+mod filter;
+mod http;
+mod ledger;
+mod marker;
+mod meter;
+mod obey;
+mod pen;
+mod publish;
+mod pull;
+mod queue;
+mod related;
+mod release_job;
+mod releases;
+mod service;
+mod upstream;
+mod watch;
+mod workshop;
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+pub use checkup::checkup;
+pub use decisions::Decisions;
+pub use event::{Event, PullStage};
+pub use meter::Totals;
+pub use workshop::OpenLab;
+
+use crate::config::Config;
+use crate::error::{BadInput, Interrupted};
+use crate::github::GitHub;
+use crate::mine::Abilities;
+use crate::model::{Repository, Status};
+use crate::store::Store;
+use meter::Meter;
+use workshop::Workshop;
+
+/// How far back a new state reads, and how long a command stays worth obeying.
+const LOOK_BACK: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+pub struct Options<'a> {
+    pub dry_run: bool,
+    pub abilities: Abilities,
+    pub open_lab: &'a OpenLab<'a>,
+    pub tell: &'a (dyn Fn(&News) + Sync),
+}
+
+/// What the bot has done. It names no finding that is held back.
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum News {
+    Report {
+        source: String,
+        status: Status,
+        reason: Option<String>,
+        findings: Vec<String>,
+    },
+    Post {
+        action: Action,
+        place: String,
+        title: Option<String>,
+        body: String,
+    },
+    /// A pull request's verification, for a job without a write token to run.
+    Plan {
+        base: String,
+        head: String,
+        findings: Vec<String>,
+    },
+    Summary(Totals),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Created,
+    Edited,
+    WouldCreate,
+    WouldEdit,
+}
+
+pub struct Bot<'a> {
+    config: &'a Config,
+    store: Arc<Store>,
+    github: GitHub,
+    options: Options<'a>,
+    workshop: Workshop<'a>,
+    meter: Arc<Meter>,
+    /// The present account first.
+    logins: OnceLock<Vec<String>>,
+    /// Held while the ledger is read from GitHub or written to it, so that neither undoes the other.
+    posting: Mutex<()>,
+    queueing: Mutex<()>,
+    /// What need not be said twice.
+    told: Mutex<HashSet<String>>,
+}
+
+fn digest(of: impl std::fmt::Debug) -> String {
+    format!("{:.12x}", Sha256::digest(format!("{of:?}")))
+}
+
+/// The faults of a cycle's steps, so that one tracker's trouble does not stop the others.
+#[derive(Default)]
+struct Faults(Option<anyhow::Error>);
+
+impl Faults {
+    fn note(&mut self, result: Result<()>) -> Result<()> {
+        match result {
+            Err(error) if error.is::<Interrupted>() => return Err(error),
+            Err(error) if self.0.is_some() => tracing::warn!("{error:#}"),
+            Err(error) => self.0 = Some(error),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<()> {
+        self.0.map_or(Ok(()), Err)
+    }
+}
+
+impl<'a> Bot<'a> {
+    pub fn open(config: &'a Config, store: Store, options: Options<'a>) -> Result<Self> {
+        Ok(Self {
+            github: GitHub::open(&config.github)?,
+            workshop: Workshop::new(config, options.open_lab)?,
+            store: Arc::new(store),
+            config,
+            options,
+            meter: Arc::default(),
+            logins: OnceLock::new(),
+            posting: Mutex::default(),
+            queueing: Mutex::default(),
+            told: Mutex::default(),
+        })
+    }
+
+    /// One cycle. `since` reads the trackers again from there, and no job starts after `until`.
+    pub fn poll(&self, since: Option<Timestamp>, until: Option<Instant>) -> Result<()> {
+        // Without the ledger, anything could be posted twice.
+        self.read_home()?;
+        let mut faults = Faults::default();
+        faults.note(self.watch(since))?;
+        faults.note(self.work("", until))?;
+        faults.note(self.publish())?;
+        self.summarise()?;
+        faults.finish()
+    }
+
+    fn watch(&self, since: Option<Timestamp>) -> Result<()> {
+        let mut faults = Faults::default();
+        for watch in &self.config.watch {
+            faults.note(self.watch_issues(watch, since).and_then(|()| self.watch_releases(watch)))?;
+        }
+        faults.finish()
+    }
+
+    /// Takes in our posts, and the commands that have come.
+    fn read_home(&self) -> Result<()> {
+        self.sync()?;
+        self.admit_commands("")
+    }
+
+    fn summarise(&self) -> Result<()> {
+        self.meter.set_traffic(self.github.traffic());
+        self.tell(News::Summary(self.meter.totals(&self.store)));
+        Ok(())
+    }
+
+    /// The repository that it posts to and takes commands from.
+    fn home(&self) -> Option<&'a Repository> {
+        self.config.publish.repository.as_ref()
+    }
+
+    fn needed_home(&self) -> Result<&'a Repository> {
+        let Some(home) = self.home() else { bail!(BadInput("commands need `publish.repository` to be set".into())) };
+        Ok(home)
+    }
+
+    fn is_dry_run(&self) -> bool {
+        self.options.dry_run || self.home().is_none()
+    }
+
+    fn tell(&self, news: News) {
+        (self.options.tell)(&news);
+    }
+
+    fn is_news(&self, what: String) -> bool {
+        self.told.lock().expect("no holder panics").insert(what)
+    }
+}

@@ -1,0 +1,192 @@
+//! Brings the home repository into line with the findings: one post for each root cause.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::caps::Write;
+use super::decisions::Ruling;
+use super::ledger::Post;
+use super::marker::{Fate, Marker};
+use super::pen::{Draft, Place, Sent};
+use super::release_job::Checked;
+use super::{Bot, Decisions, Faults, digest};
+use crate::model::{Finding, Severity, Thread};
+use crate::render::post::{self, Audience, Entry};
+
+/// What our one comment on a report says.
+#[derive(Default)]
+struct Answer<'f> {
+    own: Vec<&'f Finding>,
+    /// The homes of its other findings.
+    elsewhere: Vec<u64>,
+}
+
+/// What a post says of a finding. It leaves out what a lost state could not restore.
+fn substance(finding: &Finding) -> String {
+    let row = |affected: &crate::model::Affected| {
+        let mut seen: Vec<_> = affected.history.iter().map(|seen| (&seen.release, &seen.device, seen.clean)).collect();
+        seen.sort();
+        digest((&affected.api, seen))
+    };
+    digest(finding.counted().take(200).map(row).collect::<Vec<_>>())
+}
+
+impl Bot<'_> {
+    pub(super) fn publish(&self) -> Result<()> {
+        self.home().map(|home| self.check_privacy(home)).transpose()?;
+        let mut faults = Faults::default();
+        faults.note(self.send_outbox())?;
+        faults.note(self.publish_findings())?;
+        faults.note(self.publish_upstream())?;
+        faults.finish()
+    }
+
+    pub(super) fn home_posts(&self) -> Result<Vec<Post>> {
+        Ok(self.posts()?.into_iter().filter(|post| Some(&post.thread.repository) == self.home()).collect())
+    }
+
+    fn publish_findings(&self) -> Result<()> {
+        let (decisions, posts) = (self.decisions()?, self.home_posts()?);
+        let findings = self.store.ranked_findings()?;
+        let mut answers = BTreeMap::<Thread, Answer>::new();
+        let (mut held, mut waiting) = (0, 0);
+        for finding in &findings {
+            let mut reports = Vec::new();
+            for thread in finding.threads().filter(|thread| Some(&thread.repository) == self.home()) {
+                reports.extend(self.is_reachable(&thread)?.then_some(thread));
+            }
+            let number = match posts.iter().find(|post| post.is_home_of(finding)) {
+                Some(post) if post.is_over => continue,
+                Some(post) if post.comment.is_none() => {
+                    self.refresh_issue(post, finding, &decisions)?;
+                    post.thread.number
+                }
+                Some(post) => {
+                    answers.entry(post.thread.clone()).or_default().own.push(finding);
+                    post.thread.number
+                }
+                None if !self.is_worth_posting(finding, &decisions)? => continue,
+                None if decisions.holds(finding) => {
+                    held += 1;
+                    continue;
+                }
+                None if reports.is_empty() => {
+                    waiting += u64::from(self.file(finding)? == Sent::Later);
+                    continue;
+                }
+                None => {
+                    answers.entry(reports[0].clone()).or_default().own.push(finding);
+                    reports[0].number
+                }
+            };
+            for report in reports.into_iter().filter(|report| report.number != number) {
+                answers.entry(report).or_default().elsewhere.push(number);
+            }
+        }
+        for (thread, answer) in &answers {
+            match self.answer(thread, answer, &decisions)? {
+                Sent::Done => {}
+                Sent::Later => waiting += 1,
+                // What it was to say now needs issues of its own.
+                Sent::Never => return self.mark_unreachable(thread).and_then(|()| self.publish_findings()),
+            }
+        }
+        self.meter.count(|totals| (totals.findings_held, totals.posts_waiting) = (held, waiting));
+        Ok(())
+    }
+
+    pub(super) fn is_reachable(&self, thread: &Thread) -> Result<bool> {
+        Ok(!self.store.has_note(&format!("unreachable/{thread}"))?)
+    }
+
+    pub(super) fn mark_unreachable(&self, thread: &Thread) -> Result<()> {
+        self.store.set_note(&format!("unreachable/{thread}"), &true)
+    }
+
+    fn is_worth_posting(&self, finding: &Finding, decisions: &Decisions) -> Result<bool> {
+        let is_grave = finding.severity <= self.config.publish.least_severity
+            || decisions.latest(finding, &[Ruling::Approve]).is_some();
+        Ok(is_grave
+            && finding.severity != Severity::SetAside
+            && decisions.dismissal(finding).is_none()
+            && !Checked::of(&self.store, finding)?.is_some_and(|checked| checked.is_fixed))
+    }
+
+    fn file(&self, finding: &Finding) -> Result<Sent> {
+        if !self.is_dry_run() && !self.may(Write::Issues)? {
+            return Ok(Sent::Later);
+        }
+        let marker = Marker {
+            ids: vec![finding.id.clone()],
+            digest: substance(finding),
+            related: self.related(finding)?,
+            ..Marker::new(format!("finding/{}", finding.id))
+        };
+        let text = post::findings(&[Entry::from(finding)], &[], &marker.related, Audience::Home(self.home()));
+        let place = Place::Issue { title: post::title(finding), repository: None };
+        self.create(&Draft { findings: vec![finding.clone()], ..Draft::new(place, marker, text) })
+    }
+
+    fn refresh_issue(&self, post: &Post, finding: &Finding, decisions: &Decisions) -> Result<()> {
+        let checked = Checked::of(&self.store, finding)?;
+        let fate = match (decisions.dismissal(finding), &checked) {
+            (Some(Ruling::Duplicate), _) => Fate::Duplicate,
+            (Some(_), _) => Fate::Invalid,
+            (None, Some(Checked { is_fixed: true, .. })) => Fate::Fixed,
+            (None, Some(_)) => Fate::Open,
+            (None, None)
+                if decisions.latest(finding, &[Ruling::Approve]).is_some() && post.marker.fate != Fate::Fixed =>
+            {
+                Fate::Open
+            }
+            (None, None) => post.marker.fate.clone(),
+        };
+        let marker = Marker { digest: substance(finding), fate, ..post.marker.clone() };
+        if marker == post.marker || finding.severity == Severity::SetAside {
+            return Ok(());
+        }
+        let turn = (&post.marker.fate, &marker.fate);
+        if let (Some(checked), (Fate::Open, Fate::Fixed) | (Fate::Fixed, Fate::Open)) = (checked, turn) {
+            let key = format!("status/{}/{}", post.thread.number, checked.release);
+            let text = post::status(&checked.release, checked.is_fixed);
+            // A locked issue is still closed.
+            if self.create(&Draft::new(Place::Comment(post.thread.clone()), Marker::new(key), text))? == Sent::Later {
+                return Ok(());
+            }
+        }
+        let text = post::findings(&[Entry::from(finding)], &[], &marker.related, Audience::Home(self.home()));
+        self.edit(post, marker, text, std::slice::from_ref(finding)).map(drop)
+    }
+
+    fn answer(&self, thread: &Thread, Answer { own, elsewhere }: &Answer, decisions: &Decisions) -> Result<Sent> {
+        let entry = |finding| Entry { finding, is_dismissed: decisions.dismissal(finding).is_some() };
+        let mut entries: Vec<Entry> = own.iter().copied().map(entry).collect();
+        entries.sort_by_key(|entry| (entry.finding.severity, &entry.finding.id));
+        let mut elsewhere = elsewhere.clone();
+        elsewhere.sort();
+        elsewhere.dedup();
+        let said: Vec<_> = entries.iter().map(|entry| (substance(entry.finding), entry.is_dismissed)).collect();
+        let mut marker = Marker::new(format!("report/{}", thread.number));
+        marker.digest = digest((said, &elsewhere));
+        marker.ids = own.iter().map(|finding| finding.id.clone()).collect();
+        let findings: Vec<Finding> = own.iter().copied().cloned().collect();
+        let text = |marker: &Marker| post::findings(&entries, &elsewhere, &marker.related, Audience::Report(thread));
+        match self.post(&thread.repository, &marker.key)? {
+            Some(post) if post.is_over => Ok(Sent::Never),
+            Some(post) if post.marker.digest == marker.digest => Ok(Sent::Done),
+            Some(post) => {
+                marker.related.clone_from(&post.marker.related);
+                self.edit(&post, marker.clone(), text(&marker), &findings)
+            }
+            None if !self.is_dry_run() && !self.may(Write::Comments)? => Ok(Sent::Later),
+            None => {
+                marker.related = own.first().map(|finding| self.related(finding)).transpose()?.unwrap_or_default();
+                self.create(&Draft {
+                    findings,
+                    ..Draft::new(Place::Comment(thread.clone()), marker.clone(), text(&marker))
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! `kinfuzz report`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+
+use super::Shared;
+use crate::error::{BadInput, Exit};
+use crate::model::Finding;
+use crate::render::report::{self, Contents};
+use crate::store::Store;
+
+type Format<'a> = &'a dyn Fn(&Contents) -> String;
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  kinfuzz report --html report.html
+  kinfuzz report --public --junit junit.xml --sarif findings.sarif")]
+pub(super) struct ReportCommand {
+    /// One page that needs no other file. Each format goes to standard output if it is given no file
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    html: Option<PathBuf>,
+    /// Markdown, which is the default
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    markdown: Option<PathBuf>,
+    /// JUnit XML, with a case for each API
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    junit: Option<PathBuf>,
+    /// SARIF 2.1.0
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    sarif: Option<PathBuf>,
+    /// Leave out the findings that are held back
+    #[arg(long)]
+    public: bool,
+}
+
+impl ReportCommand {
+    pub fn run(self, shared: &Shared) -> Result<Exit> {
+        let store = Store::for_reading(&shared.state)?;
+        let contents = Contents::of(&store, &shared.held_if(self.public, &store)?)?;
+        let is_unchosen = self.html.is_none() && self.junit.is_none() && self.sarif.is_none();
+        let markdown = self.markdown.or(is_unchosen.then(|| "-".into()));
+        let script_of = |finding: &Finding, api: &str| uri(&store.script_path(&finding.id, api));
+        let formats: [(_, Format); 4] = [
+            (self.html, &report::html),
+            (markdown, &report::markdown),
+            (self.junit, &report::junit),
+            (self.sarif, &|contents| report::sarif(contents, script_of)),
+        ];
+        for (file, render) in formats {
+            match file {
+                Some(file) if file.as_os_str() == "-" => std::io::stdout().write_all(render(&contents).as_bytes())?,
+                Some(file) => std::fs::write(&file, render(&contents))
+                    .map_err(|error| BadInput(format!("{}: {error}", file.display())))?,
+                None => {}
+            }
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn uri(path: &Path) -> String {
+    let encoded = crate::github::percent_encoded(&path.to_string_lossy()).replace("%2F", "/");
+    if path.is_absolute() { format!("file://{encoded}") } else { encoded }
+}

@@ -1,0 +1,117 @@
+// The fake's repositories, and GitHub's endpoints over them. A token is its account's login.
+import { shaped } from "./openapi.js";
+
+const WRITERS = ["maintainer", "bot"];
+const MOST_CHARACTERS = 65536;
+const now = () => `${new Date().toISOString().slice(0, 19)}Z`;
+const user = (login) => shaped("simple-user", { login, type: login.endsWith("[bot]") ? "Bot" : "User" });
+
+export class Refusal {
+  constructor(status, message) {
+    Object.assign(this, { status, message });
+  }
+}
+const refuse = (status, message) => {
+  throw new Refusal(status, message);
+};
+
+export const gists = {};
+const repositories = {};
+export const repository = (name) =>
+  (repositories[name] ??= { name, private: false, issues: [], comments: [], releases: [], checks: [], reactions: [], pushes: [] });
+
+export function addIssue(repo, login, { labels = [], ...fields }) {
+  const number = repo.issues.length + 1;
+  const html_url = `https://github.com/${repo.name}/${fields.pull_request ? "pull" : "issues"}/${number}`;
+  const issue = { number, html_url, user: user(login), state: "open", body: null, comments: 0, created_at: now(), updated_at: now() };
+  repo.issues.push({ ...issue, labels: labels.map((name) => ({ name })), ...fields });
+  return repo.issues.at(-1);
+}
+
+function issueOf(repo, number) {
+  const issue = repo.issues[number - 1] ?? refuse(404, "Not Found");
+  return issue.deleted ? refuse(410, "This issue was deleted") : issue;
+}
+
+function checked(fields) {
+  if ([...(fields.body ?? "")].length > MOST_CHARACTERS || fields.title?.length > 256) refuse(422, "Validation Failed");
+  return fields;
+}
+
+const liveComments = (repo) => repo.comments.filter((comment) => !comment.deleted && !repo.issues[comment.number - 1].deleted);
+const commentOf = (repo, id) => liveComments(repo).find((comment) => comment.id === +id) ?? refuse(404, "Not Found");
+const asIssue = ({ timeline, pull, ...issue }) => shaped("issue", issue);
+const asComment = (comment) => shaped("issue-comment", comment);
+
+function updatedSince(items, query) {
+  const recent = items.filter((item) => item.updated_at >= (query.get("since") ?? ""));
+  return query.get("sort") === "updated" ? recent.sort((a, b) => (a.updated_at > b.updated_at) - (a.updated_at < b.updated_at)) : recent;
+}
+
+function search({ query }) {
+  const words = query.get("q").split(" ");
+  const repo = repository(words[0].slice("repo:".length));
+  const terms = words.filter((word) => !word.includes(":") && word !== "OR");
+  const texts = (issue) =>
+    words.includes("in:comments") ? liveComments(repo).filter((it) => it.number === issue.number).map((it) => it.body) : [issue.title];
+  const found = repo.issues.filter((issue) => !issue.deleted && !issue.pull_request && terms.some((term) => texts(issue).join().includes(term)));
+  const items = found.slice(0, 100).map((issue) => shaped("issue-search-result-item", asIssue(issue)));
+  return { total_count: found.length, incomplete_results: false, search_type: "lexical", items };
+}
+
+function addComment({ repo, login, sent }, number) {
+  const issue = issueOf(repo, number);
+  if (issue.locked && login !== "maintainer") refuse(403, "Unable to create comment because issue is locked.");
+  const id = repo.comments.length + 1;
+  const urls = { html_url: `${issue.html_url}#issuecomment-${id}`, issue_url: `https://api.github.com/repos/${repo.name}/issues/${number}` };
+  repo.comments.push({ id, number: +number, user: user(login), created_at: now(), updated_at: now(), ...urls, ...checked(sent) });
+  Object.assign(issue, { comments: issue.comments + 1, updated_at: now() });
+  return asComment(repo.comments.at(-1));
+}
+
+function react({ repo, login, sent }, id) {
+  const reaction = `${commentOf(repo, id).id} ${login} ${sent.content}`;
+  if (!repo.reactions.includes(reaction)) repo.reactions.push(reaction);
+  return shaped("reaction", sent);
+}
+
+function pull({ repo }, number) {
+  const { title, body, pull: { base, head, pushed_at } = refuse(404, "Not Found") } = issueOf(repo, number);
+  const least = shaped("pull-request", {});
+  const side = (sha, ref) => ({ ...least.head, sha, ref, repo: shaped("repository", { full_name: repo.name, pushed_at }) });
+  return { ...least, title, body, base: side(base, "main"), head: side(head, "fix") };
+}
+
+const pushed = (repo, list, item) => (repo[list].push(item), item);
+
+/** Method, path (under a repository unless it starts with a slash), and handler. A list is given with its shaper. */
+export const endpoints = [
+  ["GET", "/user", ({ login }) => (login.endsWith("[bot]") ? refuse(403, "Resource not accessible by integration") : shaped("public-user", { login }))],
+  ["GET", "/search/issues", search],
+  ["GET", "/gists/(\\w+)", (_, id) => ({ files: gists[id] ?? refuse(404, "Not Found") })],
+  ["GET", "", ({ repo }) => shaped("full-repository", { private: repo.private })],
+  ["GET", "issues", ({ repo, query }) => {
+    const own = repo.issues.filter((issue) => !issue.deleted && [null, issue.user.login].includes(query.get("creator")));
+    return [updatedSince(own, query), asIssue];
+  }],
+  ["POST", "issues", ({ repo, login, sent }) => asIssue(addIssue(repo, login, checked(sent)))],
+  ["GET", "issues/(\\d+)", ({ repo }, number) => asIssue(issueOf(repo, number))],
+  ["PATCH", "issues/(\\d+)", ({ repo, sent }, number) => asIssue(Object.assign(issueOf(repo, number), checked(sent), { updated_at: now() }))],
+  ["GET", "issues/(\\d+)/timeline", ({ repo }, number) => [issueOf(repo, number).timeline ?? [], (event) => shaped("state-change-issue-event", { ...event, performed_via_github_app: null })]],
+  ["GET", "issues/comments", ({ repo, query }) => [updatedSince(liveComments(repo), query), asComment]],
+  ["GET", "issues/(\\d+)/comments", ({ repo }, number) => [liveComments(repo).filter((it) => it.number === issueOf(repo, number).number), asComment]],
+  ["POST", "issues/(\\d+)/comments", addComment],
+  ["PATCH", "issues/comments/(\\d+)", ({ repo, sent }, id) => asComment(Object.assign(commentOf(repo, id), checked(sent), { updated_at: now() }))],
+  ["POST", "issues/comments/(\\d+)/reactions", react],
+  ["GET", "collaborators/([^/]+)/permission", (_, login) => {
+    const permission = WRITERS.includes(login) ? "write" : "read";
+    return { permission, role_name: permission, user: null };
+  }],
+  ["GET", "pulls/(\\d+)", pull],
+  ["GET", "activity", ({ repo }) => [repo.pushes, (push) => shaped("activity", push)]],
+  ["GET", "releases", ({ repo }) => [repo.releases, (release) => release]],
+  ["POST", "releases", ({ repo, sent }) => pushed(repo, "releases", shaped("release", { ...sent, published_at: now() }))],
+  ["GET", "commits/(\\w+)/check-runs", ({ repo }) => ({ total_count: repo.checks.length, check_runs: repo.checks })],
+  ["POST", "check-runs", ({ repo, sent }) =>
+    pushed(repo, "checks", shaped("check-run", { ...sent, output: { ...shaped("check-run", {}).output, ...sent.output } }))],
+];
