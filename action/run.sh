@@ -3,17 +3,17 @@
 # shellcheck source=action/places.sh
 source "$(dirname "$0")/places.sh"
 
-read -rd '' -a arguments <<<"$ARGUMENTS" || true
+read -rd '' -a words <<<"$ARGUMENTS" || true
 case $COMMAND in
-  poll) exec "$kinfuzz" poll "${arguments[@]}" ;;
+  poll) exec "$kinfuzz" poll "${words[@]}" ;;
   event)
-    [[ $ARGUMENTS == *--verified* ]] || arguments+=(--plan "$public/plan.jsonl")
-    exec "$kinfuzz" event "${arguments[@]}"
+    [[ $ARGUMENTS == *--verified* ]] || words+=(--plan "$public/plan.jsonl")
+    exec "$kinfuzz" event "${words[@]}"
     ;;
-  fuzz | hunt) exec "$kinfuzz" "$COMMAND" "${arguments[@]}" >/dev/null ;;
+  fuzz | hunt) exec "$kinfuzz" "$COMMAND" "${words[@]}" >/dev/null ;;
   verify)
     unset KINFUZZ_TOKEN KINFUZZ_APP_KEY
-    exec "$kinfuzz" verify --json "${arguments[@]}" >"$public/verified.jsonl"
+    exec "$kinfuzz" verify --json "${words[@]}" >"$public/verified.jsonl"
     ;;
   merge) ;;
   *) fail "command must be event, poll, fuzz, hunt, verify or merge" ;;

@@ -7,7 +7,7 @@ crypt() {
   [[ -n $STATE_KEY ]] || fail "the state is encrypted; set the input state-key"
   mkdir -p "$work/gpg" && chmod 700 "$work/gpg"
   gpg --homedir "$work/gpg" --batch --quiet --no-autostart --no-symkey-cache --pinentry-mode loopback \
-    --passphrase-fd 3 "$@" 3<<<"$STATE_KEY"
+    --s2k-count 65011712 --passphrase-fd 3 "$@" 3<<<"$STATE_KEY"
 }
 
 # Merges every export in a folder, at any depth.

@@ -58,7 +58,13 @@ def hunt(
     `on` names a release as pip would, and `python` an interpreter that has one. `only` holds globs of
     the APIs to index. The findings are stored if a `state` folder is given.
     """
-    target = {"on": on, "python": python, "only": _listed(only), "devices": _listed(devices), "config": config}
+    target = {
+        "on": on,
+        "python": python,
+        "only": _listed(only),
+        "devices": _listed(devices),
+        "config": config,
+    }
     with _as_file(report) as path:
         return cast(Hunt, json.loads(_native.hunt(path, state, target)))
 

@@ -110,8 +110,17 @@ impl Bot<'_> {
             Some(cursor) => cursor,
             None => self.recall(home).map(|()| Cursor::from(Timestamp::now() - LOOK_BACK))?,
         };
-        self.github.follow_comments(home, cursor, &mut |comments, cursor| {
+        let followed = self.github.follow_comments(home, cursor.clone(), &mut |comments, cursor| {
             comments.iter().try_for_each(|comment| self.read_comment(home, comment))?;
+            self.store.set_note(&key, cursor)
+        });
+        if followed.as_ref().err().and_then(Error::status) != Some(404) {
+            return followed;
+        }
+        // Not every server lists a repository's comments, but a comment also updates its issue.
+        self.github.follow_issues(home, None, cursor, &mut |issues, cursor| {
+            let mut discussed = issues.iter().filter(|issue| issue.comments > 0);
+            discussed.try_for_each(|issue| self.read_thread(&home.thread(issue.number)))?;
             self.store.set_note(&key, cursor)
         })
     }

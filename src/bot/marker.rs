@@ -14,6 +14,7 @@ use crate::pattern;
 
 /// With the longest text, this stays under GitHub's 65,536 characters.
 const MOST_CHARACTERS: usize = 28_000;
+pub(super) const MOST_PACKED_APIS: usize = 200;
 const MOST_UNPACKED_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -54,7 +55,7 @@ const CUTS: [fn(&mut Finding); 5] = [
     |finding| finding.affected.iter_mut().skip(8).for_each(|affected| affected.reproducer.clear()),
     |finding| finding.affected.iter_mut().skip(1).for_each(|affected| affected.reproducer.clear()),
     |finding| {
-        finding.affected.truncate(200);
+        finding.affected.truncate(MOST_PACKED_APIS);
         for affected in &mut finding.affected {
             (affected.trial, affected.control, affected.reproducer) = Default::default();
         }

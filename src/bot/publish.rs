@@ -1,13 +1,13 @@
 //! Brings the home repository into line with the findings: one post for each root cause.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
 use super::caps::Write;
 use super::decisions::Ruling;
 use super::ledger::Post;
-use super::marker::{Fate, Marker};
+use super::marker::{Fate, MOST_PACKED_APIS, Marker};
 use super::pen::{Draft, Place, Sent};
 use super::release_job::Checked;
 use super::{Bot, Decisions, Faults, digest};
@@ -29,7 +29,7 @@ fn substance(finding: &Finding) -> String {
         seen.sort();
         digest((&affected.api, seen))
     };
-    digest(finding.counted().take(200).map(row).collect::<Vec<_>>())
+    digest(finding.counted().take(MOST_PACKED_APIS).map(row).collect::<BTreeSet<_>>())
 }
 
 impl Bot<'_> {

@@ -16,7 +16,7 @@ fn line(text: &str, most: usize) -> String {
 
 /// For a title, where Markdown is not read but mentions and references are.
 pub fn inert(text: &str, most: usize) -> String {
-    crate::pattern!(r"(?i)(@)()|(#|\bgh-)(\d)|(:)(//)|(www)(\.)")
+    crate::pattern!(r"(?i)(@)()|(#|gh-)(\d)|(:)(//)|(www)(\.)")
         .replace_all(&line(text, most), format!("$1$3$5${{7}}{GAP}$2$4$6$8"))
         .into_owned()
 }

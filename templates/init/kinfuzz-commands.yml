@@ -15,6 +15,7 @@ jobs:
     name: Obey
     if: contains(github.event.comment.body, '/kinfuzz') && !startsWith(github.event.comment.body, '<!-- kinfuzz')
     runs-on: ubuntu-latest
+    environment: { name: kinfuzz, deployment: false } # holds the secret
     permissions:
       contents: write # the state branch
       issues: write # findings and answers
@@ -88,6 +89,7 @@ jobs:
     needs: [obey, build]
     if: ${{ !cancelled() && needs.obey.outputs.verify != '' }}
     runs-on: ubuntu-latest
+    environment: { name: kinfuzz, deployment: false } # holds the secret
     permissions:
       checks: write # the check run
       contents: read # the configuration and the state

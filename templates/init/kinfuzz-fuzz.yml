@@ -19,6 +19,7 @@ jobs:
   shard:
     name: Fuzz
     runs-on: ubuntu-latest
+    environment: { name: kinfuzz, deployment: false } # holds the secret
     permissions:
       contents: read # the configuration and the state
     strategy:
@@ -44,6 +45,7 @@ jobs:
     needs: shard
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
+    environment: { name: kinfuzz, deployment: false } # holds the secret
     permissions:
       contents: write # the state branch
       issues: write # findings

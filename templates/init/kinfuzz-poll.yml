@@ -16,6 +16,7 @@ jobs:
     name: Poll
     # For a GPU, name your runner here and add `--device cuda` to the arguments.
     runs-on: ubuntu-latest
+    environment: { name: kinfuzz, deployment: false } # holds the secret
     permissions:
       contents: write # the state branch
       issues: write # findings and answers

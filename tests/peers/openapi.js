@@ -27,6 +27,7 @@ function fault(schema, value) {
 function least(node) {
   const schema = resolved(node);
   if (schema.nullable) return null;
+  if (schema.format === "date-time") return "2020-01-01T00:00:00Z";
   if (schema.enum) return schema.enum[0];
   if (schema.allOf) return Object.assign({}, ...schema.allOf.map(least));
   if (schema.oneOf ?? schema.anyOf) return least((schema.oneOf ?? schema.anyOf)[0]);

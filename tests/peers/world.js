@@ -55,7 +55,7 @@ function search({ query }) {
   const texts = (issue) =>
     words.includes("in:comments") ? liveComments(repo).filter((it) => it.number === issue.number).map((it) => it.body) : [issue.title];
   const found = repo.issues.filter((issue) => !issue.deleted && !issue.pull_request && terms.some((term) => texts(issue).join().includes(term)));
-  const items = found.slice(0, 100).map((issue) => shaped("issue-search-result-item", asIssue(issue)));
+  const items = found.slice(0, 100).map((issue) => shaped("issue-search-result-item", { ...asIssue(issue), body: issue.body ?? "" }));
   return { total_count: found.length, incomplete_results: false, search_type: "lexical", items };
 }
 

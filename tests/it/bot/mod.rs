@@ -96,7 +96,7 @@ impl Stage {
             "id": comment["id"], "body": comment["body"], "issue_url": comment["issue_url"], "created_at": comment["created_at"],
             "updated_at": comment["updated_at"], "user": {"id": 1, "login": comment["user"]["login"]},
         });
-        let fields = json!({"comment": comment, "repository": {"full_name": HOME}});
+        let fields = json!({"comment": comment, "issue": {"user": {"id": 1, "login": "stranger"}}, "repository": {"full_name": HOME}});
         self.desk.write(
             "event.json",
             self.steer("webhook", json!({"name": "issue-comment-created", "fields": fields})).to_string(),
