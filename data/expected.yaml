@@ -24,7 +24,7 @@
   reason: Which of several equal elements an index names is not specified
 
 - witness: gradient
-  api: (?i)pinv|lstsq|eig|svd|\.qr$|\.cond$
+  api: (?i)inv(erse|_ex)?$|lstsq|solve|\.lu(_|$)|cholesky|eig|svd|\.qr$|\.cond$
   operands: ties
   reason: Gradients of matrix factorisations are undefined for ill-conditioned or rank-deficient input
 

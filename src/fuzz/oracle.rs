@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::mutate::{Change, Input};
+use super::mutate::{Change, Input, Move};
 use crate::lab::protocol::Reply;
-use crate::model::{Call, Check, Trial};
+use crate::model::{Arg, Call, Check, Trial, Value};
 use crate::propagate::Suspect;
 use crate::relate::{Ground, Relation, is_refusal};
+use crate::witness::reads_storage;
 
 /// A disagreement waits until the pair has been compared on this many mutants.
 const PROBATION: u32 = 60;
@@ -64,12 +65,66 @@ pub(super) fn compare(source: &Reply, target: &Reply) -> Option<Option<Disagreem
 }
 
 /// Whether a disagreement on `input` is a fault in itself. Different operators may well have
-/// different domains, and two forms of one may take different types.
-pub(super) fn is_binding(relation: &Relation, input: &Input) -> bool {
+/// different domains, and two forms of one may take different types and have different defaults.
+/// Each pair is source and target.
+pub(super) fn is_binding(
+    relation: &Relation,
+    input: &Input,
+    disagreement: Disagreement,
+    test: [&Call; 2],
+    seed: [&Call; 2],
+) -> bool {
     // Documented likeness is about numbers; `nanmean` is "identical to" `mean` without NaN.
     let is_excepted =
         relation.ground == Ground::Documentation && (input.has(Change::Nan) || input.has(Change::Infinite));
-    relation.is_promised() && !is_excepted && !input.has(Change::Type)
+    let is_fair = match disagreement {
+        // Some APIs read the storage between a strided tensor's elements.
+        Disagreement::Values => !input.has(Change::Strided) || !reads_storage(test[0]),
+        Disagreement::SourceAccepts => shows_a_missing_check(input, test[0], test[1]),
+        Disagreement::TargetAccepts => shows_a_missing_check(input, test[1], test[0]),
+    };
+    relation.is_promised()
+        && is_fair
+        && !is_excepted
+        && !input.has(Change::Type)
+        && !input.has(Change::Omitted)
+        && has_the_same_changes(test, seed)
+}
+
+/// One form often takes more shapes, layouts and dtypes than another, on purpose. None should take an
+/// option's value that another calls wrong, and an in-place form should take nothing more at all.
+fn shows_a_missing_check(input: &Input, accepter: &Call, refuser: &Call) -> bool {
+    use Change::*;
+    let is_of_a_number = |made: &Move| {
+        let is_option = input.call.value(&made.argument).is_some_and(|value| value.tensors().is_empty());
+        is_option
+            && matches!(made.change, Negative | Zero | Large | Boundary | Scrambled | Nan | Infinite | NearOverflow)
+    };
+    let is_of_a_shape = |made: &Move| matches!(made.change, Size | Rank | Empty | ZeroDim);
+    let is_dialect =
+        |call: &Call| crate::pattern!(r"\.(masked|foreach|quantized|ops|keras|numpy)\.").is_match(&call.api);
+    let last = input.moves.last().filter(|_| !is_dialect(accepter) && !is_dialect(refuser));
+    last.is_some_and(|last| match (accepter.is_in_place(), refuser.is_in_place()) {
+        (false, true) => false,
+        (true, false) => is_of_a_number(last) || is_of_a_shape(last),
+        _ => is_of_a_number(last),
+    })
+}
+
+/// Whether each changed argument reaches both sides as it is. A recipe may drop one, take a list's
+/// first item, or round a number into a tensor, and then the two are asked different things.
+fn has_the_same_changes(test: [&Call; 2], seed: [&Call; 2]) -> bool {
+    let same = |a: &Value, b: &Value| a == b || a.items().is_some_and(|items| Some(items) == b.items());
+    let reaches = |from: usize, to: usize| {
+        let is_changed =
+            |arg: &&Arg| !matches!(arg.value, Value::Weight(..)) && seed[from].value(&arg.name) != Some(&arg.value);
+        test[from]
+            .args
+            .iter()
+            .filter(is_changed)
+            .all(|arg| test[to].args.iter().any(|other| same(&arg.value, &other.value)))
+    };
+    reaches(0, 1) && reaches(1, 0)
 }
 
 /// The trial that holds one side to the other, and the same on the seed. Each pair is source and target.
@@ -96,6 +151,34 @@ mod tests {
             bond.note(at % broken_every == 0, || Some(Suspect { trial: trial.clone(), control: trial.clone() }));
         }
         (bond.release(), bond.is_demoted)
+    }
+
+    fn call(api: &str, option: Value) -> Call {
+        let arg = Arg { name: "size".into(), value: option, pass: Default::default(), init: false };
+        Call { api: api.into(), form: Form::Function, args: vec![arg] }
+    }
+
+    #[test]
+    fn a_change_that_reaches_only_one_side_shows_nothing() {
+        let seed = [&call("torch.f", Value::ints([1, 1])), &call("torch.g", Value::Int(1))];
+        let changed = call("torch.f", Value::ints([1, -2]));
+        assert!(!has_the_same_changes([&changed, seed[1]], seed));
+        assert!(has_the_same_changes(
+            [&changed, &call("torch.g", Value::Tuple(vec![Value::Int(1), Value::Int(-2)]))],
+            seed
+        ));
+    }
+
+    #[test]
+    fn a_stricter_form_shows_a_missing_check_only_where_it_has_no_reason_to_be_stricter() {
+        let shows = |change, accepter: &str, refuser: &str| {
+            let moves = vec![Move { argument: "size".into(), change }];
+            let input = Input { call: call(accepter, Value::Int(-1)), seed: 0, moves };
+            shows_a_missing_check(&input, &input.call, &call(refuser, Value::Int(-1)))
+        };
+        assert!(shows(Change::Negative, "torch.f", "torch.Tensor.f") && shows(Change::Size, "torch.f_", "torch.f"));
+        assert!(!shows(Change::Negative, "torch.f", "torch.f_") && !shows(Change::Size, "torch.f", "torch.Tensor.f"));
+        assert!(!shows(Change::Negative, "torch.f", "torch.masked.f"));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Which single-API checks are worth their cost on a valid mutant.
 
 use super::mutate::{Change, Input};
-use crate::model::{Check, Framework, Precision, Value, Witness};
+use crate::model::{Arg, Check, Framework, Precision, Value, Witness};
 use crate::pattern;
 use crate::witness::reference_of;
 
@@ -43,6 +43,12 @@ pub(super) fn checks(input: &Input, framework: Framework, has_in_place_form: boo
     }
     // Half precision overflows at large values, and float64 has nothing wider.
     checks.retain(|check| *check != Check::Wider || call.precision() == Precision::of("float32"));
+    // A high power overflows in between, which frameworks allow.
+    let is_high_power = |arg: &Arg| {
+        pattern!(r"^(p|ord|norm_type|exponent|power)$").is_match(&arg.name)
+            && arg.value.number().is_some_and(|power| power.abs() > 2.0)
+    };
+    checks.retain(|check| *check != Check::Wider || !call.args.iter().any(is_high_power));
     let imitates = pattern!(r"\.(numpy|special)\.").is_match(&call.api);
     if imitates && matches!(last.change, Change::Negative | Change::Zero | Change::Large) && earlier.is_empty() {
         checks.push(reference_of(&call.api));

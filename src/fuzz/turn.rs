@@ -183,8 +183,11 @@ impl<'a> Turn<'a> {
         let seed = self.seeds[input.seed];
         for ((relation, step), reply) in relations.iter().zip(&steps[1..]).zip(others) {
             let Some(disagreement) = oracle::compare(own, reply) else { continue };
-            let fault = disagreement.filter(|_| oracle::is_binding(relation, input));
             let control = disagreement.and_then(|_| self.partner(relation, seed));
+            let is_binding = |(disagreement, control): &(Disagreement, &Call)| {
+                oracle::is_binding(relation, input, *disagreement, [&input.call, &step.call], [seed, control])
+            };
+            let fault = disagreement.zip(control.as_ref()).filter(is_binding).map(|(disagreement, _)| disagreement);
             let differs = disagreement == Some(Disagreement::Values);
             if let Some(control) = control.as_ref().filter(|_| differs) {
                 // A witness that needs no partner can say which side is wrong.

@@ -78,11 +78,16 @@ impl Call {
         self.operands().into_iter().filter(|tensor| tensor.is_floating()).min_by_key(|tensor| !tensor.requires_grad)
     }
 
-    /// That of the coarsest floating operand.
+    /// That of the coarsest floating operand, or of a coarser dtype that it asks for.
     pub fn precision(&self) -> Precision {
         let floating = self.operands().into_iter().filter(|tensor| tensor.is_floating());
         let all = floating.map(|tensor| Precision::of(&tensor.dtype));
-        all.max_by(|a, b| a.epsilon.total_cmp(&b.epsilon)).unwrap_or(Precision::of("float32"))
+        let coarsest = all.max_by(|a, b| a.epsilon.total_cmp(&b.epsilon)).unwrap_or(Precision::of("float32"));
+        let asked = self.args.iter().filter_map(|arg| match &arg.value {
+            Value::Dtype(name) if name.ends_with("float16") => Some(Precision::of(name)),
+            _ => None,
+        });
+        asked.fold(coarsest, |a, b| if b.epsilon > a.epsilon { b } else { a })
     }
 
     pub fn is_in_place(&self) -> bool {

@@ -9,7 +9,7 @@ pub struct Tensor {
     pub dtype: String,
     pub shape: Vec<i64>,
     /// The elements in row-major order, repeated until they fill the shape. A large tensor keeps
-    /// only a sample, and a changed shape needs no new values.
+    /// only a sample, and a changed shape needs no new values. With none, it is all zeros.
     pub values: Vec<Value>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub holder: Holder,

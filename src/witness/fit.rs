@@ -52,15 +52,19 @@ fn is_by_design(check: &Check, call: &Call) -> bool {
             r"(?i)nan|^fm(ax|in)|sort|top_?k|kth|nth|median|mode$|quantile|unique|where|select|quant|hist|non_?max|grid_sampl|backward|grad|backprop"
         )
         .is_match(name),
-        Check::Strides => pattern!(r"stride|contiguous|storage|resize|^set_|^view|reshape_alias").is_match(name),
+        Check::Strides => reads_storage(call),
         // Only a window must fit its input; a slice or a search may well be empty.
         Check::Emptiness => !pattern!(r"(?i)conv|pool|fold|resize|interpolate|upsample").is_match(name),
         Check::Unchanged => pattern!(r"(?i)batch_?norm|instance_?norm|embedding|assign|^inplace").is_match(name),
         // Their thresholds depend on the dtype, they round on purpose, or their factors are not unique.
-        Check::Wider => pattern!(r"(?i)quant|hist|pinv|rank|lstsq|svd$|eig[hv]?2?$|nextafter|frexp|nan_to_num|cast$|view$").is_match(name),
+        Check::Wider => pattern!(r"(?i)quant|hist|pinv|rank|lstsq|svd$|eig[hv]?2?$|nextafter|frexp|nan_to_num|probs|cast$|view$").is_match(name),
         Check::ReverseMode | Check::ForwardMode | Check::FlushedSlope => pattern!(r"(?i)quant|grad$|gradient|backward|backprop|detach").is_match(name),
         _ => false,
     }
+}
+
+pub fn reads_storage(call: &Call) -> bool {
+    pattern!(r"stride|contiguous|storage|resize|^set_|^view|reshape_alias|slice_inverse").is_match(leaf(&call.api))
 }
 
 /// Arrays, variables and TensorFlow's bare numbers as tensors, which a check can vary.

@@ -11,7 +11,7 @@ pub mod survival;
 
 use anyhow::Result;
 
-pub use fit::{fitted, reference_of};
+pub use fit::{fitted, reads_storage, reference_of};
 
 use crate::lab::{Care, Lab};
 use crate::model::{Case, Claim, Exception, Limit, Outcome, Symptom, Trial};

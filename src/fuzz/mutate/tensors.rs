@@ -63,7 +63,11 @@ pub(super) fn changed(
     let has_layouts =
         framework == Framework::Torch && tensor.holder == Holder::Tensor && tensor.layout == Layout::Dense;
     match change {
-        Change::Dtype => return Some(cast(tensor, &dtype(framework, choices, rng))),
+        Change::Dtype => {
+            let cast = cast(tensor, &dtype(framework, choices, rng));
+            // A release that hardly supports this dtype can still make zeros of it.
+            return Some(if cast.dtype == "complex32" && rng.bool() { cast.holding(Vec::new()) } else { cast });
+        }
         Change::Strided => return has_layouts.then(|| tensor.strided()),
         Change::Sparse => {
             let format = if shape.len() == 2 && rng.bool() { "csr" } else { "coo" };
