@@ -100,7 +100,9 @@ pub(super) fn invocation<'c>(call: &'c Call, literals: Literals, spell: &mut dyn
         let value = spell(arg);
         lists[usize::from(!arg.init)].push(match arg.pass {
             Pass::Position => value,
-            Pass::Keyword => format!("{}={value}", dotted(&arg.name)),
+            Pass::Keyword if is_identifier(&arg.name) => format!("{}={value}", arg.name),
+            // Such as the `from` of `Tensor.uniform_`.
+            Pass::Keyword => format!("**{{{}: {value}}}", string(&arg.name)),
             Pass::Spread => format!("*{value}"),
         });
     }
@@ -123,15 +125,19 @@ pub(super) fn invocation<'c>(call: &'c Call, literals: Literals, spell: &mut dyn
     }
 }
 
+fn is_identifier(name: &str) -> bool {
+    const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
+        finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
+    dotted(name) == name && !name.contains('.') && KEYWORDS.split(' ').all(|keyword| keyword != name)
+}
+
 pub(super) fn variable_name(argument: &str, taken: &[(String, &Value)]) -> String {
     let reserved = [
         "torch", "tf", "np", "float", "complex", "range", "tuple", "type", "str", "result", "tape", "error", "signal",
         "None", "out", "scipy",
     ];
     let mut name = if argument == "self" { "receiver".to_owned() } else { dotted(argument).replace('.', "_") };
-    let is_keyword =
-        ["from", "in", "is", "lambda", "def", "class", "and", "or", "not", "as", "if"].contains(&name.as_str());
-    if is_keyword || reserved.contains(&name.as_str()) {
+    if !is_identifier(&name) || reserved.contains(&name.as_str()) {
         name += "_";
     }
     while taken.iter().any(|(other, _)| *other == name) {

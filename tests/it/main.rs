@@ -10,6 +10,7 @@ mod hunt;
 mod index;
 mod interruption;
 mod peers;
+mod properties;
 mod relations;
 mod report;
 mod samples;
