@@ -6,6 +6,7 @@ pub mod bot;
 pub mod cli;
 pub mod config;
 pub mod error;
+mod file;
 pub mod fuzz;
 pub mod github;
 pub mod index;
@@ -13,6 +14,7 @@ pub mod interrupt;
 pub mod lab;
 pub mod mine;
 pub mod model;
+pub mod present;
 pub mod progress;
 pub mod propagate;
 #[cfg(feature = "python")]

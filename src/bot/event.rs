@@ -13,7 +13,6 @@ use super::queue::{COMMANDS, Job};
 use super::{Bot, Faults, News};
 use crate::error::BadInput;
 use crate::github::{Comment, Issue};
-use crate::mine::input;
 use crate::model::Repository;
 use crate::store::write_findings;
 use crate::triage::verify::Row;
@@ -50,7 +49,8 @@ impl Event {
             full_name: Repository,
         }
         let bad = |cause: String| BadInput(format!("{}: {cause}", path.display()));
-        let text = std::fs::File::open(path).map_err(|error| error.to_string()).and_then(input::text).map_err(bad)?;
+        let text =
+            std::fs::File::open(path).map_err(|error| error.to_string()).and_then(crate::file::text).map_err(bad)?;
         let Payload { action, repository, issue, comment } =
             serde_json::from_str(&text).map_err(|error| bad(format!("not an event's payload: {error}")))?;
         Ok(match (name, repository, issue, comment) {
@@ -127,6 +127,6 @@ impl Bot<'_> {
 
 /// A build that failed leaves no file, or a part of one.
 fn read_rows(path: &Path) -> Vec<Row> {
-    let text = std::fs::File::open(path).ok().and_then(|file| input::text(file).ok()).unwrap_or_default();
+    let text = std::fs::File::open(path).ok().and_then(|file| crate::file::text(file).ok()).unwrap_or_default();
     text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
 }

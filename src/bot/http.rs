@@ -16,7 +16,7 @@ use super::Decisions;
 use super::meter::Meter;
 use crate::config::Config;
 use crate::interrupt;
-use crate::render::report::{self, Contents};
+use crate::present::report::{self, Contents};
 use crate::store::{Omissions, Store};
 
 /// Polls that must fail in a row before the service counts as unwell.

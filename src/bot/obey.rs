@@ -14,8 +14,8 @@ use crate::fuzz::{self, Plan, Shard};
 use crate::github::Error;
 use crate::interrupt;
 use crate::model::{Finding, Framework, Severity, Thread, leaf};
+use crate::present::post::{self, Listed};
 use crate::render::markdown::{code, prose};
-use crate::render::post::{self, Listed};
 use crate::triage::verify;
 
 /// Something that the commenter can put right. It is Markdown, and is posted as the answer.

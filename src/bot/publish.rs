@@ -12,7 +12,7 @@ use super::pen::{Draft, Place, Sent};
 use super::release_job::Checked;
 use super::{Bot, Decisions, Faults, digest};
 use crate::model::{Finding, Severity, Thread};
-use crate::render::post::{self, Audience, Entry};
+use crate::present::post::{self, Audience, Entry};
 
 /// What our one comment on a report says.
 #[derive(Default)]

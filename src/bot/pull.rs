@@ -14,8 +14,8 @@ use super::pen::Draft;
 use crate::github::{Error, Pull};
 use crate::model::Finding;
 use crate::pattern;
+use crate::present::post;
 use crate::render::markdown::code;
-use crate::render::post;
 use crate::triage::verify::{self, Change, Observed, Row, State};
 
 const CHECK_NAME: &str = "kinfuzz verify";

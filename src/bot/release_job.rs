@@ -18,8 +18,8 @@ use crate::fuzz::{self, Plan, Shard};
 use crate::interrupt;
 use crate::lab::{Lab, Release, parallel_map};
 use crate::model::{Affected, Finding, Repository, Severity};
+use crate::present::post;
 use crate::render::markdown::prose;
-use crate::render::post;
 use crate::store::Store;
 use crate::triage::verify;
 

@@ -9,7 +9,7 @@ use super::marker::Marker;
 use super::pen::{Draft, Place, Sent};
 use super::{Bot, Decisions, LOOK_BACK};
 use crate::model::{Finding, Repository};
-use crate::render::post::{self, Audience, Entry};
+use crate::present::post::{self, Audience, Entry};
 
 impl Bot<'_> {
     pub(super) fn upstream_of(&self, finding: &Finding) -> Option<&Repository> {

@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clap::Args;
 
-use super::Shared;
 use super::target::Running;
+use super::{Shared, terminal};
 use crate::bot::{Bot, News, Options};
 use crate::config::{Config, duration};
 use crate::error::Exit;
-use crate::render::terminal;
 use crate::store::Store;
 
 #[derive(Args)]

@@ -5,13 +5,13 @@ use clap::Args;
 use rayon::prelude::*;
 
 use super::inputs::Inputs;
-use super::{Shared, complain};
+use super::{Shared, complain, terminal};
 use crate::error::Exit;
 use crate::interrupt;
 use crate::lab::Device;
 use crate::mine::{self, Abilities};
 use crate::model::Report;
-use crate::render::{rows, terminal};
+use crate::present::rows;
 
 /// Reports held in memory at once.
 const CHUNK: usize = 256;

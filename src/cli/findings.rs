@@ -4,14 +4,14 @@ use anyhow::Result;
 
 use super::Shared;
 use crate::error::Exit;
-use crate::render::terminal;
+use crate::render::plain;
 use crate::store::Store;
 
 pub(super) fn run(shared: &Shared) -> Result<Exit> {
     let findings =
         if Store::exists(&shared.state) { Store::for_reading(&shared.state)?.ranked_findings()? } else { Vec::new() };
     for finding in &findings {
-        shared.print(finding, || terminal::finding_row(finding))?;
+        shared.print(finding, || plain::finding_row(finding))?;
     }
     if findings.is_empty() {
         eprintln!("no findings in {}", shared.state.display());

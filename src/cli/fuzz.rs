@@ -6,16 +6,15 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::Shared;
 use super::gate::GateOptions;
 use super::target::{Base, Part, Target};
+use super::{Shared, terminal};
 use crate::config::duration;
 use crate::error::Exit;
 use crate::fuzz::compare::{self, Standing};
 use crate::fuzz::{self, Plan, Shard};
 use crate::model::Severity;
 use crate::propagate::Hunter;
-use crate::render::terminal;
 use crate::store::Store;
 use crate::triage::Rules;
 

@@ -10,12 +10,12 @@ use clap::Args;
 use super::gate::GateOptions;
 use super::inputs::Inputs;
 use super::target::{Base, Part, Target};
-use super::{Shared, complain};
+use super::{Shared, complain, terminal};
 use crate::error::Exit;
 use crate::lab::parallel_map;
 use crate::model::RunRecord;
 use crate::propagate::Hunter;
-use crate::render::terminal;
+use crate::render::plain;
 use crate::store::Store;
 use crate::triage::Rules;
 use crate::{interrupt, progress};
@@ -61,7 +61,7 @@ impl HuntCommand {
         let run = Mutex::new((RunRecord::begin("hunt", &lab.release), HashSet::new()));
         parallel_map(reports, lab.workers(), |report| {
             interrupt::check()?;
-            bar.set_message(terminal::safe(&format!("{} done; now: {}", bar.position(), report.title)));
+            bar.set_message(plain::safe(&format!("{} done; now: {}", bar.position(), report.title)));
             let (mut hunt, findings) = hunter.hunt_or_excuse(&report)?;
             found.fetch_or(findings.iter().any(|finding| gate.stops(finding, true)), Relaxed);
             let apis: Vec<Vec<String>> =

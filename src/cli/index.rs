@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::Shared;
 use super::target::{Part, Target};
+use super::{Shared, terminal};
 use crate::error::Exit;
 use crate::mine::input;
 use crate::model::Setup;
-use crate::render::terminal;
 use crate::store::Store;
 
 #[derive(Args)]

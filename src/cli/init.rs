@@ -39,7 +39,7 @@ pub(super) struct Init {
 impl Init {
     pub fn run(self, shared: &Shared) -> Result<Exit> {
         let files: Vec<(PathBuf, String)> =
-            render::starters().map(|(name, text)| (self.place(name), self.fit(text))).collect();
+            render::template::starters().map(|(name, text)| (self.place(name), self.fit(text))).collect();
         let differs =
             |(path, text): &&(PathBuf, String)| std::fs::read(path).is_ok_and(|known| known != text.as_bytes());
         if let Some((path, _)) = files.iter().find(differs).filter(|_| !self.force) {

@@ -20,6 +20,7 @@ mod serve;
 mod show;
 mod similar;
 mod target;
+mod terminal;
 mod verify;
 
 use std::path::PathBuf;
@@ -31,7 +32,7 @@ use serde::Serialize;
 use crate::bot::Decisions;
 use crate::config::Config;
 use crate::error::Exit;
-use crate::render::terminal::safe;
+use crate::render::plain::safe;
 use crate::store::Store;
 use crate::{interrupt, progress};
 

@@ -4,11 +4,11 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::Shared;
 use super::target::{Part, Target};
+use super::{Shared, terminal};
 use crate::error::Exit;
 use crate::relate::Relations;
-use crate::render::{python, terminal};
+use crate::render::python;
 
 #[derive(Args)]
 pub(super) struct RelationsCommand {

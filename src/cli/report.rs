@@ -9,7 +9,7 @@ use clap::Args;
 use super::Shared;
 use crate::error::{BadInput, Exit};
 use crate::model::Finding;
-use crate::render::report::{self, Contents};
+use crate::present::report::{self, Contents};
 use crate::store::Store;
 
 type Format<'a> = &'a dyn Fn(&Contents) -> String;

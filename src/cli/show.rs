@@ -3,9 +3,10 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::Shared;
+use super::{Shared, terminal};
 use crate::error::{BadInput, Exit};
-use crate::render::{reproducer, terminal};
+use crate::render::plain;
+use crate::render::reproducer;
 use crate::store::Store;
 
 #[derive(Args)]
@@ -28,7 +29,7 @@ impl Show {
         let finding = Store::for_reading(&shared.state)?.finding(&self.finding)?;
         match self.api {
             None if self.pytest => {
-                let test = terminal::safe(reproducer::pytest(&finding).trim_end());
+                let test = plain::safe(reproducer::pytest(&finding).trim_end());
                 shared.print(&serde_json::json!({"id": finding.id, "pytest": test}), || test.clone())?
             }
             None => shared.print(&finding, || terminal::finding(&finding))?,
@@ -37,7 +38,7 @@ impl Show {
                     finding.affected.iter().find(|affected| affected.api == api || affected.aliases.contains(&api));
                 let affected =
                     affected.ok_or_else(|| BadInput(format!("finding {} does not list {api}", finding.id)))?;
-                shared.print(affected, || terminal::safe(affected.reproducer.trim_end()))?;
+                shared.print(affected, || plain::safe(affected.reproducer.trim_end()))?;
             }
         }
         Ok(Exit::Done)

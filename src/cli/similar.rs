@@ -3,11 +3,11 @@
 use anyhow::Result;
 use clap::Args;
 
-use super::Shared;
 use super::target::{Part, Target};
+use super::{Shared, terminal};
 use crate::error::Exit;
 use crate::index::Ranking;
-use crate::render::{rows, terminal};
+use crate::present::rows;
 
 #[derive(Args)]
 #[command(after_help = "Examples:

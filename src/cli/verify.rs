@@ -3,11 +3,10 @@
 use anyhow::{Result, bail};
 use clap::Args;
 
-use super::Shared;
 use super::gate::FailOn;
 use super::target::{Base, Running, Source};
+use super::{Shared, terminal};
 use crate::error::{BadInput, Exit};
-use crate::render::terminal;
 use crate::store::Store;
 use crate::triage::verify::{self, Change};
 

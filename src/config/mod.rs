@@ -14,7 +14,6 @@ pub use bot::{
 };
 
 use crate::error::BadInput;
-use crate::mine::input;
 use crate::model::Settings;
 
 const DEFAULT_FILES: [&str; 2] = ["kinfuzz.yaml", "kinfuzz.yml"];
@@ -195,7 +194,7 @@ impl Config {
 
 /// A YAML file's content; the default if it is empty. An error names the file and the line.
 pub fn read_yaml<T: DeserializeOwned + Default>(path: &Path) -> Result<T, BadInput> {
-    let text = std::fs::File::open(path).map_err(|error| error.to_string()).and_then(input::text);
+    let text = std::fs::File::open(path).map_err(|error| error.to_string()).and_then(crate::file::text);
     text.and_then(|text| parse(&text)).map_err(|cause| BadInput(format!("{}: {cause}", path.display())))
 }
 

@@ -13,7 +13,7 @@ use crate::index::operator;
 use crate::lab::parallel_map;
 use crate::model::{Affected, Check, Finding, Severity, Symptom};
 use crate::propagate::Suspect;
-use crate::render::terminal;
+use crate::render::plain;
 
 /// Suspects that share one new interpreter.
 const CHECKS_TOGETHER: usize = 30;
@@ -103,7 +103,7 @@ impl Fuzzer<'_> {
         // A log that is not on a terminal may be public.
         let may_be_told = !finding.may_be_memory_unsafety() || std::io::stderr().is_terminal();
         if is_new && may_be_told && finding.severity != Severity::SetAside {
-            tracing::info!("{}", terminal::finding_row(&finding));
+            tracing::info!("{}", plain::finding_row(&finding));
         }
         Ok((finding.id, is_new))
     }

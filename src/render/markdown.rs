@@ -34,7 +34,7 @@ pub fn code(text: &str) -> String {
 }
 
 pub fn fenced(text: &str, language: &str) -> String {
-    let text: String = text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect();
+    let text = super::plain::safe(text);
     let fence = "`".repeat(3.max(longest_backtick_run(&text) + 1));
     format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }

@@ -1,16 +1,10 @@
-//! Results and trials as text: Python, reproducers, the terminal, posts and reports.
+//! Trials as Python, and untrusted text made harmless.
 
 mod check;
 mod literal;
 pub mod markdown;
-pub mod post;
+pub mod plain;
 pub mod python;
-pub mod report;
 pub mod reproducer;
-pub mod rows;
-mod table;
-mod template;
-pub mod terminal;
+pub mod template;
 pub mod wire;
-
-pub use template::starters;

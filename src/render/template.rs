@@ -29,11 +29,11 @@ static ENGINE: LazyLock<Environment> = LazyLock::new(|| {
 
 /// XML cannot hold most control characters, even escaped.
 fn xml(text: &str) -> String {
-    let allowed = super::terminal::safe(text).replace(['\u{fffe}', '\u{ffff}'], "");
+    let allowed = super::plain::safe(text).replace(['\u{fffe}', '\u{ffff}'], "");
     allowed.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-pub(super) fn fill(name: &str, values: Value) -> String {
+pub(crate) fn fill(name: &str, values: Value) -> String {
     ENGINE.get_template(name).and_then(|template| template.render(values)).expect("the built-in templates render")
 }
 

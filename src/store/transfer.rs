@@ -13,7 +13,6 @@ use serde_json::Value as Json;
 use super::notes::Note;
 use super::{FORMAT, Record, Store};
 use crate::error::BadInput;
-use crate::mine::input;
 use crate::model::Finding;
 
 /// What an export leaves out.
@@ -111,7 +110,7 @@ impl Export {
         // As kinfuzz wrote it, it may have any size. An editor may have changed its encoding or line ends.
         match file.fill_buf() {
             Ok(start) if start.starts_with(b"{\"") && !start.contains(&b'\r') => Self::parse(file, &name),
-            _ => Self::parse(input::text(file).map_err(bad)?.as_bytes(), &name),
+            _ => Self::parse(crate::file::text(file).map_err(bad)?.as_bytes(), &name),
         }
     }
 

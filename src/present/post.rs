@@ -3,10 +3,10 @@
 use minijinja::{Value, context};
 use serde::Serialize;
 
-use super::markdown::{code, inert};
 use super::table::Table;
-use super::template::fill;
 use crate::model::{Affected, Finding, Repository, Thread};
+use crate::render::markdown::{code, inert};
+use crate::render::template::fill;
 use crate::triage::verify::{Change, Row};
 
 /// This leaves room for the marker in GitHub's 65,536 characters.

@@ -6,8 +6,8 @@ use serde_json::{Value as Json, json};
 
 use super::post;
 use super::table::Table;
-use super::template::fill;
 use crate::model::{Family, Finding, RunRecord, Severity, Thread};
+use crate::render::template::fill;
 use crate::store::Store;
 
 /// An Actions step summary holds 1 MiB.

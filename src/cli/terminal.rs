@@ -8,12 +8,8 @@ use crate::fuzz::{self, compare::Standing};
 use crate::index::{Neighbour, Signals, Summary};
 use crate::model::{Finding, Hunt, Mined, Report, Sibling, Status, Verdict};
 use crate::relate::{Counts, Relation};
+use crate::render::plain::{finding_row, safe};
 use crate::triage::verify::{Change, Row};
-
-/// Text from a report, without the control characters that would drive the terminal.
-pub fn safe(text: &str) -> String {
-    text.chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t')).collect()
-}
 
 fn indented(text: &str, margin: &str) -> String {
     text.lines().map(|line| format!("{margin}{line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
@@ -110,21 +106,6 @@ pub fn neighbour(Neighbour { api, score, signals, .. }: &Neighbour, functions: &
     );
     let reasons = functions.iter().take(3).map(|function| format!("\n{:35}{function}", ""));
     row + &reasons.collect::<String>()
-}
-
-pub fn finding_row(finding: &Finding) -> String {
-    let first = finding.affected.first().map_or("", |affected| &affected.api);
-    let apis = match finding.affected.len() {
-        0 | 1 => first.to_owned(),
-        count => format!("{first} and {} more", count - 1),
-    };
-    safe(&format!(
-        "{}  {:9}  {:9}  {apis}: {:.70}",
-        finding.id,
-        finding.severity,
-        finding.witness,
-        finding.symptom.to_string()
-    ))
 }
 
 pub fn finding(finding: &Finding) -> String {

@@ -1,0 +1,6 @@
+//! Results as documents: posts, reports and JSON rows.
+
+pub mod post;
+pub mod report;
+pub mod rows;
+mod table;
