@@ -33,7 +33,7 @@ struct Target {
 impl Target {
     fn open(&self) -> Result<(Config, Lab, Index)> {
         let config = Config::load(self.config.as_deref())?;
-        let devices = self.devices.iter().map(|name| name.parse().map_err(|cause| BadInput(format!("{cause}"))));
+        let devices = self.devices.iter().map(|name| name.parse().map_err(BadInput));
         let options = Options::of(&config, devices.collect::<Result<_, _>>()?);
         let release = match (&self.python, &self.on) {
             (Some(python), spec) => Release::existing(python, spec.as_deref())?,
