@@ -80,6 +80,7 @@ pub(super) fn is_binding(
     let is_fair = match disagreement {
         // Some APIs read the storage between a strided tensor's elements.
         Disagreement::Values => !input.has(Change::Strided) || !reads_storage(test[0]),
+        _ if adds_an_option_that_may_clash(input, seed[0]) => false,
         Disagreement::SourceAccepts => shows_a_missing_check(input, test[0], test[1]),
         Disagreement::TargetAccepts => shows_a_missing_check(input, test[1], test[0]),
     };
@@ -91,13 +92,21 @@ pub(super) fn is_binding(
         && has_the_same_changes(test, seed)
 }
 
+/// An option that the seed lacks may be refused for being there at all, beside another that overrides it.
+fn adds_an_option_that_may_clash(input: &Input, seed: &Call) -> bool {
+    input.moves.iter().any(|made| !made.argument.is_empty() && seed.value(&made.argument).is_none())
+}
+
 /// One form often takes more shapes, layouts and dtypes than another, on purpose. None should take an
 /// option's value that another calls wrong, and an in-place form should take nothing more at all.
 fn shows_a_missing_check(input: &Input, accepter: &Call, refuser: &Call) -> bool {
     use Change::*;
+    // With no elements, a form may return before it looks at its options.
+    let has_work = input.call.tensors().iter().all(|tensor| tensor.size() > 0);
     let is_of_a_number = |made: &Move| {
         let is_option = input.call.value(&made.argument).is_some_and(|value| value.tensors().is_empty());
         is_option
+            && has_work
             && matches!(made.change, Negative | Zero | Large | Boundary | Scrambled | Nan | Infinite | NearOverflow)
     };
     let is_of_a_shape = |made: &Move| matches!(made.change, Size | Rank | Empty | ZeroDim);
@@ -179,6 +188,19 @@ mod tests {
         assert!(shows(Change::Negative, "torch.f", "torch.Tensor.f") && shows(Change::Size, "torch.f_", "torch.f"));
         assert!(!shows(Change::Negative, "torch.f", "torch.f_") && !shows(Change::Size, "torch.f", "torch.Tensor.f"));
         assert!(!shows(Change::Negative, "torch.f", "torch.masked.f"));
+    }
+
+    #[test]
+    fn a_refusal_shows_nothing_on_an_empty_operand_or_with_an_added_option() {
+        let bare = Call { args: Vec::new(), ..call("torch.f", Value::None) };
+        let moves = vec![Move { argument: "size".into(), change: Change::Negative }];
+        let mut input = Input { call: call("torch.f", Value::Int(-1)), seed: 0, moves };
+        assert!(adds_an_option_that_may_clash(&input, &bare));
+        assert!(!adds_an_option_that_may_clash(&input, &call("torch.f", Value::Int(1))));
+
+        let empty = crate::model::Tensor::filled("float32", vec![0], Value::Float(1.0));
+        input.call.args.push(Arg { name: "input".into(), value: empty.into(), pass: Default::default(), init: false });
+        assert!(!shows_a_missing_check(&input, &input.call, &call("torch.Tensor.f", Value::Int(-1))));
     }
 
     #[test]

@@ -45,7 +45,7 @@ fn is_by_design(check: &Check, call: &Call) -> bool {
     match check {
         _ if check.witness() == Witness::Cost => false,
         _ if call.draws() || pattern!(r"(?i)(^|_)empty|^new$").is_match(name) => true,
-        Check::Initialised | Check::Repeatable => pattern!(r"^_*resize(_as)?_?$|^set_|as_strided|reshape_alias").is_match(name),
+        Check::Initialised | Check::Repeatable => pattern!(r"^_*resize(_as)?_?$|^set_|as_strided|reshape_alias|slice_inverse").is_match(name),
         // These skip NaN, give it a place in an order, or choose between operands.
         Check::LostNan if call.api.contains(".quantized.") => true,
         Check::LostNan => pattern!(
