@@ -69,7 +69,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def tensor(self, dtype: str, shape: list[int], elements: list[Any]) -> Any:
-        """A dense tensor."""
+        """A dense tensor, which repeats `elements` until it is full."""
 
     @abstractmethod
     def copy(self, tensor: Any, requires_grad: bool, device: str | None) -> Any:

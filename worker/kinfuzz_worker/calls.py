@@ -48,8 +48,6 @@ class Caller:
             return eval(compiled(body), self.scope)
         dtype, shape, elements, requires_grad = self.table[body]
         if body not in self.built:
-            size = math.prod(shape)
-            elements = (elements * (size // (len(elements) or 1) + 1))[:size]
             self.built[body] = self.adapter.tensor(dtype, shape, elements)
         return self.adapter.copy(self.built[body], requires_grad, self.device)
 

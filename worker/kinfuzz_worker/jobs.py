@@ -32,10 +32,11 @@ class Channel:
         self.pid = os.getpid()
         self.lock = threading.RLock()
         self.file = os.fdopen(CHANNEL, "wb", closefd=False)
+        self.encode = json.JSONEncoder(ensure_ascii=False).encode
 
     def __call__(self, kind: str, body: Any) -> None:
         if os.getpid() == self.pid:
-            line = json.dumps({kind: body}, ensure_ascii=False).encode(errors="replace")
+            line = self.encode({kind: body}).encode(errors="replace")
             with self.lock:
                 self.file.write(line + b"\n")
                 self.file.flush()

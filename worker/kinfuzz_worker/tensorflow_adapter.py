@@ -113,7 +113,7 @@ class TensorFlow(Adapter):
         """Keras is loaded with this module."""
 
     def tensor(self, dtype: str, shape: list[int], elements: list[Any]) -> Any:
-        return tf.constant(np.array(elements, tf.as_dtype(dtype).as_numpy_dtype).reshape(shape))
+        return tf.constant(np.resize(np.array(elements, tf.as_dtype(dtype).as_numpy_dtype), shape))
 
     def copy(self, tensor: Any, requires_grad: bool, device: str | None) -> Any:
         return tensor

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import importlib
 import inspect
+import math
 import os
 import sys
 from collections.abc import Iterator
@@ -101,7 +102,12 @@ class Torch(Adapter):
                 importlib.import_module(module)
 
     def tensor(self, dtype: str, shape: list[int], elements: list[Any]) -> Any:
-        return torch.tensor(elements, dtype=getattr(torch, dtype)).reshape(shape)
+        size = math.prod(shape)
+        times = -(-size // len(elements))
+        # Reading a long list costs more than one more operator does.
+        if size > 256 and times > 1 and dtype != "complex32":
+            return torch.tensor(elements, dtype=getattr(torch, dtype)).repeat(times)[:size].reshape(shape)
+        return torch.tensor((elements * times)[:size], dtype=getattr(torch, dtype)).reshape(shape)
 
     def copy(self, tensor: Any, requires_grad: bool, device: str | None) -> Any:
         tensor = tensor.to(device, copy=True) if device else tensor.clone()

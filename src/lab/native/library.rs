@@ -62,6 +62,12 @@ impl Library {
         Ok(Self { path, bytes, functions, imports, segments })
     }
 
+    /// Enough to name an address, in half the memory.
+    pub fn without_imports(mut self) -> Self {
+        self.functions.shrink_to_fit();
+        Self { imports: HashMap::new(), ..self }
+    }
+
     fn text(&self, place: &Range<usize>) -> &str {
         std::str::from_utf8(&self.bytes[place.clone()]).unwrap_or("")
     }
