@@ -218,6 +218,13 @@ fn each_planted_defect_meets_its_witness() {
 }
 
 #[test]
+fn a_nan_whose_limit_depends_on_the_direction_is_no_bug() {
+    let code = "print(tf.keras.losses.categorical_crossentropy(tf.constant([[0.0, 1.0]]), tf.zeros([1, 2])))";
+    let found = hunt(TENSORFLOW, "`tf.keras.losses.categorical_crossentropy` gives NaN", code);
+    assert_ne!(found["status"], "reproduced");
+}
+
+#[test]
 fn apis_that_never_agree_are_no_partners() {
     let code = "x = torch.tensor([2.0])\nprint(torch.tanh(x), torch.atan(x))";
     let found = hunt(TORCH, "`torch.tanh` differs from `torch.atan`", code);
