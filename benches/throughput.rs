@@ -68,6 +68,7 @@ fn mutants(index: &Index, relations: &Relations, framework: Framework) -> Vec<Ca
 }
 
 /// The same calls as Python that is compiled and warmed up beforehand, and that compares nothing.
+/// It has the same cap on memory, or it alone would fill a mutant's huge result.
 fn bare_loop(lab: &Lab, cases: &[Case]) -> Result<f64> {
     let framework = lab.release.framework;
     let source = |step: &Step| {
@@ -78,9 +79,11 @@ fn bare_loop(lab: &Lab, cases: &[Case]) -> Result<f64> {
     let sources = serde_json::to_string(&cases.iter().flatten().map(source).collect::<Vec<_>>())?;
     let (module, prefix) = (framework.module(), framework.prefix());
     let script = format!(
-        "import time, warnings, numpy as np, {module} as {prefix}
+        "import time, warnings, numpy as np, {module} as {prefix}, kinfuzz_worker.calls
 warnings.simplefilter('ignore')
 calls = [compile(source, 'call', 'exec') for source in {sources}]
+{prefix}.ones([1]) + 1
+kinfuzz_worker.calls.cap_memory()
 for _ in range(2):
     started = time.process_time()
     for call in calls:

@@ -116,15 +116,19 @@ class Caller:
             emit("reply", [reply, time.perf_counter() - started])
 
 
+def cap_memory() -> None:
+    with contextlib.suppress(OSError, ValueError), open("/proc/self/statm") as sizes:
+        data_bytes = int(sizes.read().split()[5]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_DATA, (data_bytes + HEADROOM_BYTES,) * 2)
+
+
 def run(job: Json, adapter: Adapter, emit: Callable[[str, Any], None]) -> None:
     warnings.simplefilter("ignore")
     np.seterr(all="ignore")
     # Starts the framework's threads and the device outside any call's time.
     adapter.copy(adapter.tensor("float32", [1], [1.0]), False, job["device"]) + 1
     if not job["device"]:
-        with contextlib.suppress(OSError, ValueError), open("/proc/self/statm") as sizes:
-            data_bytes = int(sizes.read().split()[5]) * resource.getpagesize()
-            resource.setrlimit(resource.RLIMIT_DATA, (data_bytes + HEADROOM_BYTES,) * 2)
+        cap_memory()
     caller = Caller(adapter, job["seconds"])
     end = time.monotonic() + job["stop_after"]
     for case in job["cases"]:
