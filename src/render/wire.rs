@@ -3,8 +3,12 @@
 
 use std::fmt::Write;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::literal::{Literals, string};
 use crate::model::{Call, Form, Framework, Holder, Layout, Pass, Tensor, Value};
+
+const FEWEST_PACKED: usize = 16;
 
 /// One call of a case.
 #[derive(Debug, Clone)]
@@ -115,9 +119,20 @@ impl<'a> Writer<'a> {
 
     fn tensor(&mut self, tensor: &'a Tensor) {
         self.put(format_args!("[{},{:?},", string(&tensor.dtype), tensor.shape));
-        self.each(&tensor.values, Self::value);
+        match packed(tensor) {
+            Some(doubles) => self.put(format_args!("\"{doubles}\"")),
+            None => self.each(&tensor.values, Self::value),
+        }
         self.put(format_args!(",{}]", tensor.requires_grad));
     }
+}
+
+/// Many floats as the Base64 of their bytes, since writing and reading digits costs more than most calls.
+fn packed(tensor: &Tensor) -> Option<String> {
+    let double = |value: &Value| if let Value::Float(float) = value { Some(float.to_le_bytes()) } else { None };
+    let is_worth_it = tensor.is_floating() && !tensor.dtype.contains("complex") && tensor.values.len() >= FEWEST_PACKED;
+    let doubles: Vec<[u8; 8]> = is_worth_it.then(|| tensor.values.iter().map(double).collect::<Option<_>>())??;
+    Some(BASE64_STANDARD.encode(doubles.as_flattened()))
 }
 
 fn is_plain(tensor: &Tensor) -> bool {

@@ -59,3 +59,22 @@ fn neither_a_setting_nor_a_crash_reaches_the_next_case() {
     assert!(matches!(runs[3].death, Some(Outcome::Killed { signal: libc::SIGFPE, .. })), "{:?}", runs[3]);
     assert_eq!(last(4).shape, [3]);
 }
+
+#[test]
+fn many_floats_arrive_as_few_do() {
+    let three = [json!(0.1), json!({"float": "NaN"}), json!(-1e-40)];
+    for (spec, api) in [(TORCH, "torch.clone"), (TENSORFLOW, "tf.identity")] {
+        let step = |dtype: &str, values: &[Value]| {
+            let tensor = json!({"tensor": {"dtype": dtype, "shape": [5, 9], "values": values}});
+            Step { compared: true, ..case(api, &[tensor]).remove(0) }
+        };
+        let many = [three.as_slice(); 6].concat();
+        let other = vec![json!(0.2); 18];
+        let cases = ["float64", "float32", "bfloat16"]
+            .map(|dtype| [&three[..], &many, &other].map(|it| step(dtype, it)).into());
+        for run in lab(spec, Limits::default()).cases(&cases, |_, _| false).unwrap() {
+            let agrees = |reply: &Reply| if let Reply::Returned(facts) = reply { facts.agrees } else { None };
+            assert_eq!([&run.replies[1], &run.replies[2]].map(agrees), [Some(true), Some(false)], "{run:?}");
+        }
+    }
+}

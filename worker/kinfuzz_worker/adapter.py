@@ -68,8 +68,8 @@ class Adapter(ABC):
         """Spare each call what can be done once or not at all, such as a late import."""
 
     @abstractmethod
-    def tensor(self, dtype: str, shape: list[int], elements: list[Any]) -> Any:
-        """A dense tensor, which repeats `elements` until it is full."""
+    def tensor(self, dtype: str, shape: list[int], elements: Any) -> Any:
+        """A dense tensor, which repeats `elements`, a list or an array, until it is full."""
 
     @abstractmethod
     def copy(self, tensor: Any, requires_grad: bool, device: str | None) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import binascii
 import contextlib
 import functools
 import json
@@ -21,6 +22,7 @@ from .adapter import Adapter, Json
 MOST_COMPARED = 1 << 18
 #: Beyond this an allocation fails at once, where filling it would take seconds.
 HEADROOM_BYTES = 256 << 20
+NESTED = (list, dict)
 
 compiled = functools.lru_cache(maxsize=512)(lambda code: compile(code, "value", "eval"))
 
@@ -35,10 +37,11 @@ class Caller:
         self.built: dict[int, Any] = {}
         self.device: str | None = None
         self.first: Any = None
+        self.first_is_tensor = False
 
     def value(self, data: Any) -> Any:
         if type(data) is list:
-            return [self.value(item) for item in data]
+            return [self.value(item) if type(item) in NESTED else item for item in data]
         if type(data) is not dict:
             return data
         ((tag, body),) = data.items()
@@ -48,11 +51,14 @@ class Caller:
             return eval(compiled(body), self.scope)
         dtype, shape, elements, requires_grad = self.table[body]
         if body not in self.built:
+            if type(elements) is str:
+                elements = np.frombuffer(binascii.a2b_base64(elements), "<f8")
             self.built[body] = self.adapter.tensor(dtype, shape, elements)
         return self.adapter.copy(self.built[body], requires_grad, self.device)
 
     def arguments(self, data: list[Any]) -> tuple[list[Any], Json]:
-        return self.value(data[0]), {name: self.value(item) for name, item in data[1].items()}
+        args, options = data
+        return self.value(args), options and {name: self.value(item) for name, item in options.items()}
 
     def reply(self, call: Json, is_first: bool) -> Json:
         self.device = call.get("device")
@@ -79,19 +85,23 @@ class Caller:
             self.first = result
         facts: Json = {"dtype": type(result).__name__}
         with contextlib.suppress(Exception):
-            facts = self.adapter.describe(result) or facts
-            if "tolerance" in call:
-                facts["agrees"] = self.agree(self.first, result, call["tolerance"])
+            described = self.adapter.describe(result)
+            facts = described or facts
+            if is_first:
+                self.first_is_tensor = bool(described)
+            elif "tolerance" in call:
+                are_tensors = self.first_is_tensor and bool(described)
+                facts["agrees"] = self.agree(self.first, result, are_tensors, call["tolerance"])
         return {"returned": facts}
 
-    def agree(self, want: Any, got: Any, tolerance: float) -> bool | None:
-        if isinstance(want, (bool, int, float, str)) and type(want) is type(got):
-            return bool(want == got or (want != want and got != got))
-        if not (self.adapter.describe(want) and self.adapter.describe(got)):
-            return None
-        if want.shape != got.shape:
+    def agree(self, want: Any, got: Any, are_tensors: bool, tolerance: float) -> bool | None:
+        if not are_tensors:
+            are_scalars = isinstance(want, (bool, int, float, str)) and type(want) is type(got)
+            return bool(want == got or (want != want and got != got)) if are_scalars else None
+        shape = want.shape
+        if shape != got.shape:
             return False
-        if min(want.shape, default=0) < 0 or math.prod(want.shape) > MOST_COMPARED:
+        if min(shape, default=0) < 0 or math.prod(shape) > MOST_COMPARED:
             return None
         a, b = self.adapter.array(want), self.adapter.array(got)
         if a.tobytes() == b.tobytes() and a.dtype == b.dtype:
@@ -104,7 +114,7 @@ class Caller:
     def run(self, case: str, emit: Callable[[str, Any], None]) -> None:
         self.table, calls = json.loads(case)
         self.built.clear()
-        self.first = None
+        self.first, self.first_is_tensor = None, False
         for at, call in enumerate(calls):
             # Its default action ends the process, even inside native code.
             signal.setitimer(signal.ITIMER_PROF, self.seconds)

@@ -32,7 +32,7 @@ class Channel:
         self.pid = os.getpid()
         self.lock = threading.RLock()
         self.file = os.fdopen(CHANNEL, "wb", closefd=False)
-        self.encode = json.JSONEncoder(ensure_ascii=False).encode
+        self.encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
     def __call__(self, kind: str, body: Any) -> None:
         if os.getpid() == self.pid:

@@ -112,7 +112,7 @@ class TensorFlow(Adapter):
     def preload(self) -> None:
         """Keras is loaded with this module."""
 
-    def tensor(self, dtype: str, shape: list[int], elements: list[Any]) -> Any:
+    def tensor(self, dtype: str, shape: list[int], elements: Any) -> Any:
         return tf.constant(np.resize(np.array(elements, tf.as_dtype(dtype).as_numpy_dtype), shape))
 
     def copy(self, tensor: Any, requires_grad: bool, device: str | None) -> Any:

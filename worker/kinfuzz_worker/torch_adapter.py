@@ -13,11 +13,13 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import torch
 
 from . import backtraces, signatures, values
 from .adapter import Adapter, Json, Signature
 
+CPU = torch.device("cpu")
 THREADS = int(os.environ.get("OMP_NUM_THREADS", "1"))
 
 
@@ -101,9 +103,12 @@ class Torch(Adapter):
             with contextlib.suppress(Exception):
                 importlib.import_module(module)
 
-    def tensor(self, dtype: str, shape: list[int], elements: list[Any]) -> Any:
+    def tensor(self, dtype: str, shape: list[int], elements: Any) -> Any:
         size = math.prod(shape)
         times = -(-size // len(elements))
+        if type(elements) is not list:
+            flat = np.tile(elements, times) if times > 1 else elements.copy()
+            return torch.from_numpy(flat[:size].reshape(shape)).to(getattr(torch, dtype))
         # Reading a long list costs more than one more operator does.
         if size > 256 and times > 1 and dtype != "complex32":
             return torch.tensor(elements, dtype=getattr(torch, dtype)).repeat(times)[:size].reshape(shape)
@@ -142,12 +147,13 @@ class Torch(Adapter):
     def reset(self) -> None:
         if torch.get_num_threads() != THREADS:
             torch.set_num_threads(THREADS)
-        torch.set_grad_enabled(True)
+        if not torch.is_grad_enabled():
+            torch.set_grad_enabled(True)
         if torch.get_default_dtype() != torch.float32:
             torch.set_default_dtype(torch.float32)
         if torch.are_deterministic_algorithms_enabled():
             torch.use_deterministic_algorithms(False)
-        if torch.empty(0).device.type != "cpu":
+        if torch.empty(0).device != CPU:
             torch.set_default_device(None)
 
 

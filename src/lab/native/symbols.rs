@@ -19,7 +19,8 @@ impl Symbols {
             .ok()
             .filter(|path| folder.canonicalize().is_ok_and(|folder| path.starts_with(folder)))?;
         let mut libraries = self.0.lock().expect("no holder panics");
-        let library = libraries.entry(path.clone()).or_insert_with(|| Library::open(path).ok().map(Library::without_imports));
+        let library =
+            libraries.entry(path.clone()).or_insert_with(|| Library::open(path).ok().map(Library::without_imports));
         library.as_ref()?.symbol_around(address).map(names::of_symbol)
     }
 }
