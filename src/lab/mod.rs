@@ -25,7 +25,7 @@ use tempfile::TempDir;
 
 pub use batch::{Batch, Ran};
 pub use cases::CaseRun;
-pub use pool::{Device, parallel_map};
+pub use pool::{Device, parallel_map, side_by_side};
 pub use release::Release;
 pub use run::Run;
 pub use trials::{Care, snippet};

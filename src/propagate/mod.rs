@@ -24,12 +24,13 @@ pub use suspects::Suspect;
 use crate::config::HuntConfig;
 use crate::index::Index;
 use crate::lab::protocol::Job;
-use crate::lab::{Lab, Run};
+use crate::lab::{Lab, Run, side_by_side};
 use crate::mine::{self, Abilities};
-use crate::model::{BugKind, Case, Claim, Finding, Hunt, Mined, Report, Sibling, SkipReason, Status};
+use crate::model::{BugKind, Case, Claim, Finding, Hunt, Mined, Report, Sibling, SkipReason, Status, Trial};
 use crate::triage::Rules;
 use crate::witness::Judge;
 use hits::Hit;
+use reproduce::Reproduction;
 
 pub struct Hunter<'a> {
     pub lab: &'a Lab,
@@ -136,20 +137,22 @@ impl Chase<'_> {
             Claim::Performance => BugKind::Performance,
             _ => BugKind::Status,
         });
-        let reproduction = self.reproduce(hunt, run)?;
-        let mut hits = Vec::from_iter(reproduction.hit);
+        let Reproduction { hit, failure, trial } = self.reproduce(hunt, run)?;
+        let symptom = hit.as_ref().filter(|own| own.affected.trial.is_some()).map(|own| &own.symptom);
+        let spread =
+            |trial: &Trial| if trial.check.is_some() { self.carry(trial, symptom) } else { self.family(trial) };
+        // Confirming keeps only one worker busy, and the siblings do not wait for its answer.
+        let (confirmed, family) = side_by_side(
+            || failure.map(|failure| self.confirmed_failure(&failure, trial.as_ref())).transpose(),
+            || trial.as_ref().map(spread).transpose(),
+        );
+        let mut hits = Vec::from_iter(hit.or(confirmed?.flatten()));
         if let Some(Hit { symptom, detail, affected }) = hits.first() {
             (hunt.status, hunt.reason, hunt.detail) = (Status::Reproduced, None, Some(detail.clone()));
             (hunt.kind, hunt.set_aside) = (Some(symptom.kind()), affected.set_aside.clone());
             hunt.reproducer = Some(affected.reproducer.clone());
         }
-        if let Some(trial) = reproduction.trial {
-            let family = match trial.check {
-                Some(_) => {
-                    self.carry(&trial, hits.first().filter(|own| own.affected.trial.is_some()).map(|own| &own.symptom))?
-                }
-                None => self.family(&trial)?,
-            };
+        if let Some(family) = family? {
             for own in &mut hits {
                 own.affected.control = own.affected.control.take().or(family.control.clone());
             }

@@ -16,8 +16,15 @@ use crate::witness::{Judge, script};
 #[derive(Default)]
 pub(super) struct Reproduction {
     pub hit: Option<Hit>,
+    /// How the script died or what it raised, which new interpreters have yet to confirm.
+    pub failure: Option<Failure>,
     /// The culprit's call, to be carried to siblings whether or not it still fails.
     pub trial: Option<Trial>,
+}
+
+pub(super) struct Failure {
+    api: String,
+    symptom: Symptom,
 }
 
 /// Runs the script and settles the case's settings. Where neither the script nor `configured` sets
@@ -85,11 +92,15 @@ impl Chase<'_> {
         let api = hunt.api.clone().unwrap_or_else(|| case.framework.prefix().to_owned());
         let Some(symptom) = symptom else { return self.judge_result(hunt, run, &trace, located, noticed, &api) };
 
-        let alone =
-            located.trial.as_ref().map(|trial| self.confirmed(trial, &symptom, Role::Culprit)).transpose()?.flatten();
-        let hit = if alone.is_some() { alone } else { self.confirmed_script(&api, &symptom)? };
         hunt.conclude(Status::Inconclusive, "unreliable", format!("{symptom}, but not in new interpreters"));
-        Ok(Reproduction { hit, trial: located.trial })
+        Ok(Reproduction { hit: None, failure: Some(Failure { api, symptom }), trial: located.trial })
+    }
+
+    /// The hit, from the culprit's call alone if that is enough, or else from the whole script.
+    pub(super) fn confirmed_failure(&self, failure: &Failure, call: Option<&Trial>) -> Result<Option<Hit>> {
+        let Failure { api, symptom } = failure;
+        let alone = call.map(|trial| self.confirmed(trial, symptom, Role::Culprit)).transpose()?.flatten();
+        if alone.is_some() { Ok(alone) } else { self.confirmed_script(api, symptom) }
     }
 
     /// For a script that ends in an ordinary way: checks first, then the script's own word.
@@ -105,7 +116,7 @@ impl Chase<'_> {
         let (case, outcome) = (self.case, run.outcome());
         let examined = self.examine(trace, outcome == Outcome::Returned)?;
         if examined.hit.is_some() {
-            return Ok(Reproduction { hit: examined.hit, trial: examined.trial });
+            return Ok(Reproduction { hit: examined.hit, failure: None, trial: examined.trial });
         }
         let printed =
             if case.claim == Claim::Value { recurrence(&case.quoted, &run.output) } else { Recurrence::Unknown };
@@ -122,7 +133,7 @@ impl Chase<'_> {
                 return Ok(Reproduction::default());
             }
             hunt.conclude(Status::Inconclusive, "unreliable", format!("{symptom}, but not in new interpreters"));
-            return Ok(Reproduction { hit: self.confirmed_script(api, &symptom)?, trial: None });
+            return Ok(Reproduction { hit: self.confirmed_script(api, &symptom)?, ..Reproduction::default() });
         }
 
         let is_seeded = !case.code.contains("rand") || case.code.contains("seed");
@@ -154,7 +165,7 @@ impl Chase<'_> {
             }
             _ => located.trial.filter(|_| reason != "other_exception"),
         };
-        Ok(Reproduction { hit: None, trial })
+        Ok(Reproduction { trial, ..Reproduction::default() })
     }
 
     /// Whether something other than the reporter's arithmetic stands against the result.
