@@ -22,7 +22,7 @@ use crate::{interrupt, progress};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
-  kinfuzz hunt pytorch/pytorch#121585 --on torch==2.5.1
+  kinfuzz hunt pytorch/pytorch#NUMBER --on torch==2.16.0
   kinfuzz hunt crash.py --python .venv/bin/python --api '*pool*'")]
 pub(super) struct HuntCommand {
     #[command(flatten)]

@@ -41,7 +41,7 @@ use crate::{interrupt, progress};
     version,
     about,
     after_help = "Examples:
-  kinfuzz hunt pytorch/pytorch#121585 --on torch==2.5.1
+  kinfuzz hunt pytorch/pytorch#NUMBER --on torch==2.16.0
   kinfuzz fuzz --on tensorflow-cpu --time 20m
   kinfuzz report --html report.html
   kinfuzz init && kinfuzz poll"
