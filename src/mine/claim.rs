@@ -46,20 +46,23 @@ fn expects_an_error(document: &Document) -> bool {
 pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
     let shown = document.relevant().filter(|segment| !segment.is_contrast());
     let body: String = shown.map(|segment| segment.text.to_ascii_lowercase()).collect();
-    let title = format!("{} {}", report.title, report.labels.join(" ")).to_ascii_lowercase();
+    // Forms and triagers put `performance` on much else.
+    let is_measured = pattern!(r"(?-u)\b(time|seconds|ms|slow\w*|fast\w*|speed|latency|memory|ram)\b").is_match(&body);
+    let labels = report.labels.iter().filter(|label| is_measured || !label.contains("performance"));
+    let title = labels.fold(report.title.clone(), |title, label| format!("{title} {label}")).to_ascii_lowercase();
     let died = pattern!(
         r"(?-u)seg(mentation)? ?fault|sig(segv|abrt|fpe|bus|ill)|core dump|dumps? core|check[- ]?fail|floating point exception|\bfpe\b|internal assert|double free|heap[- ](corruption|buffer)|null pointer|bus error|\babort(s|ed|ion)?\b|kernel (died|restart)|session crashed"
     );
     let raised = pattern!(r"(?-u)\b[a-z]+error\b:?|traceback \(most");
     let fails = pattern!(
-        r"(?-u)\b(error|exception|fail|raise|throw|break|broken|cannot|can't|unable|unsupported)|(not|n't) (work|support|implement)"
+        r"(?-u)\b(error|exception|fail|raise|throw|break|broken|cannot|can't|unable|unsupported)|(not|n't) (work|support|implement)|has no attribute"
     );
     let softer = [
         (Claim::Hang, pattern!(r"(?-u)\bhang(s|ing)?\b|infinite loop|never (returns|finishes|ends)|deadlock|freezes")),
         (
             Claim::Performance,
             pattern!(
-                r"(?-u)\bslow(er|ly|down)?\b|performance|\bleak|memory (usage|keeps|grows)|(wast|sav)\w+ (no |any )?memory|(more|much|peak|extra) memory|memory (consum|footprint|overhead)|times as long"
+                r"(?-u)\bslow(er|ly|down)?\b|performance|\bleak(s|ed|ing|age)?\b|memory (usage|keeps|grows)|(wast|sav)\w+ (no |any )?memory|(more|much|peak|extra) memory|memory (consum|footprint|overhead)|times as long"
             ),
         ),
         (
@@ -91,8 +94,17 @@ pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
     } else {
         // Words that name no failure still describe something that a clean run does not rule out.
         let is_bare_script = report.title.is_empty() && document.segments.iter().all(|segment| segment.fenced);
-        softer_in(&body).unwrap_or(if is_bare_script { Claim::Unstated } else { Claim::Value })
+        match softer_in(&body) {
+            None if is_bare_script => Claim::Unstated,
+            None | Some(Claim::Value) if quotes_an_error(&body) => Claim::Exception,
+            claim => claim.unwrap_or(Claim::Value),
+        }
     }
+}
+
+/// Whether it holds a traceback's last line, and not that of a failed comparison.
+fn quotes_an_error(body: &str) -> bool {
+    pattern!(r"(?m-u)^\s*[a-z_.]*[a-z]error: ").is_match(body) && !pattern!(r"assertionerror|to be true").is_match(body)
 }
 
 /// The report without its contrasts and without the script, which holds its own `assert` messages.

@@ -7,6 +7,7 @@ mod hardware;
 mod imports;
 pub mod input;
 mod markdown;
+mod modernise;
 mod obstacles;
 mod repair;
 mod spoken;
@@ -15,6 +16,7 @@ mod uses;
 
 use std::collections::BTreeSet;
 
+pub use modernise::modernised;
 pub use spoken::spoken_lines;
 
 use crate::model::{Case, Claim, Framework, Mined, Report, Skip, SkipReason};

@@ -73,6 +73,9 @@ fn statement_end(lines: &mut [String], start: usize) -> Option<usize> {
     let mut decorating = lines[start].trim_start().starts_with('@');
     if in_block {
         restore_indent(lines, end, margin);
+        if lines[start].trim_start().starts_with("try") {
+            gather_strays(lines, end, margin);
+        }
     }
     let continues = pattern!(r"^\s*(else|elif|except|finally)\b");
     while let Some(next) = (end..lines.len()).find(|at| !is_blank(&lines[*at])) {
@@ -94,6 +97,22 @@ fn restore_indent(lines: &mut [String], body: usize, margin: usize) {
         for line in lines[body..].iter_mut().take_while(|line| !line.trim().is_empty()).take(50) {
             line.insert_str(0, "    ");
         }
+    }
+}
+
+/// Whatever stands between `try` and its handler belongs to its body, even if it has lost its indent.
+fn gather_strays(lines: &mut [String], body: usize, margin: usize) {
+    let is_clause = |line: &String| indent(line) <= margin && pattern!(r"^\s*(try|except|finally)\b").is_match(line);
+    let handler = lines[body..].iter().take(200).position(is_clause);
+    let Some(length) = handler.filter(|at| !lines[body + at].trim_start().starts_with("try")) else { return };
+    let lines = &mut lines[body..body + length];
+    let depth = lines.iter().find(|line| !is_blank(line)).map_or(0, |line| indent(line));
+    let mut at = 0;
+    while at < lines.len() {
+        if !is_blank(&lines[at]) && indent(&lines[at]) <= margin {
+            lines[at] = format!("{}{}", " ".repeat(depth), lines[at].trim_start());
+        }
+        at = logical_line_end(lines, at).map_or(at + 1, |(end, _)| end);
     }
 }
 

@@ -54,6 +54,7 @@ pub enum SkipReason {
     NeedsHardware,
     MissingFile,
     MissingPackage,
+    MissingApi,
     NeedsNetwork,
     OtherFramework,
 }
@@ -67,6 +68,7 @@ impl fmt::Display for SkipReason {
             Self::NeedsHardware => "needs_hardware",
             Self::MissingFile => "missing_file",
             Self::MissingPackage => "missing_package",
+            Self::MissingApi => "missing_api",
             Self::NeedsNetwork => "needs_network",
             Self::OtherFramework => "other_framework",
         })

@@ -77,6 +77,8 @@ pub enum Setup {
         /// The script's own expression for each argument of the call that stood there.
         expressions: Vec<(Value, String)>,
     },
+    /// The report's script as it is, where no one call is to blame. The focus only names an API.
+    Whole(String),
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

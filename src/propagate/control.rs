@@ -77,7 +77,7 @@ pub(super) fn effort(trial: &Trial) -> Effort {
     match (&trial.setup, trial.mode.compiled) {
         (Setup::Values, false) => Effort { rounds: 4, width: 32 },
         (Setup::Values, true) => Effort { rounds: 1, width: 8 },
-        (Setup::Script { .. }, _) => Effort { rounds: 0, width: 4 },
+        (Setup::Script { .. } | Setup::Whole(_), _) => Effort { rounds: 0, width: 4 },
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::locate::Trace;
 use super::{Chase, Hit};
-use crate::model::{Call, Check, Claim, Framework, Setup, Symptom, Trial};
+use crate::model::{Call, Case, Check, Claim, Form, Framework, Setup, Symptom, Trial};
 use crate::witness::elsewhere::Elsewhere;
 use crate::witness::leads::{self, Lead};
 use crate::witness::{Opinion, consult, fitted};
@@ -47,6 +47,7 @@ impl Chase<'_> {
         }
         // Where the culprit now refuses its input, no check has had a say.
         examined.trial = examined.trial.or(leads.into_iter().find(|lead| lead.is_apt).map(|lead| lead.trial));
+        examined.trial.take_if(|trial| matches!(trial.setup, Setup::Whole(_)));
         examined.is_cleared &= examined.doubt.is_none();
         Ok(examined)
     }
@@ -78,9 +79,8 @@ impl Chase<'_> {
     fn costly_leads(&self, trace: &Trace, suspects: &[Trial], script_returned: bool) -> Result<Vec<Lead>> {
         let mut leads = Vec::new();
         let in_script = trace.named.first().and_then(|seen| self.in_place(&trace.script, seen));
-        if let Some(trial) =
-            in_script.filter(|_| leads::compiles(self.case) && (script_returned || self.case.claim == Claim::Value))
-        {
+        if leads::compiles(self.case) && (script_returned || self.case.claim == Claim::Value) {
+            let trial = in_script.unwrap_or_else(|| self.whole_script());
             leads.push(Lead { trial: trial.checked_by(Some(Check::Compiled)), is_apt: true });
         }
         let back_end =
@@ -92,6 +92,13 @@ impl Chase<'_> {
             }
         }
         Ok(leads)
+    }
+
+    fn whole_script(&self) -> Trial {
+        let Case { framework, api, code, .. } = self.case;
+        let api = api.clone().unwrap_or_else(|| framework.prefix().to_owned());
+        let focus = Call { api, form: Form::Function, args: Vec::new() };
+        Trial { setup: Setup::Whole(code.clone()), mode: self.script_mode(), ..Trial::new(*framework, focus) }
     }
 
     fn follow(&self, leads: &[Lead], examined: &mut Examined) -> Result<()> {
@@ -112,7 +119,7 @@ impl Chase<'_> {
             // A script is its own control: the check also runs it without the compiler.
             let control = match trial.setup {
                 Setup::Values => self.checked_controls(trial)?.into_iter().next().map(Some),
-                Setup::Script { .. } => Some(None),
+                Setup::Script { .. } | Setup::Whole(_) => Some(None),
             };
             let Some(control) = control else {
                 examined.doubt =

@@ -24,6 +24,12 @@ pub(super) struct Hit {
     pub affected: Affected,
 }
 
+impl Hit {
+    pub fn raises(&self) -> bool {
+        matches!(self.symptom, Symptom::Exception { .. })
+    }
+}
+
 /// How much care a hit gets. Each try at a smaller crash costs a child.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {

@@ -6,9 +6,11 @@ mod control;
 mod examine;
 mod hits;
 mod locate;
+mod opening;
 mod refit;
 mod reproduce;
 mod rewrite;
+mod second_side;
 mod siblings;
 mod suspects;
 mod trigger;
@@ -26,11 +28,13 @@ use crate::index::Index;
 use crate::lab::protocol::Job;
 use crate::lab::{Lab, Run, side_by_side};
 use crate::mine::{self, Abilities};
-use crate::model::{BugKind, Case, Claim, Finding, Hunt, Mined, Report, Sibling, SkipReason, Status, Trial};
+use crate::model::{BugKind, Case, Claim, Finding, Hunt, Mined, Report, Sibling, SkipReason, Status, Symptom, Trial};
 use crate::triage::Rules;
 use crate::witness::Judge;
 use hits::Hit;
 use reproduce::Reproduction;
+use second_side::REPORTERS_WORD;
+use siblings::Family;
 
 pub struct Hunter<'a> {
     pub lab: &'a Lab,
@@ -91,7 +95,7 @@ impl Hunter<'_> {
                 if case.framework == self.lab.release.framework {
                     let Self { lab, base, index, rules, config } = *self;
                     let judge = Judge::of(&case);
-                    let run = reproduce::first_run(lab, &judge, &mut case, &config.settings)?;
+                    let run = opening::first_run(lab, &judge, &mut case, &config.settings)?;
                     hits = Chase { lab, base, index, rules, config, case: &case, judge, known: &[] }
                         .run(&mut hunt, &run)?;
                 } else {
@@ -147,12 +151,27 @@ impl Chase<'_> {
             || trial.as_ref().map(spread).transpose(),
         );
         let mut hits = Vec::from_iter(hit.or(confirmed?.flatten()));
+        let is_unbacked = match hits.first().map(|own| &own.symptom) {
+            Some(raised @ Symptom::Exception { .. }) if !raised.is_own_check() => {
+                !self.exception_has_second_side(raised, trial.as_ref())?
+            }
+            _ => false,
+        };
+        let mut family = family?;
+        if is_unbacked {
+            let Family { hits: others, siblings, .. } = family.get_or_insert_default();
+            for Hit { affected, .. } in hits.iter_mut().chain(others).filter(|hit| hit.raises()) {
+                affected.set_aside.get_or_insert_with(|| REPORTERS_WORD.to_owned());
+                let row = siblings.iter_mut().filter(|sibling| sibling.api == affected.api);
+                row.for_each(|sibling| sibling.set_aside.clone_from(&affected.set_aside));
+            }
+        }
         if let Some(Hit { symptom, detail, affected }) = hits.first() {
             (hunt.status, hunt.reason, hunt.detail) = (Status::Reproduced, None, Some(detail.clone()));
             (hunt.kind, hunt.set_aside) = (Some(symptom.kind()), affected.set_aside.clone());
             hunt.reproducer = Some(affected.reproducer.clone());
         }
-        if let Some(family) = family? {
+        if let Some(family) = family {
             for own in &mut hits {
                 own.affected.control = own.affected.control.take().or(family.control.clone());
             }

@@ -5,13 +5,13 @@ use anyhow::Result;
 use super::Chase;
 use super::hits::{Hit, Role};
 use super::locate::{Located, Trace};
+use crate::lab::Run;
 use crate::lab::protocol::Job;
-use crate::lab::{Lab, Run};
-use crate::model::{Case, Claim, Exception, Hunt, Mode, Outcome, Settings, SkipReason, Status, Symptom, Trial, leaf};
+use crate::model::{Claim, Exception, Hunt, Mode, Outcome, Setup, SkipReason, Status, Symptom, Trial};
 use crate::pattern;
 use crate::witness::leads::compiles;
 use crate::witness::output::{Recurrence, recurrence};
-use crate::witness::{Judge, script};
+use crate::witness::script;
 
 #[derive(Default)]
 pub(super) struct Reproduction {
@@ -25,31 +25,6 @@ pub(super) struct Reproduction {
 pub(super) struct Failure {
     api: String,
     symptom: Symptom,
-}
-
-/// Runs the script and settles the case's settings. Where neither the script nor `configured` sets
-/// the framework's kernel switch, a crash is looked for in both positions.
-pub(super) fn first_run(lab: &Lab, judge: &Judge, case: &mut Case, configured: &Settings) -> Result<Run> {
-    let chosen: Settings = configured.clone().into_iter().chain(case.settings.clone()).collect();
-    let run =
-        |case: &Case, settings: &Settings| lab.run(&Job::script(&case.code), settings, lab.time_limit(compiles(case)));
-    let Some(switch) = case.framework.kernel_switch().filter(|switch| !chosen.contains_key(*switch)) else {
-        case.settings = chosen;
-        return run(case, &case.settings);
-    };
-    let with =
-        |is_on: bool| chosen.clone().into_iter().chain([(switch.to_owned(), u8::from(is_on).to_string())]).collect();
-    let was_on = pattern!(r"(?i)onednn|\b_?mkl").is_match(&case.quoted);
-    case.settings = with(was_on);
-    let first = run(case, &case.settings)?;
-    if case.claim == Claim::Crash && judge.objection(&first.outcome()).is_none() {
-        let other = run(case, &with(!was_on))?;
-        if judge.objection(&other.outcome()).is_some() {
-            case.settings = with(!was_on);
-            return Ok(other);
-        }
-    }
-    Ok(first)
 }
 
 impl Chase<'_> {
@@ -91,6 +66,11 @@ impl Chase<'_> {
         hunt.api = located.api.clone().or(hunt.api.take());
         let api = hunt.api.clone().unwrap_or_else(|| case.framework.prefix().to_owned());
         let Some(symptom) = symptom else { return self.judge_result(hunt, run, &trace, located, noticed, &api) };
+        // A script may be slow for its loops or its training. Only one call that never ends is a hang.
+        if symptom == Symptom::Hang && located.trial.as_ref().is_none_or(|trial| trial.setup != Setup::Values) {
+            hunt.conclude(Status::Inconclusive, "reached_limit", outcome);
+            return Ok(Reproduction::default());
+        }
 
         hunt.conclude(Status::Inconclusive, "unreliable", format!("{symptom}, but not in new interpreters"));
         Ok(Reproduction { hit: None, failure: Some(Failure { api, symptom }), trial: located.trial })
@@ -127,7 +107,7 @@ impl Chase<'_> {
             _ => None,
         });
         if let Some(symptom) = own_word {
-            if !self.has_second_side() {
+            if !self.result_has_second_side() {
                 let why = format!("{symptom}, but only the reporter's own formula says that this is wrong");
                 hunt.conclude(Status::Inconclusive, "unsupported_expectation", why);
                 return Ok(Reproduction::default());
@@ -142,11 +122,23 @@ impl Chase<'_> {
             && !located.ran_nothing
             && is_seeded
             && (printed == Recurrence::Changed || script::compares(&case.code));
-        let is_refused = matches!(&outcome, Outcome::Raised(error) if !matches!(&*error.name, "TypeError" | "AttributeError" | "NotImplementedError"))
-            && trace.in_flight.as_ref().is_some_and(|seen| trace.named.contains(seen));
+        let refusal = match &outcome {
+            Outcome::Raised(error) if trace.in_flight.as_ref().is_some_and(|seen| trace.named.contains(seen)) => {
+                Some(error)
+                    .filter(|error| !matches!(&*error.name, "TypeError" | "AttributeError" | "NotImplementedError"))
+            }
+            _ => None,
+        };
+        let is_refused = refusal.is_some();
         let (mut status, mut reason) = self.without_symptom(&outcome, &located);
+        if reason == "other_exception" && case.claim == Claim::Exception && refusal.is_some_and(script::is_a_check) {
+            (status, reason) = (Status::NotReproduced, "rejected_properly");
+        }
         if reason == "no_witness" {
             (status, reason) = match (examined.is_cleared || agrees_now, is_refused) {
+                (false, false) if matches!(outcome, Outcome::Raised(_)) && !script::is_own_check(&outcome) => {
+                    (status, if located.api.is_none() { "failed_before_culprit" } else { "other_exception" })
+                }
                 (false, false) => (status, reason),
                 _ if case.moved_to_cpu && self.lab.options.devices.is_empty() && self.blames_a_device() => {
                     (status, "clean_on_cpu_only")
@@ -166,15 +158,6 @@ impl Chase<'_> {
             _ => located.trial.filter(|_| reason != "other_exception"),
         };
         Ok(Reproduction { trial, ..Reproduction::default() })
-    }
-
-    /// Whether something other than the reporter's arithmetic stands against the result.
-    fn has_second_side(&self) -> bool {
-        let name = leaf(self.case.api.as_deref().unwrap_or("")).to_lowercase();
-        let references = pattern!(r"\b(?:np|numpy|scipy|math)(?:\.\w+)*\.(\w+)\(").captures_iter(&self.case.code);
-        self.case.is_acknowledged
-            || compiles(self.case)
-            || references.into_iter().any(|called| called[1].replace("arc", "a") == name.trim_start_matches("reduce_"))
     }
 
     fn blames_a_device(&self) -> bool {
@@ -213,21 +196,30 @@ fn obstacle(outcome: &Outcome) -> Option<SkipReason> {
             SkipReason::NeedsNetwork,
             pattern!(r"^(URLError|gaierror|Connection\w*Error|Dist\w+Error)|URL fetch failure|name resolution"),
         ),
-        (SkipReason::MissingPackage, pattern!(r"^ModuleNotFoundError: No module named '\w+'")),
+        (
+            SkipReason::MissingApi,
+            pattern!(
+                r"(?x)^(AttributeError:\ module|ModuleNotFoundError:\ No\ module\ named|ImportError:.*\ from)
+                \ '(torch|tensorflow|keras|functorch)[.'] | not\ (available|supported)\ (with|in)\ Keras\ \d | deprecated\ in\ Keras\ \d"
+            ),
+        ),
+        (SkipReason::MissingPackage, pattern!(r"^ModuleNotFoundError: No module named '\w+'|pip install")),
         (
             SkipReason::MissingFile,
             pattern!(r"^FileNotFoundError|No such file or directory|Permission denied|Could not open '"),
         ),
         (
             SkipReason::NeedsHardware,
-            pattern!(r"no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|driver on your system"),
+            pattern!(
+                r"no NVIDIA driver|not compiled with CUDA|No CUDA GPUs|driver on your system|\b(MPS|CUDA|XPU)\S* (backend|is not available)"
+            ),
         ),
     ];
     let text = format!("{name}: {message}");
     kinds.into_iter().find(|(_, said)| said.is_match(&text)).map(|(reason, _)| reason)
 }
 
-/// Whether the script is broken, or was written for another version's API.
+/// Whether the script is broken.
 fn is_script_fault(outcome: &Outcome) -> bool {
     let Outcome::Raised(Exception { name, message }) = outcome else { return false };
     pattern!(r"^(Name|Import|ModuleNotFound|Syntax|Indentation|Tab)Error$").is_match(name)

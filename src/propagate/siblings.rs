@@ -10,7 +10,7 @@ use super::hits::{Hit, Role};
 use super::rewrite::{Pair, Source};
 use crate::index::Ranking;
 use crate::lab::{Care, parallel_map};
-use crate::model::{Api, Claim, Follow, Outcome, Setup, Sibling, Symptom, Trial, Verdict};
+use crate::model::{Api, Claim, Follow, Limit, Outcome, Setup, Sibling, Symptom, Trial, Verdict};
 use crate::witness::script;
 
 /// Each costs a run of the report's whole script, or several.
@@ -52,7 +52,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn raises(&self) -> bool {
-        matches!(self.hit, Some(Hit { symptom: Symptom::Exception { .. }, .. }))
+        self.hit.as_ref().is_some_and(Hit::raises)
     }
 
     fn crashes(&self) -> bool {
@@ -156,6 +156,10 @@ impl<'a> Chase<'a> {
                             attempt.verdict = matches!(outcome, Outcome::Returned | Outcome::Raised(_))
                                 .then_some(Verdict::Unaffected);
                             attempt.detail = outcome.to_string();
+                        }
+                        // Its other tests are as large.
+                        if outcome == Outcome::Stopped(Limit::Time) {
+                            attempt.pairs.truncate(wave + 1);
                         }
                         return Ok(None);
                     };

@@ -30,7 +30,8 @@ pub(super) fn checked(trial: &Trial, check: &Check) -> Program {
 
     let mut parts = Vec::new();
     if let Some(Program::Whole(script)) = (trial.setup != Setup::Values).then(|| program(&trial.checked_by(None))) {
-        parts.push(fill("checks/compiled_script", context! { script => block(&script), ..shared.clone() }));
+        let is_coarse = crate::pattern!(r"float16|\bhalf\b|autocast").is_match(&script);
+        parts.push(fill("checks/compiled_script", context! { script => block(&script), is_coarse, ..shared.clone() }));
     } else {
         let order = order_of(focus, check, backward);
         parts.push(writer.operands("operands", focus, &order));

@@ -19,6 +19,9 @@ pub fn program(trial: &Trial) -> Program {
         return super::check::checked(trial, check);
     }
     let literals = Literals { framework: trial.framework, device: trial.mode.device.as_deref() };
+    if let Setup::Whole(script) = &trial.setup {
+        return Program::Whole(script.clone());
+    }
     if let Setup::Script { before, after, expressions } = &trial.setup {
         let mut unused: Vec<&(Value, String)> = expressions.iter().collect();
         let call = invocation(&trial.focus, literals, &mut |arg| match unused

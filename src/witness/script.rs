@@ -29,18 +29,30 @@ impl Quoted {
 /// Whether a message reads as an argument check that someone wrote on purpose. Reports often quote
 /// one as the behaviour that they want, and it is rarely a bug in a second API.
 pub fn is_deliberate(symptom: &Symptom) -> bool {
-    let check =
-        pattern!(r"(?i)\b(must|should|expect(ed|s)?|requires?|invalid|incompatible|is not in|out of (range|bounds))\b");
+    let check = pattern!(
+        r"(?i)\b(must|should|expect(ed|s)?|requires?|invalid|incompatible|is not in|out of (range|bounds|memory)|overflow(s|ed)?|too (large|big|many)|OOM)\b"
+    );
     matches!(symptom, Symptom::Exception { message, .. } if check.is_match(message)) && !symptom.is_own_check()
+}
+
+pub fn is_a_check(error: &Exception) -> bool {
+    is_deliberate(&symptom_of(error))
+}
+
+/// Whether an assertion of the script's own ended it.
+pub fn is_own_check(outcome: &Outcome) -> bool {
+    matches!(outcome, Outcome::Raised(error) if symptom_of(error).is_own_check())
+}
+
+fn symptom_of(Exception { name, message }: &Exception) -> Symptom {
+    Symptom::Exception { name: name.clone(), message: format!("{:.200}", normalised(gist(message))) }
 }
 
 /// How the script's own comparison failed, if it has one that is meant to hold. An assertion with
 /// a bare `==` may just as well state the bug.
 pub fn own_verdict(code: &str, outcome: &Outcome) -> Option<Symptom> {
     let symptom = match outcome {
-        Outcome::Raised(Exception { name, message }) => {
-            Symptom::Exception { name: name.clone(), message: format!("{:.200}", normalised(gist(message))) }
-        }
+        Outcome::Raised(error) => symptom_of(error),
         Outcome::Exited(1) => Symptom::OwnVerdict,
         _ => return None,
     };
