@@ -7,6 +7,19 @@
   reason: PyTorch's numerical accuracy note says that intermediates may overflow where the result would fit
 
 - framework: torch
+  witness: relation
+  kind: value
+  api: (?i)mm_?$|mv_?$|matmul|linear|einsum|dot$|conv|sum$|mean$|prod$
+  operands: near_overflow
+  reason: PyTorch's numerical accuracy note leaves the order of a sum open, and near overflow the order decides
+
+- framework: torch
+  api: \.polar$
+  kind: value
+  operands: negative
+  reason: The documentation of torch.polar leaves a negative length undefined
+
+- framework: torch
   api: ^torch\.linalg\.
   kind: value
   operands: non_finite

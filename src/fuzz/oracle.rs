@@ -79,7 +79,9 @@ pub(super) fn is_binding(
         relation.ground == Ground::Documentation && (input.has(Change::Nan) || input.has(Change::Infinite));
     let is_fair = match disagreement {
         // Some APIs read the storage between a strided tensor's elements.
-        Disagreement::Values => !input.has(Change::Strided) || !reads_storage(test[0]),
+        Disagreement::Values if input.has(Change::Strided) && reads_storage(test[0]) => false,
+        // A quantised form promises no more than its name.
+        Disagreement::Values => test[0].api.contains(".quantized.") == test[1].api.contains(".quantized."),
         _ if adds_an_option_that_may_clash(input, seed[0]) => false,
         Disagreement::SourceAccepts => shows_a_missing_check(input, test[0], test[1]),
         Disagreement::TargetAccepts => shows_a_missing_check(input, test[1], test[0]),

@@ -92,7 +92,7 @@ pub(super) fn run(
     let tracer = probes.map(|probes| probes.attach(child.pid)).transpose()?;
     let limits = &lab.options.limits;
     let plan = match &lab.sandbox {
-        Some(sandbox) => sandbox.plan(pid, scratch.path(), limits)?,
+        Some(sandbox) => sandbox.plan(pid, scratch.path(), limits, matches!(job, Job::Fresh { .. }))?,
         None => Vec::new(),
     };
     let environment = environment(lab, scratch.path(), device);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::markdown::Document;
-use crate::model::{Claim, Report};
+use crate::model::{Claim, Report, reads_as_a_check};
 use crate::pattern;
 
 /// The label, form or title that marks the report as something other than a bug.
@@ -102,9 +102,10 @@ pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
     }
 }
 
-/// Whether it holds a traceback's last line, and not that of a failed comparison.
+/// Whether it holds a traceback's last line, and not that of a failed comparison or of an argument check.
 fn quotes_an_error(body: &str) -> bool {
-    pattern!(r"(?m-u)^\s*[a-z_.]*[a-z]error: ").is_match(body) && !pattern!(r"assertionerror|to be true").is_match(body)
+    let mut errors = pattern!(r"(?m)^\s*[a-z_.]*[a-z]error: .*").find_iter(body);
+    errors.any(|line| !reads_as_a_check(line.as_str())) && !pattern!(r"assertionerror|to be true").is_match(body)
 }
 
 /// The report without its contrasts and without the script, which holds its own `assert` messages.

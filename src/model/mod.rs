@@ -23,7 +23,7 @@ pub use check::{Answer, Baseline, Check};
 pub use finding::{Affected, Finding, Reliability, Severity, Sighting};
 pub use framework::Framework;
 pub use hunt::{BugKind, Hunt, Sibling, Status, Verdict};
-pub use outcome::{Exception, Limit, Outcome};
+pub use outcome::{Exception, Limit, Outcome, reads_as_a_check};
 pub use record::{Coverage, Family, Funnel, Member, RunRecord};
 pub use report::Report;
 pub use repository::{Repository, Thread};

@@ -27,6 +27,14 @@ pub struct Exception {
     pub message: String,
 }
 
+/// Whether a message reads as an argument check that someone wrote on purpose.
+pub fn reads_as_a_check(message: &str) -> bool {
+    crate::pattern!(
+        r"(?i)\b(must|should|expect(ed|s)?|requires?|invalid|incompatible|is not in|out of (range|bounds|memory)|overflow(s|ed)?|too (large|big|many)|OOM)\b"
+    )
+    .is_match(message)
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Limit {
     Time,

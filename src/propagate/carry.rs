@@ -72,7 +72,9 @@ impl<'a> Chase<'a> {
         let near: Vec<&Api> =
             ranked.iter().copied().filter(takes_arguments).take(self.config.siblings / share).collect();
         let is_distant = |api: &&Api| is_plain(api) && !near.contains(api) && !self.index.seeds(&api.name).is_empty();
-        let distant: Vec<&Api> = ranked.iter().copied().filter(is_distant).take(self.config.distant / share).collect();
+        // With the culprit sound, few distant APIs are worth their compilations.
+        let most_distant = self.config.distant / if trial.compiles() && symptom.is_none() { 16 } else { share };
+        let distant: Vec<&Api> = ranked.iter().copied().filter(is_distant).take(most_distant).collect();
         let mut attempts = self.try_siblings(&carried, &near, &distant)?;
 
         let affected: Vec<&Api> =

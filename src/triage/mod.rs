@@ -19,7 +19,7 @@ pub fn affected(lab: &Lab, name: &str, known: Option<&Api>, reproducer: String, 
     Affected {
         api: known.map_or(name, |api| &api.name).to_owned(),
         aliases: known.map(|api| api.aliases.clone()).unwrap_or_default(),
-        private: known.is_some_and(|api| api.private),
+        private: known.map_or(name.contains("._") || name.starts_with("tf.python."), |api| api.private),
         reproducer,
         reliability,
         history: vec![sighting(lab)],

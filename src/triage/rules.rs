@@ -43,6 +43,8 @@ enum Operands {
     /// The product of two elements may leave the dtype's range.
     NearOverflow,
     NonFinite,
+    /// The first operand has a negative element.
+    Negative,
     HalfPrecision,
     Ties,
     RepeatedIndices,
@@ -58,6 +60,9 @@ impl Operands {
             Self::NearOverflow => sizes
                 .any(|size| size.is_finite() && size > 0.0 && !(limits.tiny..limits.largest).contains(&(size * size))),
             Self::NonFinite => sizes.any(|size| !size.is_finite()),
+            Self::Negative => {
+                operands.first().is_some_and(|first| first.values.iter().filter_map(Value::number).any(|it| it < 0.0))
+            }
             Self::HalfPrecision => limits.epsilon > 1e-6,
             Self::Ties => operands.first().is_some_and(|tensor| repeats(tensor)),
             Self::RepeatedIndices => operands.iter().any(|tensor| tensor.is_integer() && repeats(tensor)),

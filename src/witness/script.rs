@@ -1,7 +1,7 @@
 //! Objects when the exception that the report quotes is raised again.
 
 use super::normalised;
-use crate::model::{Exception, Outcome, Symptom};
+use crate::model::{Exception, Outcome, Symptom, reads_as_a_check};
 use crate::pattern;
 
 /// Reporters cut long messages short, so only the start is compared.
@@ -26,13 +26,9 @@ impl Quoted {
     }
 }
 
-/// Whether a message reads as an argument check that someone wrote on purpose. Reports often quote
-/// one as the behaviour that they want, and it is rarely a bug in a second API.
+/// Reports often quote an argument check as the behaviour that they want, and it is rarely a bug in a second API.
 pub fn is_deliberate(symptom: &Symptom) -> bool {
-    let check = pattern!(
-        r"(?i)\b(must|should|expect(ed|s)?|requires?|invalid|incompatible|is not in|out of (range|bounds|memory)|overflow(s|ed)?|too (large|big|many)|OOM)\b"
-    );
-    matches!(symptom, Symptom::Exception { message, .. } if check.is_match(message)) && !symptom.is_own_check()
+    matches!(symptom, Symptom::Exception { message, .. } if reads_as_a_check(message)) && !symptom.is_own_check()
 }
 
 pub fn is_a_check(error: &Exception) -> bool {

@@ -27,7 +27,7 @@ fn death(signal: i32, log: &str) -> Option<Option<Symptom>> {
     let last_lines =
         log.lines().rev().filter(|line| !line.trim_start().starts_with('@')).take(12).collect::<Vec<_>>().join("\n");
     let our_limit = pattern!(
-        r"(?i)bad_alloc|cannot allocate memory|out of memory|pthread_create|Resource temporarily unavailable|Fatal Python error: Cannot recover"
+        r"(?i)bad_alloc|cannot allocate memory|out of memory|pthread_create|Resource temporarily unavailable|Fatal Python error: Cannot recover|PickUnusedPort|Operation not permitted|Permission denied"
     );
     let check = pattern!(r"(?:Check failed: |Non-OK-status: |(?m:^F\d+ |: F )[^\]\n]*\] )(?:Check failed: )?(.*)")
         .captures(&last_lines);
@@ -85,6 +85,7 @@ mod tests {
     #[test]
     fn reaching_our_own_limit_is_no_bug() {
         assert_eq!(killed(libc::SIGABRT, "terminate called after throwing an instance of 'std::bad_alloc'"), None);
+        assert_eq!(killed(libc::SIGABRT, "F0000 net.cc:9] Check failed: port > 0 PickUnusedPort() failed"), None);
         assert_eq!(killed(libc::SIGKILL, ""), None);
         assert_eq!(objection(&Outcome::Stopped(Limit::Time), false), None);
         assert_eq!(objection(&Outcome::Stopped(Limit::Time), true), Some(Symptom::Hang));

@@ -28,6 +28,19 @@ fn every_form_of_report_gives_its_script_or_its_reason() {
 }
 
 #[test]
+fn the_claim_comes_from_the_words_and_not_from_a_name_or_a_stray_label() {
+    let claim = |title: &str, label: &str, log: &str| {
+        let issue = json!({"title": title, "labels": [label], "body": format!("```\n{CODE}```\n\n```\n{log}\n```")});
+        Desk::new().write("a.json", issue.to_string()).run("extract a.json --json").exits(0).rows()[0]["claim"].clone()
+    };
+    assert_eq!(claim("LeakyRelu differs", "", ""), "value");
+    assert_eq!(claim("det differs", "type:performance", ""), "value");
+    assert_eq!(claim("det", "type:performance", "9 seconds"), "performance");
+    assert_eq!(claim("det", "", "KeyError: 'pivot'"), "exception");
+    assert_eq!(claim("det", "", "ValueError: the input must be square"), "value");
+}
+
+#[test]
 fn windows_spellings_give_the_same_cases() {
     let desk = Desk::new();
     let extracted = |spell: fn(&str) -> Vec<u8>| {

@@ -15,7 +15,7 @@ pub fn report(title: &str, code: &str, log: &str) -> String {
     format!("# {title}\n\n```python\n{code}\n```\n\n```\n{log}\n```\n")
 }
 
-fn hunt(desk: &Desk, spec: &str, text: &str) -> Value {
+pub fn hunt(desk: &Desk, spec: &str, text: &str) -> Value {
     let part = if spec == TORCH { TORCH_PART } else { TENSORFLOW_PART };
     desk.write("report.md", text).run(&format!("hunt report.md --on {spec} {part} --json")).exits(0).rows().remove(0)
 }
@@ -109,6 +109,7 @@ fn a_quoted_exception_is_carried_through_the_backward_pass() {
         &report("The gradient fails for mixed types", code, "RuntimeError: Found dtype Float but expected Double"),
     );
     assert_eq!((&found["status"], &found["witness"]), (&json!("reproduced"), &json!("script")));
+    assert!(found["set_aside"].is_null());
     sibling(&found, "torch.nn.L1Loss", "unaffected");
     let script = sibling(&found, "torch.nn.MSELoss", "affected")["reproducer"].as_str().unwrap();
     assert_eq!(replay(TORCH, script), "1 BUG: Found dtype Float but expected Double");
@@ -183,7 +184,7 @@ fn one_bad_report_loses_no_other_result() {
         issue(1, "Segfault", "torch.ones(1)\nwhile True: pass"),
         issue(2, "Segfault", "torch.ones(1)\nwhile True: print('x' * 999)"),
         issue(3, "Segfault", "import os\ntorch.ones(1)\nos.kill(os.getpid(), 9)"),
-        issue(4, "Segfault", "torch.no_such_function(1)"),
+        issue(4, "Segfault", "def f():\n    return torch.sin(undefined)\nf()"),
         issue(5, "Segfault", "torch.ones(1)\n__import__('no_such_package')"),
         issue(6, "Wrong result", "print(torch.sin(torch.ones(1)))"),
         issue(7, "Segfault", "torch.sin(torch.ones(1))"),

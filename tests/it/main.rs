@@ -3,6 +3,7 @@
 
 mod bot;
 mod cost;
+mod doubts;
 mod environments;
 mod extract;
 mod fuzz;

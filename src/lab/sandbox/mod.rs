@@ -66,7 +66,7 @@ impl Sandbox {
         self.rules.ruleset(scratch)
     }
 
-    pub(super) fn plan(&self, pid: i32, scratch: &Path, limits: &Limits) -> Result<Vec<Step>> {
+    pub(super) fn plan(&self, pid: i32, scratch: &Path, limits: &Limits, is_replay: bool) -> Result<Vec<Step>> {
         use Argument::{Bytes, Counted, Int, Ruleset};
         let step = |name, calls| Step { name, optional: false, calls };
         let prctl = |option: i32, value: i32| (libc::SYS_prctl, [option, value, 0, 0, 0].map(|n| Int(n.into())).into());
@@ -94,9 +94,10 @@ impl Sandbox {
         ];
         let mut rlimits =
             vec![rlimit(libc::RLIMIT_CORE as i64, 0), rlimit(libc::RLIMIT_FSIZE as i64, limits.disk_mb << 20)];
-        if !self.with_devices {
+        if !self.with_devices && !is_replay {
             // The watchdog limits resident memory. This refuses the absurd requests at once, and
             // leaves room for what the frameworks map and never touch. CUDA maps far more.
+            // A replay goes without, so that a crash after an allocation that we refused is not confirmed.
             rlimits.push(rlimit(libc::RLIMIT_AS as i64, (limits.memory_mb + (12 << 10)) << 20));
         }
         const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
