@@ -9,9 +9,8 @@
 - framework: torch
   witness: relation
   kind: value
-  api: (?i)mm_?$|mv_?$|matmul|linear|einsum|dot$|conv|sum$|mean$|prod$
   operands: near_overflow
-  reason: PyTorch's numerical accuracy note leaves the order of a sum open, and near overflow the order decides
+  reason: PyTorch's numerical accuracy note lets intermediates overflow, so two forms may differ there
 
 - framework: torch
   api: \.polar$

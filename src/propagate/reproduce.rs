@@ -200,13 +200,16 @@ fn obstacle(outcome: &Outcome) -> Option<SkipReason> {
             SkipReason::MissingApi,
             pattern!(
                 r"(?x)^(AttributeError:\ module|ModuleNotFoundError:\ No\ module\ named|ImportError:.*\ from)
-                \ '(torch|tensorflow|keras|functorch)[.'] | not\ (available|supported)\ (with|in)\ Keras\ \d | deprecated\ in\ Keras\ \d"
+                \ '(torch|tensorflow|keras|functorch)[.'] | not\ (available|supported)\ (with|in)\ Keras\ \d | deprecated\ in\ Keras\ \d
+                | Invalid\ filepath\ extension\ for\ saving"
             ),
         ),
         (SkipReason::MissingPackage, pattern!(r"^ModuleNotFoundError: No module named '\w+'|pip install")),
         (
             SkipReason::MissingFile,
-            pattern!(r"^FileNotFoundError|No such file or directory|Permission denied|Could not open '"),
+            pattern!(
+                r"^FileNotFoundError|No such file or directory|Permission denied|Could not open '|does not exist at"
+            ),
         ),
         (
             SkipReason::NeedsHardware,
