@@ -108,9 +108,13 @@ impl Affected {
         !self.stack.is_empty() && !other.stack.is_empty() && !self.stack.iter().any(|frame| other.stack.contains(frame))
     }
 
-    /// Whether both crashed under the same innermost frames.
+    /// The innermost frames, which tell one crash from another.
+    pub fn crash_site(&self) -> Option<&[String]> {
+        self.stack.get(..3)
+    }
+
     fn crashes_with(&self, other: &Self) -> bool {
-        self.stack.get(..3).is_some_and(|ours| Some(ours) == other.stack.get(..3))
+        self.crash_site().is_some_and(|ours| Some(ours) == other.crash_site())
     }
 
     /// Whether it passes on the newest release that it has run on.

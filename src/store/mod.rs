@@ -2,10 +2,10 @@
 
 mod history;
 mod notes;
+mod outlines;
 mod served;
 mod transfer;
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -18,7 +18,8 @@ use serde::{Deserialize, Serialize};
 pub use transfer::{Export, Omissions, read_export, write_findings};
 
 use crate::error::BadInput;
-use crate::model::{Affected, Finding};
+use crate::model::Finding;
+use outlines::Outlines;
 
 /// The version of the records that this build writes, and the newest that it reads.
 const FORMAT: u32 = 1;
@@ -27,8 +28,8 @@ pub struct Store {
     folder: PathBuf,
     findings: sled::Tree,
     notes: sled::Tree,
-    /// Each finding without its bulk, read at the first write. Matching and writing is one step under its lock.
-    outlines: Mutex<Option<BTreeMap<String, Finding>>>,
+    /// Read at the first write. Matching and writing is one step under its lock.
+    outlines: Mutex<Option<Outlines>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,17 +41,6 @@ struct Record<T> {
 #[derive(Debug, thiserror::Error)]
 #[error("another kinfuzz is using {}; wait for it, or choose another --state", .0.display())]
 struct Busy(PathBuf);
-
-/// All that `Finding::matches` reads.
-fn outline(finding: &Finding) -> Finding {
-    let outline = |Affected { api, aliases, stack, .. }: &Affected| Affected {
-        api: api.clone(),
-        aliases: aliases.clone(),
-        stack: stack.clone(),
-        ..Affected::default()
-    };
-    Finding { affected: finding.affected.iter().map(outline).collect(), ..finding.clone() }
-}
 
 impl Store {
     pub fn exists(folder: &Path) -> bool {
@@ -137,11 +127,11 @@ impl Store {
         let mut outlines = self.outlines.lock().expect("no holder panics");
         let outlines = match &mut *outlines {
             Some(outlines) => outlines,
-            unread => unread.insert(self.findings()?.iter().map(|known| (known.id.clone(), outline(known))).collect()),
+            unread => unread.insert(Outlines::of(&self.findings()?)),
         };
-        let alike = outlines.values().filter(|known| known.matches(&finding));
-        let mut alike: Vec<Finding> = alike.map(|known| self.finding(&known.id)).collect::<Result<_>>()?;
-        while alike.is_empty() && outlines.values().flat_map(Finding::ids).any(|id| *id == finding.id) {
+        let mut alike: Vec<Finding> =
+            outlines.matching(&finding).iter().map(|id| self.finding(id)).collect::<Result<_>>()?;
+        while alike.is_empty() && outlines.has_id(&finding.id) {
             finding.renumber();
         }
         let mut batch = sled::Batch::default();
@@ -157,7 +147,7 @@ impl Store {
         }
         batch.insert(finding.id.as_str(), serde_json::to_vec(&Record { format: FORMAT, body: &finding })?);
         self.findings.apply_batch(batch)?;
-        outlines.insert(finding.id.clone(), outline(&finding));
+        outlines.insert(&finding);
         Ok(finding.id)
     }
 
@@ -188,7 +178,7 @@ impl Store {
     pub fn put(&self, finding: &Finding) -> Result<()> {
         self.findings.insert(&finding.id, serde_json::to_vec(&Record { format: FORMAT, body: finding })?)?;
         if let Some(outlines) = &mut *self.outlines.lock().expect("no holder panics") {
-            outlines.insert(finding.id.clone(), outline(finding));
+            outlines.insert(finding);
         }
         self.flush()
     }
@@ -228,7 +218,7 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::model::{Framework, Symptom};
+    use crate::model::{Affected, Framework, Symptom};
 
     fn finding(symptom: Symptom, apis: &[&str]) -> Finding {
         let affected = |api: &&str| Affected { api: (*api).into(), ..Affected::default() };
