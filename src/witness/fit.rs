@@ -53,6 +53,8 @@ fn is_by_design(check: &Check, call: &Call) -> bool {
         )
         .is_match(name),
         Check::Strides => reads_storage(call),
+        // These answer for each tensor of a list, where NumPy stacks them.
+        Check::Reference(_) => call.api.contains("foreach"),
         // Only a window must fit its input; a slice or a search may well be empty.
         Check::Emptiness => !pattern!(r"(?i)conv|pool|fold|resize|interpolate|upsample").is_match(name),
         Check::Unchanged => pattern!(r"(?i)batch_?norm|instance_?norm|embedding|assign|^inplace").is_match(name),
@@ -114,4 +116,18 @@ pub fn reference_of(api: &str) -> Check {
         _ => "np",
     };
     Check::Reference(format!("{home}.{name}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_api_over_lists_of_tensors_has_no_numpy_twin() {
+        let is_spared =
+            |api: &str| is_by_design(&reference_of(api), &Call { api: api.into(), form: Form::Function, args: vec![] });
+        assert!(is_spared("torch.foreach.max"));
+        assert!(is_spared("torch._foreach_max"));
+        assert!(!is_spared("torch.max"));
+    }
 }
