@@ -7,6 +7,7 @@ use crate::lab::protocol::Reply;
 use crate::model::{Arg, Call, Check, Trial, Value};
 use crate::propagate::Suspect;
 use crate::relate::{Ground, Relation, is_refusal};
+use crate::synthesis::dimensions;
 use crate::witness::reads_storage;
 
 /// A disagreement waits until the pair has been compared on this many mutants.
@@ -89,9 +90,15 @@ pub(super) fn is_binding(
     relation.is_promised()
         && is_fair
         && !is_excepted
+        && reads_shapes_alike(test)
         && !input.has(Change::Type)
         && !input.has(Change::Omitted)
         && has_the_same_changes(test, seed)
+}
+
+/// A 1d and a 2d form may agree on a seed, but take different axes for the batch and the channels.
+fn reads_shapes_alike([ours, theirs]: [&Call; 2]) -> bool {
+    dimensions(&ours.api).zip(dimensions(&theirs.api)).is_none_or(|(ours, theirs)| ours == theirs)
 }
 
 /// An option that the seed lacks may be refused for being there at all, beside another that overrides it.
@@ -178,6 +185,13 @@ mod tests {
             [&changed, &call("torch.g", Value::Tuple(vec![Value::Int(1), Value::Int(-2)]))],
             seed
         ));
+    }
+
+    #[test]
+    fn forms_for_different_ranks_promise_each_other_nothing() {
+        let alike = |ours, theirs| reads_shapes_alike([&call(ours, Value::None), &call(theirs, Value::None)]);
+        assert!(!alike("torch.nn.F1d", "torch.nn.F2d"));
+        assert!(alike("torch.nn.F2d", "torch.f2d") && alike("torch.f", "torch.f_3d"));
     }
 
     #[test]

@@ -13,10 +13,7 @@ pub(super) const REPORTERS_WORD: &str = "Only the reporter says that this input 
 impl Chase<'_> {
     /// For a wrong result. A compiler is not among them: the `mode` witness has had its say.
     pub(super) fn result_has_second_side(&self) -> bool {
-        let name = leaf(self.case.api.as_deref().unwrap_or("")).to_lowercase();
-        let references = pattern!(r"\b(?:np|numpy|scipy|math)(?:\.\w+)*\.(\w+)\(").captures_iter(&self.case.code);
-        self.case.is_acknowledged
-            || references.into_iter().any(|called| called[1].replace("arc", "a") == name.trim_start_matches("reduce_"))
+        self.case.is_acknowledged || calls_a_reference(&self.case.code, self.case.api.as_deref().unwrap_or(""))
     }
 
     /// For a quoted exception. Most that recur are the proper answer to a mistake in the script.
@@ -39,6 +36,15 @@ impl Chase<'_> {
     }
 }
 
+/// Whether `code` calls the namesake of `api` in NumPy, SciPy or `math`. The framework's own `math` is none of them.
+fn calls_a_reference(code: &str, api: &str) -> bool {
+    let name = leaf(api).to_lowercase();
+    pattern!(r"([\w.]+)\.(\w+)\(").captures_iter(code).any(|called| {
+        matches!(called[1].split('.').next(), Some("np" | "numpy" | "scipy" | "math"))
+            && called[2].replace("arc", "a") == name.trim_start_matches("reduce_")
+    })
+}
+
 fn uncompiled(case: &Case) -> Case {
     let code = match case.framework {
         Framework::Torch => {
@@ -49,4 +55,17 @@ fn uncompiled(case: &Case) -> Case {
         Framework::Tensorflow => pattern!(r"_compile ?= ?True").replace_all(&case.code, "_compile=False").into_owned(),
     };
     Case { code, ..case.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_framework_is_not_its_own_reference() {
+        assert!(calls_a_reference("print(abs(np.arcsin(x)))", "tf.math.asin"));
+        assert!(calls_a_reference("y=scipy.special.erf(x)", "torch.erf"));
+        assert!(!calls_a_reference("tf.math.asin(x)", "tf.math.asin"));
+        assert!(!calls_a_reference("tf.experimental.numpy.sum(x)", "tf.reduce_sum"));
+    }
 }

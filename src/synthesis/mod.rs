@@ -8,6 +8,7 @@ mod recipe;
 pub mod repair;
 pub mod search;
 
+pub use rank::dimensions;
 pub use recipe::Recipe;
 
 use crate::model::{Api, Call, Form, Kind, Param, Passing, Signature, Value};
