@@ -30,6 +30,12 @@
   operands: half_precision
   reason: PyTorch's numerical accuracy note allows reduced-precision reductions in 16-bit matrix products
 
+- framework: tensorflow
+  api: \.(cast|Cast)$
+  kind: value
+  operands: non_finite
+  reason: The documentation of tf.cast leaves NaN and infinity undefined as integers
+
 - api: (?i)arg_?(max|min|sort)|\.(max|min|sort|top_?k|median|mode|kthvalue)$|with_(indices|argmax)
   symptom: ^(differs from|depends on strides)
   operands: ties

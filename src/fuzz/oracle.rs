@@ -81,8 +81,7 @@ pub(super) fn is_binding(
     let is_fair = match disagreement {
         // Some APIs read the storage between a strided tensor's elements.
         Disagreement::Values if input.has(Change::Strided) && reads_storage(test[0]) => false,
-        // A quantised form promises no more than its name.
-        Disagreement::Values => test[0].api.contains(".quantized.") == test[1].api.contains(".quantized."),
+        Disagreement::Values => share_conventions(input, test),
         _ if adds_an_option_that_may_clash(input, seed[0]) => false,
         Disagreement::SourceAccepts => shows_a_missing_check(input, test[0], test[1]),
         Disagreement::TargetAccepts => shows_a_missing_check(input, test[1], test[0]),
@@ -94,6 +93,22 @@ pub(super) fn is_binding(
         && !input.has(Change::Type)
         && !input.has(Change::Omitted)
         && has_the_same_changes(test, seed)
+}
+
+/// The namespace of an API, if it has rules of its own.
+fn dialect(call: &Call) -> Option<&str> {
+    let namespace = crate::pattern!(r"\.(masked|foreach|quantized|ops|keras|numpy)\.|^torch\.linalg\.");
+    namespace.find(&call.api).map(|found| found.as_str())
+}
+
+/// Two dialects agree on arithmetic, but each has its own defaults, shapes and ways with NaN. A
+/// quantised form promises no more than its name.
+fn share_conventions(input: &Input, [ours, theirs]: [&Call; 2]) -> bool {
+    use Change::*;
+    let is_of_arithmetic =
+        |made: &Move| matches!(made.change, Ordinary | Negative | Zero | Large | Subnormal | Strided | AllDtypes);
+    ours.api.contains(".quantized.") == theirs.api.contains(".quantized.")
+        && (dialect(ours) == dialect(theirs) || input.moves.iter().all(is_of_arithmetic))
 }
 
 /// A 1d and a 2d form may agree on a seed, but take different axes for the batch and the channels.
@@ -119,9 +134,7 @@ fn shows_a_missing_check(input: &Input, accepter: &Call, refuser: &Call) -> bool
             && matches!(made.change, Negative | Zero | Large | Boundary | Scrambled | Nan | Infinite | NearOverflow)
     };
     let is_of_a_shape = |made: &Move| matches!(made.change, Size | Rank | Empty | ZeroDim);
-    let is_dialect =
-        |call: &Call| crate::pattern!(r"\.(masked|foreach|quantized|ops|keras|numpy)\.").is_match(&call.api);
-    let last = input.moves.last().filter(|_| !is_dialect(accepter) && !is_dialect(refuser));
+    let last = input.moves.last().filter(|_| dialect(accepter).or(dialect(refuser)).is_none());
     last.is_some_and(|last| match (accepter.is_in_place(), refuser.is_in_place()) {
         (false, true) => false,
         (true, false) => is_of_a_number(last) || is_of_a_shape(last),
@@ -192,6 +205,21 @@ mod tests {
         let alike = |ours, theirs| reads_shapes_alike([&call(ours, Value::None), &call(theirs, Value::None)]);
         assert!(!alike("torch.nn.F1d", "torch.nn.F2d"));
         assert!(alike("torch.nn.F2d", "torch.f2d") && alike("torch.f", "torch.f_3d"));
+    }
+
+    #[test]
+    fn two_dialects_owe_each_other_only_their_arithmetic() {
+        let binds = |change, ours: &str, theirs: &str| {
+            let moves = vec![Move { argument: "size".into(), change }];
+            let input = Input { call: call(ours, Value::None), seed: 0, moves };
+            share_conventions(&input, [&input.call, &call(theirs, Value::None)])
+        };
+        assert!(binds(Change::Negative, "torch.masked.f", "torch.f"));
+        assert!(binds(Change::Nan, "torch.Tensor.f", "torch.f"));
+        assert!(binds(Change::Empty, "torch.linalg.f", "torch.linalg.f_ex"));
+        assert!(!binds(Change::Nan, "torch.masked.f", "torch.f"));
+        assert!(!binds(Change::Empty, "torch.Tensor.f", "torch.linalg.f"));
+        assert!(!binds(Change::Ordinary, "torch.nn.quantized.F", "torch.nn.F"));
     }
 
     #[test]

@@ -83,11 +83,16 @@ impl Call {
         let floating = self.operands().into_iter().filter(|tensor| tensor.is_floating());
         let all = floating.map(|tensor| Precision::of(&tensor.dtype));
         let coarsest = all.max_by(|a, b| a.epsilon.total_cmp(&b.epsilon)).unwrap_or(Precision::of("float32"));
+        self.asked_precision().filter(|asked| asked.epsilon > coarsest.epsilon).unwrap_or(coarsest)
+    }
+
+    /// The coarsest 16-bit dtype that an argument asks for.
+    pub fn asked_precision(&self) -> Option<Precision> {
         let asked = self.args.iter().filter_map(|arg| match &arg.value {
             Value::Dtype(name) if name.ends_with("float16") => Some(Precision::of(name)),
             _ => None,
         });
-        asked.fold(coarsest, |a, b| if b.epsilon > a.epsilon { b } else { a })
+        asked.max_by(|a, b| a.epsilon.total_cmp(&b.epsilon))
     }
 
     pub fn is_in_place(&self) -> bool {

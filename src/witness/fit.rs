@@ -19,6 +19,8 @@ pub fn fitted(trial: &Trial, check: &Check) -> Option<Trial> {
     let is_real = call.lead().is_some_and(|lead| !lead.dtype.contains("complex") && lead.size() > 0);
     let applies = match check {
         _ if needs_lead && call.lead().is_none() => false,
+        // Wide operands do not help finite differences if the call itself rounds its result.
+        Check::ReverseMode | Check::ForwardMode if call.asked_precision().is_some() => false,
         Check::ReverseMode | Check::ForwardMode | Check::Rescaled => is_real,
         Check::FlushedSlope => is_real && call.precision().epsilon < 1e-6,
         Check::OptionNan(option) => call.value(option).is_some(),
@@ -121,6 +123,19 @@ pub fn reference_of(api: &str) -> Check {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn finite_differences_judge_no_call_that_rounds_to_16_bits() {
+        let is_judged = |dtype: &str| {
+            let arg = |name: &str, value| Arg { name: name.into(), value, pass: Default::default(), init: false };
+            let input = Tensor::filled("float64", vec![2], Value::Float(1.0));
+            let args = vec![arg("input", input.into()), arg("dtype", Value::Dtype(dtype.into()))];
+            let call = Call { api: "torch.mean".into(), form: Form::Function, args };
+            fitted(&Trial::new(Framework::Torch, call), &Check::ReverseMode).is_some()
+        };
+        assert!(is_judged("float64"));
+        assert!(!is_judged("bfloat16"));
+    }
 
     #[test]
     fn an_api_over_lists_of_tensors_has_no_numpy_twin() {
