@@ -99,6 +99,8 @@ impl Sighting {
 }
 
 impl Affected {
+    pub const CRASH_SITE_FRAMES: usize = 3;
+
     fn is(&self, other: &Self) -> bool {
         self.api == other.api || self.aliases.contains(&other.api) || other.aliases.contains(&self.api)
     }
@@ -110,7 +112,7 @@ impl Affected {
 
     /// The innermost frames, which tell one crash from another.
     pub fn crash_site(&self) -> Option<&[String]> {
-        self.stack.get(..3)
+        self.stack.get(..Self::CRASH_SITE_FRAMES)
     }
 
     fn crashes_with(&self, other: &Self) -> bool {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::lab::Lab;
 use crate::lab::protocol::Job;
-use crate::model::{Mode, Symptom, Witness};
+use crate::model::{Affected, Mode, Symptom, Witness};
 use crate::pattern;
 use crate::render::python::split_future;
 
@@ -26,13 +26,21 @@ pub fn stack(lab: &Lab, reproducer: &str, symptom: &Symptom, mode: &Mode) -> Res
     if *symptom == Symptom::MemoryFault && run.status == -libc::SIGABRT {
         return Ok(Vec::new());
     }
+    let frames = pattern!(r"(?m)^frame ([0-9a-f]+) (.+)$").captures_iter(&run.log);
+    let names = frames.filter_map(|frame| lab.function_at(frame[2].as_ref(), u64::from_str_radix(&frame[1], 16).ok()?));
+    Ok(telling(names.collect()))
+}
+
+fn telling(mut names: Vec<String>) -> Vec<String> {
+    // An argument that cannot become a tensor is one fault, whichever API it was passed to.
+    if let Some(conversion) = names.iter().position(|name| name.ends_with("::ConvertToEagerTensor")) {
+        return names[..=conversion].rchunks(Affected::CRASH_SITE_FRAMES).next().unwrap_or_default().to_vec();
+    }
     let is_plumbing = pattern!(
         r"^(c10|std|absl|tsl|pybind11|Eigen|torch::autograd::(VariableType|THP)|torch::ADInplaceOrView|at::(_ops|wrapper|TensorIteratorBase|internal))|Eager|Logging|LogMessage|ThreadPoolDevice|KernelAndDevice|ExecuteNode|TFE_|CustomDeviceOpHandler|SingleThreadedExec|FunctionLibraryRuntime|^$"
     );
-    let frames = pattern!(r"(?m)^frame ([0-9a-f]+) (.+)$").captures_iter(&run.log);
-    let names = frames.filter_map(|frame| lab.function_at(frame[2].as_ref(), u64::from_str_radix(&frame[1], 16).ok()?));
-    let mut names: Vec<String> = names.filter(|name| !is_plumbing.is_match(name)).collect();
+    names.retain(|name| !is_plumbing.is_match(name));
     names.dedup();
     names.truncate(MOST_FRAMES);
-    Ok(names)
+    names
 }

@@ -26,6 +26,20 @@ fn a_crash_is_minimised_and_recorded_with_its_stack_and_reliability() {
 }
 
 #[test]
+fn a_crash_while_an_argument_becomes_a_tensor_is_one_finding_for_every_api() {
+    let desk = Desk::new();
+    desk.write("a.py", "import tensorflow as tf\ntf.math.floordiv(tf.constant([0], tf.uint64), -3)\n");
+    desk.write("b.py", "import tensorflow as tf\ntf.slice(tf.ones([2, 2]), [tf.constant(0, tf.uint64), -4], [1, 1])\n");
+    desk.run(&format!("hunt a.py b.py --on {TENSORFLOW} --api tf.math.floordiv --api tf.slice")).exits(0);
+    let findings = desk.run("findings --json").exits(0).rows();
+    assert_eq!(findings.len(), 1);
+    for api in ["tf.math.floordiv", "tf.slice"] {
+        let stack = &row_of(findings[0]["affected"].as_array().unwrap(), api)["stack"];
+        assert_eq!(stack[2], "tensorflow::ConvertToEagerTensor", "{stack}");
+    }
+}
+
+#[test]
 fn verify_says_what_a_release_fixes_and_the_pytest_module_agrees() {
     let desk = Desk::new();
     let found = hunt_on(&desk, TORCH, LOST_NAN[0], LOST_NAN[1], "");

@@ -10,12 +10,15 @@ MOST_FRAMES = 64
 FATAL = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
 
 libc = ctypes.PyDLL(None)
+#: The dying code may have left an exception pending, under which even a lookup can fail.
+clear_exception = ctypes.pythonapi.PyErr_Clear
 frames = (ctypes.c_size_t * MOST_FRAMES)()
 #: `Dl_info`: the library's path and base address, then a symbol's name and address.
 place = (ctypes.c_size_t * 4)()
 
 
 def report(number: int) -> None:
+    clear_exception()
     libc.signal(number, None)
     for address in frames[: libc.backtrace(frames, MOST_FRAMES)]:
         if libc.dladdr(ctypes.c_size_t(address), place):
