@@ -30,7 +30,10 @@ fn a_crash_while_an_argument_becomes_a_tensor_is_one_finding_for_every_api() {
     let desk = Desk::new();
     desk.write("a.py", "import tensorflow as tf\ntf.math.floordiv(tf.constant([0], tf.uint64), -3)\n");
     desk.write("b.py", "import tensorflow as tf\ntf.slice(tf.ones([2, 2]), [tf.constant(0, tf.uint64), -4], [1, 1])\n");
-    desk.run(&format!("hunt a.py b.py --on {TENSORFLOW} --api tf.math.floordiv --api tf.slice")).exits(0);
+    let apis = "--api tf.math.floordiv --api tf.math.floormod --api tf.slice";
+    let hunts = desk.run(&format!("hunt a.py b.py --on {TENSORFLOW} {apis} --json")).exits(0).rows();
+    assert_eq!(hunts.len(), 2);
+    assert!(hunts.iter().all(|hunt| hunt["status"] == "reproduced" && hunt["siblings"] == serde_json::json!([])));
     let findings = desk.run("findings --json").exits(0).rows();
     assert_eq!(findings.len(), 1);
     for api in ["tf.math.floordiv", "tf.slice"] {
