@@ -12,6 +12,7 @@ use tempfile::TempDir;
 pub const TORCH: &str = "torch==2.5.1";
 pub const NEWER_TORCH: &str = "torch==2.16.0";
 pub const TENSORFLOW: &str = "tensorflow-cpu==2.13.0";
+pub const NEWER_TENSORFLOW: &str = "tensorflow-cpu==2.22.0";
 const BINARY: &str = env!("CARGO_BIN_EXE_kinfuzz");
 
 /// A cache in `folder` that shares the user's environments and models, but no index.

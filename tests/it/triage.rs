@@ -3,7 +3,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::hunt::{TORCH_PART, report};
-use crate::support::{Desk, Done, NEWER_TORCH, TENSORFLOW, TORCH, python, row_of};
+use crate::support::{Desk, Done, NEWER_TENSORFLOW, NEWER_TORCH, TENSORFLOW, TORCH, python, row_of};
 use crate::witnesses::{LOST_NAN, VALUE_PART, hunt_on};
 
 fn id_of(hunt: &Value) -> &str {
@@ -31,7 +31,7 @@ fn a_crash_while_an_argument_becomes_a_tensor_is_one_finding_for_every_api() {
     desk.write("a.py", "import tensorflow as tf\ntf.math.floordiv(tf.constant([0], tf.uint64), -3)\n");
     desk.write("b.py", "import tensorflow as tf\ntf.slice(tf.ones([2, 2]), [tf.constant(0, tf.uint64), -4], [1, 1])\n");
     let apis = "--api tf.math.floordiv --api tf.math.floormod --api tf.slice";
-    let hunts = desk.run(&format!("hunt a.py b.py --on {TENSORFLOW} {apis} --json")).exits(0).rows();
+    let hunts = desk.run(&format!("hunt a.py b.py --on {NEWER_TENSORFLOW} {apis} --json")).exits(0).rows();
     assert_eq!(hunts.len(), 2);
     assert!(hunts.iter().all(|hunt| hunt["status"] == "reproduced" && hunt["siblings"] == serde_json::json!([])));
     let findings = desk.run("findings --json").exits(0).rows();
