@@ -24,8 +24,11 @@ struct Line {
 
 impl Line {
     fn of(line: &str) -> Self {
-        let number = pattern!(r"-?(\b(nan|inf|True|False)\b|\b\d+\.?\d*(e[-+]?\d+)?)");
-        let value = |text: &str| text.parse().unwrap_or(f64::from(text == "True"));
+        let number = pattern!(r"-?(\b(nan|inf|True|False|None)\b|\b\d+\.?\d*(e[-+]?\d+)?)");
+        let value = |text: &str| match text {
+            "None" => f64::MIN,
+            _ => text.parse().unwrap_or(f64::from(text == "True")),
+        };
         Self {
             text: line.split_whitespace().collect(),
             words: number.replace_all(line, "#").split_whitespace().collect(),
@@ -50,9 +53,10 @@ pub fn recurrence(quoted: &str, output: &str) -> Recurrence {
         let is_within = |quote: &Line| line.text.len() >= FEWEST_CHARACTERS && quote.text.contains(&line.text);
         wrong.iter().any(|quote| quote.repeats(line) || is_within(quote))
     };
-    // Quoted lines of the printed form that this run did not print.
+    // Quoted lines of the printed form that this run did not print. A result of any form may replace a `None`.
     let is_other = |quote: &Line| {
-        printed.iter().any(|line| line.words == quote.words) && !printed.iter().any(|line| line.repeats(quote))
+        printed.iter().any(|line| line.words == quote.words || quote.text == "None")
+            && !printed.iter().any(|line| line.repeats(quote))
     };
     match (!printed.is_empty() && printed.iter().all(is_quoted), wrong.iter().any(is_other)) {
         (true, false) => Recurrence::Recurs(printed.into_iter().map(|line| line.text).collect()),
@@ -71,6 +75,14 @@ mod tests {
         let found = recurrence("It prints\nfast: 1.23456\nslow: nan", "2.5.1\nfast:  1.23457\nslow: nan\n");
         assert_eq!(found, Recurrence::Recurs(vec!["fast:1.23457".into(), "slow:nan".into()]));
         assert_eq!(recurrence("fast: 1.5\nslow: nan", "fast: 1.5\nslow: 1.5"), Recurrence::Changed);
+    }
+
+    #[test]
+    fn a_missing_result_must_recur_too() {
+        let quoted = "slope [1. 1.]\nNone\nslope [0. 0.]";
+        let lines = ["slope[1.1.]", "None", "slope[0.0.]"].map(String::from).to_vec();
+        assert_eq!(recurrence(quoted, quoted), Recurrence::Recurs(lines));
+        assert_eq!(recurrence(quoted, "slope [1. 1.]\nslope [0. 0.]\nslope [0. 0.]"), Recurrence::Unknown);
     }
 
     #[test]
