@@ -33,7 +33,7 @@ use crate::triage::Rules;
 use crate::witness::Judge;
 use hits::Hit;
 use reproduce::Reproduction;
-use second_side::REPORTERS_WORD;
+use second_side::{REPORTERS_WORD, states_a_limit};
 use siblings::Family;
 
 pub struct Hunter<'a> {
@@ -154,13 +154,18 @@ impl Chase<'_> {
             || trial.as_ref().map(spread).transpose(),
         );
         let mut hits = Vec::from_iter(hit.or(confirmed?.flatten()));
+        let mut family = family?;
         let is_unbacked = match hits.first().map(|own| &own.symptom) {
             Some(raised @ Symptom::Exception { .. }) if !raised.is_own_check() => {
                 !self.exception_has_second_side(raised, trial.as_ref())?
             }
+            // The culprit takes the input now, but a sibling may say that it never will.
+            None => match family.iter().flat_map(|family| &family.hits).find(|hit| hit.raises()) {
+                Some(hit) if states_a_limit(&hit.symptom) => !self.exception_has_second_side(&hit.symptom, None)?,
+                _ => false,
+            },
             _ => false,
         };
-        let mut family = family?;
         if is_unbacked {
             let Family { hits: others, siblings, .. } = family.get_or_insert_default();
             for Hit { affected, .. } in hits.iter_mut().chain(others).filter(|hit| hit.raises()) {

@@ -105,11 +105,16 @@ impl Chase<'_> {
         if examined.hit.is_some() {
             return Ok(Reproduction { hit: examined.hit, failure: None, trial: examined.trial });
         }
-        let printed =
-            if case.claim == Claim::Value { recurrence(&case.quoted, &run.output) } else { Recurrence::Unknown };
+        let is_on_cpu = self.lab.options.devices.is_empty();
+        let printed = match case.claim {
+            Claim::Value => recurrence(&case.quoted, &run.output),
+            _ => Recurrence::Unknown,
+        };
         let own_word =
             noticed.or_else(|| script::own_verdict(&case.code, &outcome).filter(|_| case.claim == Claim::Value));
         let own_word = own_word.or_else(|| match &printed {
+            // A report about a GPU may quote the CPU's output as the right one.
+            Recurrence::Recurs(_) if is_on_cpu && self.title_names_a_gpu() => None,
             Recurrence::Recurs(lines) => Some(Symptom::Printed(lines.clone())),
             _ => None,
         });
@@ -147,9 +152,7 @@ impl Chase<'_> {
                     (status, if located.api.is_none() { "failed_before_culprit" } else { "other_exception" })
                 }
                 (false, false) => (status, reason),
-                _ if case.moved_to_cpu && self.lab.options.devices.is_empty() && self.blames_a_device() => {
-                    (status, "clean_on_cpu_only")
-                }
+                _ if case.moved_to_cpu && is_on_cpu && self.blames_a_device() => (status, "clean_on_cpu_only"),
                 (true, _) => (Status::NotReproduced, "witness_accepts"),
                 (_, true) => (Status::NotReproduced, "rejected_properly"),
             };
@@ -167,9 +170,12 @@ impl Chase<'_> {
         Ok(Reproduction { trial, ..Reproduction::default() })
     }
 
-    fn blames_a_device(&self) -> bool {
+    fn title_names_a_gpu(&self) -> bool {
         pattern!(r"(?i)\b(gpu|cuda)\b").is_match(self.case.quoted.lines().next().unwrap_or(""))
-            || !pattern!(r"(?i)\bcpu\b").is_match(&self.case.quoted)
+    }
+
+    fn blames_a_device(&self) -> bool {
+        self.title_names_a_gpu() || !pattern!(r"(?i)\bcpu\b").is_match(&self.case.quoted)
     }
 
     pub(super) fn speaks_of_memory(&self) -> bool {

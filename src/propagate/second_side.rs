@@ -19,8 +19,6 @@ impl Chase<'_> {
     /// For a quoted exception. Most that recur are the proper answer to a mistake in the script.
     pub(super) fn exception_has_second_side(&self, symptom: &Symptom, call: Option<&Trial>) -> Result<bool> {
         let words = symptom.to_string();
-        let is_a_stated_limit =
-            pattern!(r"(?i)unsupported|not (\w+ )?(support|implemented)|unimplemented|no (registered|gradient)");
         let blames_itself =
             pattern!(r"^(Internal\w*|System|Inductor)Error|^(BackendCompilerFailed|LoweringException)|report a bug");
         if self.case.is_acknowledged || blames_itself.is_match(&words) {
@@ -30,10 +28,15 @@ impl Chase<'_> {
         if self.base.map(|base| returns(base, self.case)).transpose()? == Some(true) {
             return Ok(true);
         }
-        Ok(!is_a_stated_limit.is_match(&words)
+        Ok(!states_a_limit(symptom)
             && (call.is_some_and(|trial| trial.follow == Follow::Backward)
                 || (compiles(self.case) && returns(self.lab, &uncompiled(self.case))?)))
     }
+}
+
+pub(super) fn states_a_limit(symptom: &Symptom) -> bool {
+    pattern!(r"(?i)unsupported|not (\w+ )?(support|implemented)|unimplemented|no (registered|gradient)")
+        .is_match(&symptom.to_string())
 }
 
 /// Whether `code` calls the namesake of `api` in NumPy, SciPy or `math`. The framework's own `math` is none of them.

@@ -141,6 +141,15 @@ fn a_quoted_argument_check_is_no_bug_in_siblings_nor_where_the_report_wants_it()
 }
 
 #[test]
+fn a_limit_that_only_a_sibling_states_is_set_aside() {
+    let code = "F.avg_pool2d(torch.ones(1, 1, 4, 4, dtype=torch.float16), 2)";
+    let log = "RuntimeError: \"avg_pool3d_out_frame\" not implemented for 'Half'";
+    let found = hunt(&Desk::new(), TORCH, &report("`F.avg_pool2d` fails for float16", code, log));
+    assert_eq!(found["status"], "not_reproduced");
+    assert!(sibling(&found, "torch.nn.functional.avg_pool3d", "affected")["set_aside"].is_string());
+}
+
+#[test]
 fn a_bug_that_needs_the_script_around_it_is_rewritten_in_place() {
     // Alone, the call is harmless: the crash comes from what the script does with its result.
     let code = "import ctypes\nx = torch.ones(1, 1, 4, 4)\npooled = F.avg_pool2d(x, kernel_size=2, stride=-(-2), padding=0)\nif pooled.numel() == 4:\n    ctypes.string_at(0)";

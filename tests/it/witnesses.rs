@@ -1,7 +1,7 @@
 //! Wrong values and missing checks. The bugs are real ones in the pinned releases, unless a test
 //! loads `fixtures/planted.py`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::hunt::{replay, report, sibling};
 use crate::support::{Desk, Done, NEWER_TORCH, TENSORFLOW, TORCH, python};
@@ -153,6 +153,22 @@ fn the_reference_is_rewritten_with_the_api() {
             .unwrap()
             .contains("np.cumsum(")
     );
+}
+
+#[test]
+fn integers_that_wrap_around_are_no_bug() {
+    let found =
+        hunt(TENSORFLOW, "`tf.cumsum` differs from NumPy", "print(tf.cumsum(tf.constant([100, 100], tf.int8)))");
+    assert_eq!([&found["api"], &found["findings"]], [&json!("tf.cumsum"), &json!([])]);
+}
+
+#[test]
+fn the_cpu_lines_of_a_gpu_report_are_not_its_wrong_output() {
+    let code =
+        "x = torch.tensor([100.0])\nprint(np.tanh(x.numpy()))\nprint(torch.tanh(x))\nprint(torch.tanh(x.cuda()))";
+    let log = "[1.]\ntensor([1.])\ntensor([nan], device='cuda:0')";
+    let found = hunt_on(&Desk::new(), TORCH, "`torch.tanh` on the GPU differs from the CPU", code, log);
+    assert_eq!([&found["api"], &found["findings"]], [&json!("torch.tanh"), &json!([])]);
 }
 
 #[test]
