@@ -55,8 +55,10 @@ fn is_by_design(check: &Check, call: &Call) -> bool {
         )
         .is_match(name),
         Check::Strides => reads_storage(call),
-        // These answer for each tensor of a list, where NumPy stacks them.
-        Check::Reference(_) => call.api.contains("foreach"),
+        // A shift by a negative count, or by the whole width, is implementation-defined.
+        Check::Reference(_) | Check::Compiled if pattern!(r"(?i)(left|right)_?shift").is_match(name) => true,
+        // NumPy stacks a list of tensors, and sorts what is unique.
+        Check::Reference(_) => call.api.contains("foreach") || name.eq_ignore_ascii_case("unique"),
         // Only a window must fit its input; a slice or a search may well be empty.
         Check::Emptiness => !pattern!(r"(?i)conv|pool|fold|resize|interpolate|upsample").is_match(name),
         Check::Unchanged => pattern!(r"(?i)batch_?norm|instance_?norm|embedding|assign|^inplace").is_match(name),
@@ -138,11 +140,14 @@ mod tests {
     }
 
     #[test]
-    fn an_api_over_lists_of_tensors_has_no_numpy_twin() {
+    fn an_api_that_is_meant_to_differ_has_no_numpy_twin() {
         let is_spared =
             |api: &str| is_by_design(&reference_of(api), &Call { api: api.into(), form: Form::Function, args: vec![] });
         assert!(is_spared("torch.foreach.max"));
         assert!(is_spared("torch._foreach_max"));
+        assert!(is_spared("tf.raw_ops.Unique"));
+        assert!(is_spared("tf.bitwise.left_shift"));
+        assert!(!is_spared("torch.fft.fftshift"));
         assert!(!is_spared("torch.max"));
     }
 }

@@ -156,7 +156,9 @@ fn the_reference_is_rewritten_with_the_api() {
 }
 
 #[test]
-fn integers_that_wrap_around_are_no_bug() {
+fn integers_that_wrap_around_or_round_are_no_bug() {
+    let found = hunt(TENSORFLOW, "`tf.reduce_mean` differs from NumPy", "print(tf.reduce_mean(tf.constant([1, 2])))");
+    assert_eq!([&found["api"], &found["findings"]], [&json!("tf.reduce_mean"), &json!([])]);
     let found =
         hunt(TENSORFLOW, "`tf.cumsum` differs from NumPy", "print(tf.cumsum(tf.constant([100, 100], tf.int8)))");
     assert_eq!([&found["api"], &found["findings"]], [&json!("tf.cumsum"), &json!([])]);
