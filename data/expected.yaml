@@ -31,10 +31,16 @@
   reason: PyTorch's numerical accuracy note allows reduced-precision reductions in 16-bit matrix products
 
 - framework: tensorflow
-  api: \.(cast|Cast)$
+  api: (?i)(\.|saturate_)cast$|\.to_int\d+$|convert_image_dtype|\.quantize_?(v2)?$
   kind: value
   operands: non_finite
   reason: The documentation of tf.cast leaves NaN and infinity undefined as integers
+
+- framework: tensorflow
+  api: (?i)hsv|yiq|yuv|adjust_?(hue|saturation)
+  kind: value
+  operands: outside_unit_range
+  reason: TensorFlow defines its colour space conversions only for values between 0 and 1
 
 - api: (?i)arg_?(max|min|sort)|\.(max|min|sort|top_?k|median|mode|kthvalue)$|with_(indices|argmax)
   symptom: ^(differs from|depends on strides)

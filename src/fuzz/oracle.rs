@@ -90,6 +90,7 @@ pub(super) fn is_binding(
         && is_fair
         && !is_excepted
         && reads_shapes_alike(test)
+        && !are_two_versions(test)
         && !input.has(Change::Type)
         && !input.has(Change::Omitted)
         && has_the_same_changes(test, seed)
@@ -97,7 +98,7 @@ pub(super) fn is_binding(
 
 /// The namespace of an API, if it has rules of its own.
 fn dialect(call: &Call) -> Option<&str> {
-    let namespace = crate::pattern!(r"\.(masked|foreach|quantized|ops|keras|numpy)\.|^torch\.linalg\.");
+    let namespace = crate::pattern!(r"\.(masked|foreach|quantized|ops|keras|numpy|raw_ops)\.|^torch\.linalg\.");
     namespace.find(&call.api).map(|found| found.as_str())
 }
 
@@ -114,6 +115,14 @@ fn share_conventions(input: &Input, [ours, theirs]: [&Call; 2]) -> bool {
 /// A 1d and a 2d form may agree on a seed, but take different axes for the batch and the channels.
 fn reads_shapes_alike([ours, theirs]: [&Call; 2]) -> bool {
     dimensions(&ours.api).zip(dimensions(&theirs.api)).is_none_or(|(ours, theirs)| ours == theirs)
+}
+
+/// A raw op gets a new version because the new one behaves differently.
+fn are_two_versions(pair: [&Call; 2]) -> bool {
+    let [ours, theirs] = pair.map(|call| crate::pattern!(r"\.raw_ops\.\w+?([vV]\d)?$").captures(&call.api));
+    ours.zip(theirs).is_some_and(|(ours, theirs)| {
+        ours.get(1).map(|version| version.as_str()) != theirs.get(1).map(|version| version.as_str())
+    })
 }
 
 /// An option that the seed lacks may be refused for being there at all, beside another that overrides it.
@@ -208,6 +217,13 @@ mod tests {
     }
 
     #[test]
+    fn versions_of_a_raw_op_promise_each_other_nothing() {
+        let differ = |ours, theirs| are_two_versions([&call(ours, Value::None), &call(theirs, Value::None)]);
+        assert!(differ("tf.raw_ops.F", "tf.raw_ops.FV2") && differ("tf.raw_ops.FV2", "tf.raw_ops.FV3"));
+        assert!(!differ("tf.f", "tf.raw_ops.FV2") && !differ("tf.raw_ops.F", "tf.raw_ops.G"));
+    }
+
+    #[test]
     fn two_dialects_owe_each_other_only_their_arithmetic() {
         let binds = |change, ours: &str, theirs: &str| {
             let moves = vec![Move { argument: "size".into(), change }];
@@ -219,6 +235,7 @@ mod tests {
         assert!(binds(Change::Empty, "torch.linalg.f", "torch.linalg.f_ex"));
         assert!(!binds(Change::Nan, "torch.masked.f", "torch.f"));
         assert!(!binds(Change::Empty, "torch.Tensor.f", "torch.linalg.f"));
+        assert!(binds(Change::Large, "tf.f", "tf.raw_ops.F") && !binds(Change::Rank, "tf.f", "tf.raw_ops.F"));
         assert!(!binds(Change::Ordinary, "torch.nn.quantized.F", "torch.nn.F"));
     }
 
@@ -232,6 +249,7 @@ mod tests {
         assert!(shows(Change::Negative, "torch.f", "torch.Tensor.f") && shows(Change::Size, "torch.f_", "torch.f"));
         assert!(!shows(Change::Negative, "torch.f", "torch.f_") && !shows(Change::Size, "torch.f", "torch.Tensor.f"));
         assert!(!shows(Change::Negative, "torch.f", "torch.masked.f"));
+        assert!(!shows(Change::Negative, "tf.f", "tf.raw_ops.F"));
     }
 
     #[test]

@@ -45,6 +45,8 @@ enum Operands {
     NonFinite,
     /// The first operand has a negative element.
     Negative,
+    /// The first operand has an element that is not between 0 and 1.
+    OutsideUnitRange,
     HalfPrecision,
     Ties,
     RepeatedIndices,
@@ -55,14 +57,14 @@ impl Operands {
         let operands = call.operands();
         let mut sizes =
             operands.iter().flat_map(|tensor| &tensor.values).filter_map(|value| Some(value.number()?.abs()));
+        let mut leading = operands.iter().take(1).flat_map(|tensor| &tensor.values).filter_map(Value::number);
         let limits = call.precision();
         match self {
             Self::NearOverflow => sizes
                 .any(|size| size.is_finite() && size > 0.0 && !(limits.tiny..limits.largest).contains(&(size * size))),
             Self::NonFinite => sizes.any(|size| !size.is_finite()),
-            Self::Negative => {
-                operands.first().is_some_and(|first| first.values.iter().filter_map(Value::number).any(|it| it < 0.0))
-            }
+            Self::Negative => leading.any(|number| number < 0.0),
+            Self::OutsideUnitRange => leading.any(|number| !(0.0..=1.0).contains(&number)),
             Self::HalfPrecision => limits.epsilon > 1e-6,
             Self::Ties => operands.first().is_some_and(|tensor| repeats(tensor)),
             Self::RepeatedIndices => operands.iter().any(|tensor| tensor.is_integer() && repeats(tensor)),
@@ -102,5 +104,21 @@ impl Rules {
                 && rule.operands.is_none_or(|operands| call.is_some_and(|call| operands.describe(call)))
         };
         self.0.iter().find(applies).map(|rule| rule.reason.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Arg, Form};
+
+    #[test]
+    fn the_unit_range_holds_its_ends_but_not_nan() {
+        let is_outside = |number| {
+            let value = Tensor::filled("float32", vec![3], Value::Float(number)).into();
+            let args = vec![Arg { name: "images".into(), value, pass: Default::default(), init: false }];
+            Operands::OutsideUnitRange.describe(&Call { api: "tf.f".into(), form: Form::Function, args })
+        };
+        assert_eq!([-0.1, 0.0, 1.0, 1.1, f64::NAN].map(is_outside), [true, false, false, true, true]);
     }
 }

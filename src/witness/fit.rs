@@ -47,6 +47,9 @@ fn is_by_design(check: &Check, call: &Call) -> bool {
     match check {
         _ if check.witness() == Witness::Cost => false,
         _ if call.draws() || pattern!(r"(?i)(^|_)empty|^new$").is_match(name) => true,
+        Check::Reference(_) | Check::IsolatedNan | Check::Wider if has_a_negative_magnitude(call) => true,
+        // These take their forward kernel's result, which is never extreme.
+        Check::Tail => pattern!(r"(?i)^(sigmoid|tanh)_?(grad|backward)$").is_match(name),
         Check::Initialised | Check::Repeatable => pattern!(r"^_*resize(_as)?_?$|^set_|as_strided|reshape_alias|slice_inverse").is_match(name),
         // These skip NaN, give it a place in an order, or choose between operands.
         Check::LostNan if call.api.contains(".quantized.") => true,
@@ -55,8 +58,8 @@ fn is_by_design(check: &Check, call: &Call) -> bool {
         )
         .is_match(name),
         Check::Strides => reads_storage(call),
-        // A shift by a negative count, or by the whole width, is implementation-defined.
-        Check::Reference(_) | Check::Compiled if pattern!(r"(?i)(left|right)_?shift").is_match(name) => true,
+        Check::Reference(_) | Check::Compiled if shifts_out_of_range(call) => true,
+        Check::Reference(_) if orders_nan_its_own_way(call) => true,
         // NumPy stacks a list of tensors, and sorts what is unique.
         Check::Reference(_) => call.api.contains("foreach") || name.eq_ignore_ascii_case("unique"),
         // Only a window must fit its input; a slice or a search may well be empty.
@@ -67,6 +70,33 @@ fn is_by_design(check: &Check, call: &Call) -> bool {
         Check::ReverseMode | Check::ForwardMode | Check::FlushedSlope => pattern!(r"(?i)quant|grad$|gradient|backward|backprop|detach").is_match(name),
         _ => false,
     }
+}
+
+/// A negative tolerance or norm means nothing, so no result is the right one.
+fn has_a_negative_magnitude(call: &Call) -> bool {
+    call.args.iter().any(|arg| {
+        pattern!(r"^[ar]?tol$|^eps(ilon)?$|^(clip|max)_?norm$").is_match(&arg.name)
+            && numbers(&arg.value).any(|number| number < 0.0)
+    })
+}
+
+/// A shift by a negative count, or by the whole width, is implementation-defined.
+fn shifts_out_of_range(call: &Call) -> bool {
+    let bits = |tensor: &&Tensor| pattern!(r"\d+").find(&tensor.dtype)?.as_str().parse::<f64>().ok();
+    let width = call.tensors().first().and_then(bits).unwrap_or(32.0);
+    pattern!(r"(?i)(left|right)_?shift").is_match(leaf(&call.api))
+        && call.args.iter().skip(1).flat_map(|arg| numbers(&arg.value)).any(|count| !(0.0..width).contains(&count))
+}
+
+/// Outside its NumPy namespace, TensorFlow does not say where NaN falls in an order.
+fn orders_nan_its_own_way(call: &Call) -> bool {
+    pattern!(r"(?i)^tf\..*(arg_?m(ax|in)|sort|sorted)$").is_match(&call.api)
+        && !call.api.contains(".numpy.")
+        && call.args.iter().flat_map(|arg| numbers(&arg.value)).any(f64::is_nan)
+}
+
+fn numbers(value: &Value) -> impl Iterator<Item = f64> {
+    value.scalars().into_iter().filter_map(Value::number)
 }
 
 pub fn reads_storage(call: &Call) -> bool {
@@ -146,8 +176,34 @@ mod tests {
         assert!(is_spared("torch.foreach.max"));
         assert!(is_spared("torch._foreach_max"));
         assert!(is_spared("tf.raw_ops.Unique"));
-        assert!(is_spared("tf.bitwise.left_shift"));
-        assert!(!is_spared("torch.fft.fftshift"));
         assert!(!is_spared("torch.max"));
+    }
+
+    fn is_spared_with(api: &str, name: &str, value: Value) -> bool {
+        let arg = |name: &str, value| Arg { name: name.into(), value, pass: Default::default(), init: false };
+        let args = vec![arg("x", Tensor::filled("int8", vec![2], Value::Int(-9)).into()), arg(name, value)];
+        is_by_design(&reference_of(api), &Call { api: api.into(), form: Form::Function, args })
+    }
+
+    #[test]
+    fn only_a_shift_within_the_width_has_one_right_result() {
+        let counts = |count| Value::from(Tensor::filled("int8", vec![2], Value::Int(count)));
+        let spared = [-1, 0, 7, 8].map(|count| is_spared_with("tf.bitwise.left_shift", "y", counts(count)));
+        assert_eq!(spared, [true, false, false, true]);
+        assert!(!is_spared_with("torch.fft.fftshift", "dim", Value::Int(-1)));
+    }
+
+    #[test]
+    fn a_negative_tolerance_has_no_right_result() {
+        assert!(is_spared_with("torch.isclose", "rtol", Value::Float(-1.0)));
+        assert!(!is_spared_with("torch.isclose", "rtol", Value::Float(1.0)));
+    }
+
+    #[test]
+    fn only_an_api_that_promises_numpys_order_is_held_to_it_on_nan() {
+        let is_spared = |api| is_spared_with(api, "values", Value::Float(f64::NAN));
+        assert!(is_spared("tf.searchsorted") && is_spared("tf.raw_ops.ArgMax"));
+        assert!(!is_spared("tf.experimental.numpy.argsort") && !is_spared("torch.argmax"));
+        assert!(!is_spared_with("tf.searchsorted", "values", Value::Float(1.0)));
     }
 }

@@ -165,6 +165,13 @@ fn integers_that_wrap_around_or_round_are_no_bug() {
 }
 
 #[test]
+fn rounding_in_a_layer_that_narrows_float64_is_no_wrong_gradient() {
+    let code = "x = tf.Variable([[0.12, 0.85]])\nwith tf.GradientTape() as tape:\n    y = tf.keras.layers.add([x, tf.constant([[3e4, 20.0]])])\nprint(tape.gradient(y, x))";
+    let found = hunt(TENSORFLOW, "Wrong gradient of `tf.keras.layers.add`", code);
+    assert_eq!([&found["api"], &found["reason"]], ["tf.keras.layers.add", "witness_accepts"], "{found}");
+}
+
+#[test]
 fn the_cpu_lines_of_a_gpu_report_are_not_its_wrong_output() {
     let code =
         "x = torch.tensor([100.0])\nprint(np.tanh(x.numpy()))\nprint(torch.tanh(x))\nprint(torch.tanh(x.cuda()))";
