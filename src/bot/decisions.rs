@@ -67,8 +67,14 @@ impl Decisions {
 
     /// Every id of the findings that it holds.
     pub fn held(&self, store: &Store) -> Result<Vec<String>> {
-        let findings = store.findings()?;
-        Ok(findings.iter().filter(|finding| self.holds(finding)).flat_map(Finding::ids).cloned().collect())
+        let mut ids = Vec::new();
+        for finding in store.each_finding() {
+            let finding = finding?;
+            if self.holds(&finding) {
+                ids.extend(finding.ids().cloned());
+            }
+        }
+        Ok(ids)
     }
 
     /// For a repository that only insiders read.

@@ -73,7 +73,9 @@ async fn metrics(State(site): State<Arc<Site>>) -> Response {
 async fn page(State(site): State<Arc<Site>>) -> Response {
     slowly(move || {
         let held = Decisions::load(&site.store, &site.config.publish)?.held(&site.store)?;
-        Ok(Html(report::html(&Contents::of(&site.store, &held)?)))
+        let mut page = Vec::new();
+        report::html(&Contents::of(&site.store, &held)?, &mut page)?;
+        Ok(Html(page))
     })
     .await
 }

@@ -8,12 +8,13 @@ use crate::render::plain;
 use crate::store::Store;
 
 pub(super) fn run(shared: &Shared) -> Result<Exit> {
-    let findings =
-        if Store::exists(&shared.state) { Store::for_reading(&shared.state)?.ranked_findings()? } else { Vec::new() };
-    for finding in &findings {
-        shared.print(finding, || plain::finding_row(finding))?;
-    }
-    if findings.is_empty() {
+    let store = Store::exists(&shared.state).then(|| Store::for_reading(&shared.state)).transpose()?;
+    if let Some(store) = store.filter(|store| store.count() > 0) {
+        for finding in store.each_of(&store.ranked_ids()?) {
+            let finding = finding?;
+            shared.print(&finding, || plain::finding_row(&finding))?;
+        }
+    } else {
         eprintln!("no findings in {}", shared.state.display());
     }
     Ok(Exit::Done)

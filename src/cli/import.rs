@@ -22,9 +22,9 @@ impl Import {
         // Nothing changes unless every file is sound.
         let exports = self.files.iter().map(|file| Export::read(file)).collect::<Result<Vec<_>, _>>()?;
         let store = Store::open(&shared.state)?;
-        let read: usize = exports.iter().map(|export| export.findings.len()).sum();
+        let read: usize = exports.iter().map(|export| export.count).sum();
         exports.into_iter().try_for_each(|export| store.import(export))?;
-        let held = store.findings()?.len();
+        let held = store.count();
         shared.print(&json!({"read": read, "findings": held}), || {
             format!("read {read} findings; the state holds {held}")
         })?;

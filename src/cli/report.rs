@@ -1,6 +1,7 @@
 //! `kinfuzz report`
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -12,7 +13,7 @@ use crate::model::Finding;
 use crate::present::report::{self, Contents};
 use crate::store::Store;
 
-type Format<'a> = &'a dyn Fn(&Contents) -> String;
+type Format<'a> = &'a dyn Fn(&Contents, &mut dyn Write) -> Result<()>;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -47,15 +48,18 @@ impl ReportCommand {
             (self.html, &report::html),
             (markdown, &report::markdown),
             (self.junit, &report::junit),
-            (self.sarif, &|contents| report::sarif(contents, script_of)),
+            (self.sarif, &|contents, to| report::sarif(contents, script_of, to)),
         ];
         for (file, render) in formats {
-            match file {
-                Some(file) if file.as_os_str() == "-" => std::io::stdout().write_all(render(&contents).as_bytes())?,
-                Some(file) => std::fs::write(&file, render(&contents))
-                    .map_err(|error| BadInput(format!("{}: {error}", file.display())))?,
-                None => {}
-            }
+            let mut to: BufWriter<Box<dyn Write>> = BufWriter::new(match file {
+                Some(file) if file.as_os_str() == "-" => Box::new(std::io::stdout()),
+                Some(file) => {
+                    Box::new(File::create(&file).map_err(|error| BadInput(format!("{}: {error}", file.display())))?)
+                }
+                None => continue,
+            });
+            render(&contents, &mut to)?;
+            to.flush()?;
         }
         Ok(Exit::Done)
     }

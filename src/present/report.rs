@@ -1,12 +1,15 @@
 //! A state as one document: a page, Markdown, JUnit or SARIF.
 
+use std::collections::BTreeSet;
+use std::io::Write;
+
 use anyhow::Result;
 use minijinja::{Value, context};
 use serde_json::{Value as Json, json};
 
 use super::post;
 use super::table::Table;
-use crate::model::{Family, Finding, RunRecord, Severity, Thread};
+use crate::model::{Finding, RunRecord, Severity, Thread};
 use crate::render::template::fill;
 use crate::store::Store;
 
@@ -15,30 +18,33 @@ const MOST_MARKDOWN_BYTES: usize = 900_000;
 const MOST_RUNS: usize = 200;
 const MOST_COLUMNS: usize = 12;
 
-pub struct Contents {
+/// Stands where the page's findings go, so that they can be written one at a time.
+const GAP: &str = "\0";
+
+pub struct Contents<'a> {
+    store: &'a Store,
     /// The gravest first.
-    findings: Vec<(Finding, Option<Family>)>,
+    ids: Vec<String>,
     /// The latest first.
     runs: Vec<RunRecord>,
     held: usize,
 }
 
-impl Contents {
+impl<'a> Contents<'a> {
     /// All but the findings whose ids are `held`.
-    pub fn of(store: &Store, held: &[String]) -> Result<Self> {
-        let (held, open): (Vec<_>, Vec<_>) = store.ranked_findings()?.into_iter().partition(|it| held.contains(&it.id));
-        let with_family = |finding| store.family(&finding).map(|family| (finding, family));
+    pub fn of(store: &'a Store, held: &[String]) -> Result<Self> {
+        let (held, ids): (Vec<_>, Vec<_>) = store.ranked_ids()?.into_iter().partition(|id| held.contains(id));
         let runs = store.runs("")?.into_iter().rev().take(MOST_RUNS).collect();
-        Ok(Self { findings: open.into_iter().map(with_family).collect::<Result<_>>()?, runs, held: held.len() })
+        Ok(Self { store, ids, runs, held: held.len() })
     }
 
-    fn all(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().map(|(finding, _)| finding)
+    fn all(&self) -> impl Iterator<Item = Result<Finding>> {
+        self.store.each_of(&self.ids)
     }
 }
 
-pub fn html(contents: &Contents) -> String {
-    let finding = |(finding, family): &(Finding, Option<Family>)| {
+pub fn html(contents: &Contents, to: &mut dyn Write) -> Result<()> {
+    let shown = |finding: &Finding, family| {
         let source = |source: &String| match Thread::parse(source, None).filter(|_| source.starts_with("http")) {
             Some(thread) => json!({"name": thread.to_string(), "url": source}),
             None => json!({"name": source}),
@@ -53,29 +59,43 @@ pub fn html(contents: &Contents) -> String {
             "stack": post::example(finding).map(|affected| &affected.stack),
         })
     };
-    let findings: Json = contents.findings.iter().map(finding).collect();
-    let data = json!({"findings": findings, "runs": contents.runs, "held": contents.held}).to_string();
     // Nothing else can end the element that holds it.
-    fill("report/page.html", context! { data => data.replace('<', "\\u003c") })
+    let embedded = |data: Json| data.to_string().replace('<', "\\u003c");
+    let page = fill("report/page.html", context! { data => GAP });
+    let (head, tail) = page.split_once(GAP).expect("the page has its data");
+    write!(to, "{head}{{\"held\":{},\"runs\":{},\"findings\":[", contents.held, embedded(json!(contents.runs)))?;
+    for (at, finding) in contents.all().enumerate() {
+        let finding = finding?;
+        let comma = if at == 0 { "" } else { "," };
+        write!(to, "{comma}{}", embedded(shown(&finding, contents.store.family(&finding)?)))?;
+    }
+    Ok(write!(to, "]}}{tail}")?)
 }
 
-pub fn markdown(contents: &Contents) -> String {
-    let counted: Vec<&Finding> = contents.all().filter(|finding| finding.severity != Severity::SetAside).collect();
-    let aside = contents.findings.len() - counted.len();
-    let run = contents.runs.first();
-    let mut text = fill("report/head.md", context! { count => counted.len(), aside, held => contents.held, run });
-    for (at, finding) in counted.iter().enumerate() {
-        let section = fill("report/finding.md", context! { section => post::section(finding, Vec::new(), 32) });
-        if text.len() + section.len() > MOST_MARKDOWN_BYTES {
-            return format!("{text}\n{} more are in `kinfuzz report --html`.\n", counted.len() - at);
+pub fn markdown(contents: &Contents, to: &mut dyn Write) -> Result<()> {
+    let (mut sections, mut count, mut left_out) = (String::new(), 0, 0);
+    for finding in contents.all() {
+        let finding = finding?;
+        if finding.severity == Severity::SetAside {
+            break;
         }
-        text += &section;
+        count += 1;
+        let section = || fill("report/finding.md", context! { section => post::section(&finding, Vec::new(), 32) });
+        match (left_out == 0).then(section).filter(|section| sections.len() + section.len() <= MOST_MARKDOWN_BYTES) {
+            Some(section) => sections += &section,
+            None => left_out += 1,
+        }
     }
-    text
+    let (aside, run) = (contents.ids.len() - count, contents.runs.first());
+    write!(to, "{}{sections}", fill("report/head.md", context! { count, aside, held => contents.held, run }))?;
+    if left_out > 0 {
+        writeln!(to, "\n{left_out} more are in `kinfuzz report --html`.")?;
+    }
+    Ok(())
 }
 
 /// A suite for each finding, and a case for each API.
-pub fn junit(contents: &Contents) -> String {
+pub fn junit(contents: &Contents, to: &mut dyn Write) -> Result<()> {
     let suite = |finding: &Finding| {
         let case = |affected: &crate::model::Affected| {
             let fails = affected.set_aside.is_none() && !affected.is_fixed();
@@ -84,12 +104,15 @@ pub fn junit(contents: &Contents) -> String {
         let cases: Vec<Value> = finding.affected.iter().map(case).collect();
         context! { id => finding.id, symptom => finding.symptom.to_string(), expected => finding.expected, witness => finding.witness, cases }
     };
-    fill("report/junit.xml", context! { suites => contents.all().map(suite).collect::<Vec<_>>() })
+    writeln!(to, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"kinfuzz\">")?;
+    for finding in contents.all() {
+        to.write_all(fill("report/suite.xml", context! { suite => suite(&finding?) }).as_bytes())?;
+    }
+    Ok(writeln!(to, "</testsuites>")?)
 }
 
 /// SARIF 2.1.0. `script_of` gives the path of an API's reproducer, which stands for its location.
-pub fn sarif(contents: &Contents, script_of: impl Fn(&Finding, &str) -> String) -> String {
-    let open = || contents.all().filter(|finding| !finding.is_fixed());
+pub fn sarif(contents: &Contents, script_of: impl Fn(&Finding, &str) -> String, to: &mut dyn Write) -> Result<()> {
     let result = |finding: &Finding| {
         let location = |affected: &crate::model::Affected| {
             json!({
@@ -115,13 +138,21 @@ pub fn sarif(contents: &Contents, script_of: impl Fn(&Finding, &str) -> String) 
             "properties": {"apis": finding.affected.iter().map(|affected| &*affected.api).collect::<Json>()},
         })
     };
-    let witnesses = std::collections::BTreeSet::from_iter(open().map(|finding| finding.witness.to_string()));
+    let (mut witnesses, mut results) = (BTreeSet::new(), Vec::new());
+    for finding in contents.all() {
+        let finding = finding?;
+        if !finding.is_fixed() {
+            witnesses.insert(finding.witness.to_string());
+            results.push(result(&finding));
+        }
+    }
     let rule =
         |id: &String| json!({"id": id, "shortDescription": {"text": format!("The {id} witness objects to a call")}});
     let driver = json!({"name": "kinfuzz", "version": env!("CARGO_PKG_VERSION"), "rules": witnesses.iter().map(rule).collect::<Json>()});
-    let runs = [json!({"tool": {"driver": driver}, "results": open().map(result).collect::<Json>()})];
-    format!(
-        "{:#}\n",
-        json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": runs})
-    )
+    let mut log = json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [{"tool": {"driver": driver}}],
+    });
+    // Inside the macro they would be copied.
+    log["runs"][0]["results"] = results.into();
+    Ok(writeln!(to, "{log:#}")?)
 }

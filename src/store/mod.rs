@@ -74,15 +74,34 @@ impl Store {
         &self.folder
     }
 
-    /// The gravest first, and of those the widest.
-    pub fn ranked_findings(&self) -> Result<Vec<Finding>> {
-        let mut findings = self.findings()?;
-        findings.sort_by_key(|finding| (finding.severity, std::cmp::Reverse(finding.affected.len())));
-        Ok(findings)
+    pub fn count(&self) -> usize {
+        self.findings.len()
+    }
+
+    /// One at a time, since a large state need not fit in memory.
+    pub fn each_finding(&self) -> impl Iterator<Item = Result<Finding>> {
+        self.findings.iter().values().map(|bytes| self.decode(&bytes?))
     }
 
     pub fn findings(&self) -> Result<Vec<Finding>> {
-        self.findings.iter().values().map(|bytes| self.decode(&bytes?)).collect()
+        self.each_finding().collect()
+    }
+
+    /// The gravest first, and of those the widest.
+    pub fn ranked_ids(&self) -> Result<Vec<String>> {
+        let rank = |finding: Finding| (finding.severity, std::cmp::Reverse(finding.affected.len()), finding.id);
+        let mut ranks = self.each_finding().map(|finding| finding.map(rank)).collect::<Result<Vec<_>>>()?;
+        ranks.sort();
+        Ok(ranks.into_iter().map(|(.., id)| id).collect())
+    }
+
+    /// The findings with these ids, but for any that another thread has merged away meanwhile.
+    pub fn each_of(&self, ids: &[String]) -> impl Iterator<Item = Result<Finding>> {
+        ids.iter().filter_map(|id| self.findings.get(id).transpose()).map(|bytes| self.decode(&bytes?))
+    }
+
+    pub fn ranked_findings(&self) -> Result<Vec<Finding>> {
+        self.each_of(&self.ranked_ids()?).collect()
     }
 
     /// The one finding that has an id which starts with `prefix`.
@@ -90,8 +109,9 @@ impl Store {
         if let Some(exact) = self.findings.get(prefix)? {
             return self.decode(&exact);
         }
-        let mut found = self.findings()?.into_iter().filter(|finding| finding.ids().any(|id| id.starts_with(prefix)));
-        match (found.next(), found.next()) {
+        let is_meant = |finding: &Finding| finding.ids().any(|id| id.starts_with(prefix));
+        let mut found = self.each_finding().filter(|finding| finding.as_ref().map_or(true, is_meant));
+        match (found.next().transpose()?, found.next().transpose()?) {
             (Some(only), None) => Ok(only),
             (None, _) => bail!(BadInput(format!("no finding {prefix} in {}", self.folder.display()))),
             _ => bail!(BadInput(format!("more than one finding starts with {prefix}"))),
@@ -127,7 +147,7 @@ impl Store {
         let mut outlines = self.outlines.lock().expect("no holder panics");
         let outlines = match &mut *outlines {
             Some(outlines) => outlines,
-            unread => unread.insert(Outlines::of(&self.findings()?)),
+            unread => unread.insert(Outlines::of(self.each_finding())?),
         };
         let mut alike: Vec<Finding> =
             outlines.matching(&finding).iter().map(|id| self.finding(id)).collect::<Result<_>>()?;

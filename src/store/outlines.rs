@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use anyhow::Result;
+
 use crate::model::{Affected, Finding};
 
 #[derive(Default)]
@@ -19,10 +21,12 @@ fn clues(finding: &Finding) -> impl Iterator<Item = String> {
 }
 
 impl Outlines {
-    pub fn of(findings: &[Finding]) -> Self {
+    pub fn of(findings: impl Iterator<Item = Result<Finding>>) -> Result<Self> {
         let mut outlines = Self::default();
-        findings.iter().for_each(|finding| outlines.insert(finding));
-        outlines
+        for finding in findings {
+            outlines.insert(&finding?);
+        }
+        Ok(outlines)
     }
 
     pub fn insert(&mut self, finding: &Finding) {
@@ -90,7 +94,7 @@ mod tests {
 
         #[test]
         fn the_index_finds_what_a_scan_finds(drawn in findings()) {
-            let outlines = Outlines::of(&drawn[1..]);
+            let outlines = Outlines::of(drawn[1..].iter().cloned().map(Ok)).unwrap();
             let scanned = outlines.by_id.values().filter(|known| known.matches(&drawn[0]));
             let scanned: BTreeSet<String> = scanned.map(|known| known.id.clone()).collect();
             proptest::prop_assert_eq!(outlines.matching(&drawn[0]), Vec::from_iter(scanned));

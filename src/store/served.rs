@@ -41,8 +41,7 @@ impl Store {
         let answer = request.bearer_auth(key).send().and_then(reqwest::blocking::Response::error_for_status);
         let export = Export::parse(BufReader::new(answer.context(error.to_string())?), "the service's answer")?;
         let copy = Self::of(sled::Config::new().temporary(true).open()?, folder)?;
-        export.findings.iter().try_for_each(|finding| copy.put(finding))?;
-        copy.import(Export { findings: Vec::new(), ..export })?;
+        copy.import_with(export, |finding| copy.put(&finding))?;
         Ok(copy)
     }
 }

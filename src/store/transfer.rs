@@ -1,7 +1,7 @@
 //! A state as JSON Lines, to move it or to merge it into another.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::Path;
 
 use anyhow::Result;
@@ -9,11 +9,14 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
+use tempfile::SpooledTempFile;
 
 use super::notes::Note;
 use super::{FORMAT, Record, Store};
 use crate::error::BadInput;
 use crate::model::Finding;
+
+const MOST_BYTES_IN_MEMORY: usize = 4 << 20;
 
 /// What an export leaves out.
 #[derive(Debug, Clone, Default)]
@@ -24,9 +27,11 @@ pub struct Omissions {
 }
 
 /// A sound export, read whole so that a bad line changes nothing.
-#[derive(Default)]
 pub struct Export {
-    pub findings: Vec<Finding>,
+    /// How many findings it has.
+    pub count: usize,
+    /// Their lines, which go to disk if they are many.
+    findings: SpooledTempFile,
     /// Each with its line, which is also its record.
     pub(super) notes: Vec<(String, Timestamp, String)>,
     pub(super) campaigns: Vec<(String, String)>,
@@ -53,10 +58,15 @@ pub(super) fn is_hexadecimal(name: &str) -> bool {
 impl Store {
     /// Writes one record a line, the findings first, and returns their number.
     pub fn export(&self, to: impl Write, omit: &Omissions) -> Result<usize> {
-        let mut findings = self.findings()?;
-        findings.retain(|finding| !omit.findings.contains(&finding.id));
         let mut to = BufWriter::new(to);
-        write_findings(&findings, &mut to)?;
+        let mut count = 0;
+        for finding in self.each_finding() {
+            let finding = finding?;
+            if !omit.findings.contains(&finding.id) {
+                write_findings(&[finding], &mut to)?;
+                count += 1;
+            }
+        }
         for entry in self.notes.iter() {
             let (key, bytes) = entry?;
             let key = String::from_utf8_lossy(&key).into_owned();
@@ -75,12 +85,16 @@ impl Store {
             }
         }
         to.flush()?;
-        Ok(findings.len())
+        Ok(count)
     }
 
     /// Merges `export` in. Matching findings unite, the later of two notes wins, and a campaign that is here stays.
     pub fn import(&self, export: Export) -> Result<()> {
-        export.findings.into_iter().try_for_each(|finding| self.adopt(finding).map(drop))?;
+        self.import_with(export, |finding| self.adopt(finding).map(drop))
+    }
+
+    pub(super) fn import_with(&self, mut export: Export, keep: impl Fn(Finding) -> Result<()>) -> Result<()> {
+        export.findings()?.try_for_each(|finding| keep(finding?))?;
         for (key, time, line) in export.notes {
             let known = self.notes.get(&key)?.map(|bytes| serde_json::from_slice::<Note<IgnoredAny>>(&bytes));
             if known.transpose()?.is_none_or(|known| known.time < time) {
@@ -115,7 +129,8 @@ impl Export {
     }
 
     pub(super) fn parse(source: impl BufRead, name: &str) -> Result<Self, BadInput> {
-        let mut export = Self::default();
+        let findings = SpooledTempFile::new(MOST_BYTES_IN_MEMORY);
+        let mut export = Self { count: 0, findings, notes: Vec::new(), campaigns: Vec::new() };
         for (at, line) in source.lines().enumerate() {
             let bad = |cause: String| BadInput(format!("{name}, line {}: {cause}", at + 1));
             let text = line.map_err(|error| bad(error.to_string()))?;
@@ -125,6 +140,12 @@ impl Export {
                 .map_err(bad)?;
         }
         Ok(export)
+    }
+
+    fn findings(&mut self) -> Result<impl Iterator<Item = Result<Finding>>> {
+        self.findings.rewind()?;
+        let lines = BufReader::new(&mut self.findings).lines();
+        Ok(lines.map(|line| Ok(serde_json::from_str::<Record<Finding>>(&line?)?.body)))
     }
 
     fn take(&mut self, line: &str) -> Result<(), String> {
@@ -141,7 +162,11 @@ impl Export {
                     .push((name.clone(), format!("{{{}", record.ok_or("not a campaign as kinfuzz writes it")?)));
             }
             _ => match serde_json::from_str::<Record<Finding>>(line).map_err(not_ours)?.body {
-                finding if finding.ids().all(|id| is_hexadecimal(id)) => self.findings.push(finding),
+                finding if finding.ids().all(|id| is_hexadecimal(id)) => {
+                    writeln!(self.findings, "{line}")
+                        .map_err(|error| format!("cannot write a temporary file: {error}"))?;
+                    self.count += 1;
+                }
                 finding => return Err(format!("`{}` is no finding's id", finding.id)),
             },
         }
@@ -150,8 +175,8 @@ impl Export {
 }
 
 /// The findings in an export.
-pub fn read_export(path: &Path) -> Result<Vec<Finding>, BadInput> {
-    Export::read(path).map(|export| export.findings)
+pub fn read_export(path: &Path) -> Result<Vec<Finding>> {
+    Export::read(path)?.findings()?.collect()
 }
 
 /// An export that holds only `findings`.
