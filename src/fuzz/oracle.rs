@@ -98,7 +98,8 @@ pub(super) fn is_binding(
 
 /// The namespace of an API, if it has rules of its own.
 fn dialect(call: &Call) -> Option<&str> {
-    let namespace = crate::pattern!(r"\.(masked|foreach|quantized|ops|keras|numpy|raw_ops)\.|^torch\.linalg\.");
+    let namespace =
+        crate::pattern!(r"\.(masked|foreach|quantized|ops|keras|numpy|raw_ops)\.|^torch\.(linalg\.|native_)");
     namespace.find(&call.api).map(|found| found.as_str())
 }
 
@@ -250,6 +251,7 @@ mod tests {
         assert!(!shows(Change::Negative, "torch.f", "torch.f_") && !shows(Change::Size, "torch.f", "torch.Tensor.f"));
         assert!(!shows(Change::Negative, "torch.f", "torch.masked.f"));
         assert!(!shows(Change::Negative, "tf.f", "tf.raw_ops.F"));
+        assert!(!shows(Change::Negative, "torch.native_f", "torch.f"));
     }
 
     #[test]
