@@ -143,14 +143,11 @@ impl Chase<'_> {
         });
         let Reproduction { hit, failure, trial } = self.reproduce(hunt, run)?;
         let symptom = hit.as_ref().filter(|own| own.affected.trial.is_some()).map(|own| &own.symptom);
-        let spread = |trial: &Trial| match &failure {
-            _ if trial.check.is_some() => self.carry(trial, symptom),
-            Some(failure) if self.fails_before_the_culprit(failure, trial)? => Ok(Family::default()),
-            _ => self.family(trial),
-        };
+        let spread =
+            |trial: &Trial| if trial.check.is_some() { self.carry(trial, symptom) } else { self.family(trial) };
         // Confirming keeps only one worker busy, and the siblings do not wait for its answer.
         let (confirmed, family) = side_by_side(
-            || failure.as_ref().map(|failure| self.confirmed_failure(failure, trial.as_ref())).transpose(),
+            || failure.map(|failure| self.confirmed_failure(&failure, trial.as_ref())).transpose(),
             || trial.as_ref().map(spread).transpose(),
         );
         let mut hits = Vec::from_iter(hit.or(confirmed?.flatten()));

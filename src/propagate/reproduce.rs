@@ -8,11 +8,10 @@ use super::locate::{Located, Trace};
 use crate::lab::Run;
 use crate::lab::protocol::Job;
 use crate::model::{Claim, Exception, Hunt, Mode, Outcome, Setup, SkipReason, Status, Symptom, Trial};
-use crate::render::reproducer;
+use crate::pattern;
 use crate::witness::leads::compiles;
 use crate::witness::output::{Recurrence, recurrence};
 use crate::witness::script;
-use crate::{pattern, triage};
 
 #[derive(Default)]
 pub(super) struct Reproduction {
@@ -82,12 +81,6 @@ impl Chase<'_> {
         let Failure { api, symptom } = failure;
         let alone = call.map(|trial| self.confirmed(trial, symptom, Role::Culprit)).transpose()?.flatten();
         if alone.is_some() { Ok(alone) } else { self.confirmed_script(api, symptom) }
-    }
-
-    /// Every API would die of the same argument, so siblings have nothing to add.
-    pub(super) fn fails_before_the_culprit(&self, failure: &Failure, call: &Trial) -> Result<bool> {
-        let script = reproducer::of_trial(call, &failure.symptom, self.lab.time_limit(false));
-        Ok(triage::precedes_the_api(&triage::stack(self.lab, &script, &failure.symptom, &self.script_mode())?))
     }
 
     /// For a script that ends in an ordinary way: checks first, then the script's own word.

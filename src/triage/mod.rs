@@ -9,7 +9,7 @@ pub mod verify;
 pub use confirm::{confirm, confirm_together};
 pub use minimise::{Budget, minimise, minimise_statements};
 pub use rules::Rules;
-pub use stack::{precedes_the_api, stack};
+pub use stack::stack;
 
 use crate::lab::Lab;
 use crate::model::{Affected, Api, Reliability, Sighting};

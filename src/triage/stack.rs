@@ -9,7 +9,6 @@ use crate::pattern;
 use crate::render::python::split_future;
 
 const MOST_FRAMES: usize = 6;
-const CONVERSION: &str = "::ConvertToEagerTensor";
 
 /// The innermost frames that tell one cause from another. It is empty for a symptom that is no
 /// death, and where the heap is too damaged to unwind.
@@ -32,14 +31,9 @@ pub fn stack(lab: &Lab, reproducer: &str, symptom: &Symptom, mode: &Mode) -> Res
     Ok(telling(names.collect()))
 }
 
-/// Whether the crash came while an argument became a tensor, before any code of the API's own.
-pub fn precedes_the_api(stack: &[String]) -> bool {
-    stack.last().is_some_and(|name| name.ends_with(CONVERSION))
-}
-
 fn telling(mut names: Vec<String>) -> Vec<String> {
     // An argument that cannot become a tensor is one fault, whichever API it was passed to.
-    if let Some(conversion) = names.iter().position(|name| name.ends_with(CONVERSION)) {
+    if let Some(conversion) = names.iter().position(|name| name.ends_with("::ConvertToEagerTensor")) {
         return names[..=conversion].rchunks(Affected::CRASH_SITE_FRAMES).next().unwrap_or_default().to_vec();
     }
     let is_plumbing = pattern!(

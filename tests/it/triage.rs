@@ -33,10 +33,12 @@ fn a_crash_while_an_argument_becomes_a_tensor_is_one_finding_for_every_api() {
     let apis = "--api tf.math.floordiv --api tf.math.floormod --api tf.slice";
     let hunts = desk.run(&format!("hunt a.py b.py --on {NEWER_TENSORFLOW} {apis} --json")).exits(0).rows();
     assert_eq!(hunts.len(), 2);
-    assert!(hunts.iter().all(|hunt| hunt["status"] == "reproduced" && hunt["siblings"] == serde_json::json!([])));
+    assert!(hunts.iter().all(|hunt| hunt["status"] == "reproduced"));
+    let siblings = row_of(&hunts, "tf.math.floordiv")["siblings"].as_array().unwrap();
+    assert_eq!(row_of(siblings, "tf.math.floormod")["verdict"], "affected");
     let findings = desk.run("findings --json").exits(0).rows();
     assert_eq!(findings.len(), 1);
-    for api in ["tf.math.floordiv", "tf.slice"] {
+    for api in ["tf.math.floordiv", "tf.math.floormod", "tf.slice"] {
         let stack = &row_of(findings[0]["affected"].as_array().unwrap(), api)["stack"];
         assert_eq!(stack[2], "tensorflow::ConvertToEagerTensor", "{stack}");
     }
