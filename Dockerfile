@@ -15,6 +15,7 @@ RUN apt-get update \
 COPY --from=build /source/target/release/kinfuzz /usr/local/bin/kinfuzz
 ENV KINFUZZ_CACHE=/cache \
     UV_CACHE_DIR=/cache/uv-cache \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 10001
 WORKDIR /work

@@ -161,7 +161,7 @@ impl<'a> Turn<'a> {
             let control = relation.map_or(Some(seed.clone()), |relation| self.partner(relation, seed));
             if let Some(control) = control.filter(|_| symptom.is_some() || check.is_some()) {
                 let mut model = self.fuzzer.trial(control).checked_by(check);
-                model.mode.device = step.device.clone();
+                model.mode.device = step.device.clone().filter(|device| device != "cpu");
                 let follow = if step.backward && symptom.is_some() { Follow::Backward } else { Follow::Nothing };
                 harvest.suspects.push((
                     Suspect { trial: Trial { follow, ..model.around(step.call.clone()) }, control: model },

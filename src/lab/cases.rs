@@ -13,6 +13,8 @@ use crate::render::wire::{self, Step};
 const PRELOAD: &str = "KINFUZZ_PRELOAD";
 /// For a call that waits instead of computing.
 const WALL_TIME: Duration = Duration::from_secs(4);
+/// A first call on an accelerator may load a library, or compile its kernel.
+const DEVICE_SECONDS: f64 = 10.0;
 /// After a death the rest is sent again, so a child gets no more than this.
 const MOST_BYTES: usize = 4 << 20;
 
@@ -21,7 +23,7 @@ const MOST_BYTES: usize = 4 << 20;
 pub struct CaseRun {
     /// One for each step that ended. None, and no death, if the case was skipped.
     pub replies: Vec<Reply>,
-    /// How the process ended during the next step.
+    /// How the process ended during the next step, or how that step left its device unusable.
     pub death: Option<Outcome>,
     /// With the cost of a new child, if it took one.
     pub seconds: f64,
@@ -61,7 +63,9 @@ impl Lab {
     ) -> Result<Vec<CaseRun>> {
         let framework = self.release.framework;
         let settings = self.case_settings();
-        let device = self.options.devices.first().map(|device| device.kind.as_str());
+        let uses_device = cases.iter().flatten().any(|step| step.device.is_some());
+        // The rest is for the contexts, and for whatever else uses the device.
+        let device_share = uses_device.then(|| 0.5 / self.options.workers_per_device.max(1) as f64);
         let texts: Vec<String> = cases.iter().map(|steps| wire::case(framework, steps)).collect();
         let mut runs = vec![CaseRun::default(); cases.len()];
         let mut due: Vec<usize> = (0..cases.len()).filter(|at| !cases[*at].is_empty()).collect();
@@ -74,13 +78,14 @@ impl Lab {
                 has_room
             };
             let sent: Vec<&str> = due.iter().take_while(fits).map(|at| texts[*at].as_str()).collect();
-            let job = Job::Cases { cases: &sent, seconds: self.call_seconds(), stop_after: left(), device };
-            let mut run = self.run(&job, &settings, if device.is_some() { 5 * WALL_TIME } else { WALL_TIME })?;
+            let (seconds, device_seconds) = (self.call_seconds(), DEVICE_SECONDS);
+            let job = Job::Cases { cases: &sent, seconds, device_seconds, stop_after: left(), device_share };
+            let mut run = self.run(&job, &settings, if uses_device { 5 * WALL_TIME } else { WALL_TIME })?;
             let ending = match run.outcome() {
                 Outcome::Killed { signal: libc::SIGPROF, .. } => Outcome::Stopped(Limit::Time),
                 ending => ending,
             };
-            let is_cut_short = matches!(run.events.last(), Some(Event::Done(_)));
+            let is_cut_short = matches!(run.events.last(), Some(Event::Done(None)));
             let mut replies = run.events.drain(..).filter_map(|event| match event {
                 Event::Reply(reply, seconds) => Some((reply, seconds)),
                 _ => None,

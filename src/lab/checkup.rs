@@ -1,6 +1,6 @@
 //! Tries a lab's release, sandbox and devices for real.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use super::protocol::Job;
 use super::{Lab, run};
@@ -38,11 +38,9 @@ pub fn all(lab: &Lab) -> Vec<(String, Result<String>)> {
         ("sandbox".to_owned(), confines()),
     ];
     for device in &lab.options.devices {
-        let check = || match lab.health(&server, device)? {
-            Outcome::Returned => Ok(format!("computes; driver {}", device.driver().unwrap_or("unknown".into()))),
-            outcome => bail!("{outcome}"),
-        };
-        checks.push((device.to_string(), check()));
+        let driver = device.driver().unwrap_or("unknown".into());
+        let checked = lab.check_health(&server, device).map(|()| format!("computes; driver {driver}"));
+        checks.push((device.to_string(), checked));
     }
     checks
 }

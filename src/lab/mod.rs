@@ -31,7 +31,7 @@ pub use run::Run;
 pub use trials::{Care, snippet};
 
 use crate::config::{Config, Limits};
-use crate::model::{Limit, Outcome, Settings};
+use crate::model::{Framework, Limit, Outcome, Settings};
 use pool::Pool;
 use protocol::Job;
 use sandbox::Sandbox;
@@ -108,6 +108,13 @@ impl Lab {
         })
     }
 
+    /// The accelerator that `script` computes on, if this lab has one. torch uses one only where it is
+    /// named, and TensorFlow also where nothing is placed.
+    pub fn device_of(&self, script: &str) -> Option<&Device> {
+        let is_named = |device: &&Device| script.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == device.kind);
+        self.options.devices.first().filter(|device| self.release.framework != Framework::Torch || is_named(device))
+    }
+
     /// How many jobs run at once.
     pub fn workers(&self) -> usize {
         self.pool.size()
@@ -150,7 +157,7 @@ impl Lab {
     ) -> Result<Run> {
         let _turn = if alone { (Some(self.machine.write()), None) } else { (None, Some(self.machine.read())) };
         let server = self.server(settings)?;
-        let lease = self.pool.lease(&|device| matches!(self.health(&server, device), Ok(Outcome::Returned)))?;
+        let lease = self.pool.lease(&|device| self.check_health(&server, device))?;
         let run = run::run(self, &server, job, lease.device(), time, probes)?;
         *self.cpu_seconds.lock().expect("no holder panics") += run.cpu_seconds;
         if matches!(run.outcome(), Outcome::Killed { .. } | Outcome::Stopped(Limit::Time)) || run.log.contains("CUDA") {
@@ -159,10 +166,12 @@ impl Lab {
         Ok(run)
     }
 
-    /// How a small computation on `device` ends in a new process.
-    fn health(&self, server: &Server, device: &Device) -> Result<Outcome> {
+    /// Makes a small computation on `device`, in a new process.
+    fn check_health(&self, server: &Server, device: &Device) -> Result<()> {
         let job = Job::script(device.health_check(self.release.framework));
-        Ok(run::run(self, server, &job, Some(device), self.time_limit(false), None)?.outcome())
+        let outcome = run::run(self, server, &job, Some(device), self.time_limit(false), None)?.outcome();
+        anyhow::ensure!(outcome == Outcome::Returned, "{outcome}");
+        Ok(())
     }
 
     fn server(&self, settings: &Settings) -> Result<Arc<Server>> {

@@ -89,6 +89,8 @@ struct State {
     suspect: Option<Instant>,
     checking: bool,
     strikes: u32,
+    /// Why it last failed its check.
+    fault: String,
 }
 
 pub(super) struct Lease<'p> {
@@ -123,13 +125,13 @@ impl Pool {
     }
 
     /// Waits for a free worker on the least busy healthy device.
-    pub fn lease(&self, is_healthy: &dyn Fn(&Device) -> bool) -> Result<Lease<'_>> {
+    pub fn lease(&self, check: &dyn Fn(&Device) -> Result<()>) -> Result<Lease<'_>> {
         let mut states = self.states();
         loop {
             interrupt::check()?;
             if states.iter().all(|state| state.strikes == MOST_STRIKES) {
-                let names: Vec<String> = self.devices.iter().flatten().map(Device::to_string).collect();
-                bail!("no device passes its health check: {}", names.join(", "));
+                let faults: Vec<&str> = states.iter().map(|state| &*state.fault).collect();
+                bail!("no device passes its health check: {}", faults.join("; "));
             }
             let due = |state: &State| {
                 !state.checking && state.strikes < MOST_STRIKES && state.suspect.is_some_and(|at| at <= Instant::now())
@@ -137,14 +139,17 @@ impl Pool {
             if let Some(at) = states.iter().position(due) {
                 states[at].checking = true;
                 drop(states);
-                let healthy = self.devices[at].as_ref().is_none_or(is_healthy);
+                let fault = |device| check(device).err().map(|error| format!("{device}: {error:#}"));
+                let fault = self.devices[at].as_ref().and_then(fault);
+                let healthy = fault.is_none();
                 states = self.states();
                 let state = &mut states[at];
                 state.checking = false;
                 state.strikes = if healthy { 0 } else { state.strikes + 1 };
                 state.suspect = (!healthy).then(|| Instant::now() + self.rest);
-                if let (Some(device), MOST_STRIKES) = (&self.devices[at], state.strikes) {
-                    tracing::warn!("giving up {device}: it fails its health check");
+                state.fault = fault.unwrap_or_default();
+                if state.strikes == MOST_STRIKES {
+                    tracing::warn!("giving up {}", state.fault);
                 }
                 continue;
             }
@@ -221,6 +226,10 @@ mod tests {
 
     use super::*;
 
+    fn passes(is_healthy: bool) -> Result<()> {
+        if is_healthy { Ok(()) } else { bail!("no driver") }
+    }
+
     fn two_gpus() -> Pool {
         let devices = ["cuda:0".parse().unwrap(), "/GPU:1".parse().unwrap()];
         Pool { rest: Duration::ZERO, ..Pool::new(8, &devices, 2) }
@@ -229,7 +238,7 @@ mod tests {
     #[test]
     fn workers_spread_over_devices_up_to_the_limit_for_each() {
         let pool = two_gpus();
-        let leases: Vec<_> = (0..pool.size()).map(|_| pool.lease(&|_| true).unwrap()).collect();
+        let leases: Vec<_> = (0..pool.size()).map(|_| pool.lease(&|_| Ok(())).unwrap()).collect();
         let indexes: Vec<_> = leases.iter().map(|lease| lease.device().unwrap().index).collect();
         assert_eq!(indexes, [0, 1, 0, 1]);
     }
@@ -237,19 +246,19 @@ mod tests {
     #[test]
     fn a_poisoned_device_is_used_again_once_it_recovers() {
         let pool = two_gpus();
-        pool.lease(&|_| true).unwrap().suspect();
+        pool.lease(&|_| Ok(())).unwrap().suspect();
         let checks = Cell::new(0);
-        let lease = pool.lease(&|_| checks.replace(checks.get() + 1) > 0).unwrap();
+        let lease = pool.lease(&|_| passes(checks.replace(checks.get() + 1) > 0)).unwrap();
         assert_eq!((lease.device().unwrap().index, checks.get()), (0, 2));
     }
 
     #[test]
     fn a_hung_device_is_given_up_and_the_last_one_is_an_error() {
         let pool = two_gpus();
-        let lease = pool.lease(&|device| device.index == 1).unwrap();
+        let lease = pool.lease(&|device| passes(device.index == 1)).unwrap();
         assert_eq!(lease.device().unwrap().index, 1);
         lease.suspect();
-        let error = pool.lease(&|_| false).err().unwrap();
-        assert_eq!(error.to_string(), "no device passes its health check: cuda:0, cuda:1");
+        let error = pool.lease(&|_| passes(false)).err().unwrap();
+        assert_eq!(error.to_string(), "no device passes its health check: cuda:0: no driver; cuda:1: no driver");
     }
 }

@@ -27,9 +27,12 @@ pub enum Job<'a> {
         cases: &'a [&'a str],
         /// The CPU time for each call.
         seconds: f64,
+        /// The same for a call on an accelerator.
+        device_seconds: f64,
         /// The wall time after which the other cases are left.
         stop_after: f64,
-        device: Option<&'a str>,
+        /// The part of the accelerator's memory that it may take, if any call runs there.
+        device_share: Option<f64>,
     },
     Catalogue {},
 }

@@ -15,6 +15,7 @@ use nix::unistd::Pid;
 
 use super::native::{Function, Probes};
 use super::protocol::{Event, Job};
+use super::sandbox::Ruleset;
 use super::server::Server;
 use super::{Device, Lab, watchdog};
 use crate::interrupt;
@@ -76,7 +77,8 @@ pub(super) fn run(
     let ((status, status_end), (stdout, stdout_end), (stderr, stderr_end)) =
         (std::io::pipe()?, std::io::pipe()?, std::io::pipe()?);
     let mut theirs: Vec<OwnedFd> = vec![status_end.into(), stdout_end.into(), stderr_end.into(), their_channel.into()];
-    theirs.extend(lab.sandbox.as_ref().map(|sandbox| sandbox.ruleset(scratch.path())).transpose()?);
+    let mut ruleset = lab.sandbox.as_ref().map(|sandbox| sandbox.ruleset(scratch.path())).transpose()?;
+    theirs.extend(ruleset.as_ref().map(Ruleset::descriptor).transpose()?);
     server.fork(&theirs.iter().map(AsRawFd::as_raw_fd).collect::<Vec<_>>())?;
     drop(theirs);
 
@@ -89,6 +91,9 @@ pub(super) fn run(
     };
     let mut child = Child { pid: Pid::from_raw(pid), ended: false };
 
+    if let (Some(ruleset), Some(_)) = (&mut ruleset, device) {
+        ruleset.allow_thread_names(pid)?;
+    }
     let tracer = probes.map(|probes| probes.attach(child.pid)).transpose()?;
     let limits = &lab.options.limits;
     let plan = match &lab.sandbox {
@@ -96,7 +101,10 @@ pub(super) fn run(
         None => Vec::new(),
     };
     let environment = environment(lab, scratch.path(), device);
-    let order = serde_json::json!({"environment": environment, "folder": scratch.path(), "plan": plan, "job": job});
+    let order = serde_json::json!({
+        "environment": environment, "folder": scratch.path(), "plan": plan, "job": job,
+        "device": device.map(|device| &device.kind),
+    });
     channel.write_all(format!("{order}\n").as_bytes()).context("the worker did not take its job")?;
 
     let streams = [PipeReader::from(OwnedFd::from(channel)), stdout, stderr, status];

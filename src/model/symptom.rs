@@ -57,6 +57,10 @@ pub enum Symptom {
 }
 
 impl Symptom {
+    /// How an accelerator tells of a memory fault, in an exception. A device-side assert is none: it is
+    /// how a kernel refuses an index.
+    pub const DEVICE_MEMORY_FAULTS: [&str; 2] = ["error: an illegal memory access", "error: misaligned address"];
+
     pub fn witness(&self) -> Witness {
         match self {
             Self::Exception { .. } | Self::Printed(_) | Self::OwnVerdict => Witness::Script,

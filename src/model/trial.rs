@@ -49,6 +49,13 @@ impl Trial {
         Self { check, ..self.clone() }
     }
 
+    /// The kind of accelerator that it computes on, if any.
+    pub fn accelerator(&self) -> Option<&str> {
+        let compared = if let Some(Check::Device(device)) = &self.check { Some(&**device) } else { None };
+        let placed = self.focus.tensors().into_iter().filter_map(|tensor| tensor.device.as_deref());
+        placed.chain(self.mode.device.as_deref()).chain(compared).find(|kind| !["cpu", "meta"].contains(kind))
+    }
+
     /// Whether it is timed, so that nothing else of ours may run beside it.
     pub fn is_timed(&self) -> bool {
         matches!(self.check, Some(Check::Time { .. }))

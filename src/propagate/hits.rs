@@ -116,7 +116,8 @@ impl Chase<'_> {
             sources.splice(..0, (shorter != case.code).then_some(shorter));
         }
         for source in sources {
-            let script = reproducer::of_script(&source, &self.script_mode(), symptom, patience);
+            let wait = reproducer::wait(case.framework, self.lab.device_of(&source).map(|device| &*device.kind));
+            let script = reproducer::of_script(&source, &self.script_mode(), wait, symptom, patience);
             if let Some(hit) = self.replayed(api, None, script, symptom, true)? {
                 return Ok(Some(hit));
             }

@@ -8,22 +8,36 @@ use minijinja::context;
 use super::literal::{block, dotted, string};
 use super::python::{Program, REPEATS, program, split_future};
 use super::template::fill;
-use crate::model::{Check, Finding, Mode, Symptom, Trial};
+use crate::model::{Check, Finding, Framework, Mode, Symptom, Trial};
 
 /// `patience` is how long a call may take before it counts as a hang.
 pub fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> String {
     match program(trial) {
-        Program::Whole(script) => of_script(&script, &trial.mode, symptom, patience),
+        Program::Whole(script) => {
+            of_script(&script, &trial.mode, wait(trial.framework, trial.accelerator()), symptom, patience)
+        }
         Program::Parts { imports, setup, action } => {
             let expected = trial.check.as_ref().map_or(symptom.expectation().to_owned(), Check::expectation);
             let repeated = trial.repeated.then_some(REPEATS);
             let expected = one_line(&expected);
-            fill("reproducer", context! { expected, imports, setup, action, repeated, ..verdict(symptom, patience) })
+            let action = [Some(action), wait(trial.framework, trial.accelerator())].into_iter().flatten();
+            let action = action.collect::<Vec<_>>().join("\n");
+            let verdict = verdict(symptom, patience, trial.accelerator().is_some());
+            fill("reproducer", context! { expected, imports, setup, action, repeated, ..verdict })
         }
     }
 }
 
-pub fn of_script(script: &str, mode: &Mode, symptom: &Symptom, patience: Duration) -> String {
+/// A statement that raises what went wrong on `accelerator`, whose calls return before they have run.
+pub fn wait(framework: Framework, accelerator: Option<&str>) -> Option<String> {
+    accelerator.filter(|_| framework == Framework::Torch).map(|kind| match kind {
+        "cuda" => "torch.cuda.synchronize()".to_owned(),
+        _ => format!("torch.ones(1, device={}).cpu()  # Waits for the device.", string(kind)),
+    })
+}
+
+/// `wait` is the last statement, for a script that uses an accelerator.
+pub fn of_script(script: &str, mode: &Mode, wait: Option<String>, symptom: &Symptom, patience: Duration) -> String {
     let (future, script) = split_future(script);
     let settings: Vec<_> = mode.settings.iter().map(|(name, value)| (string(name), string(value))).collect();
     let plugins: Vec<&str> = mode.plugins.iter().map(|plugin| dotted(plugin)).collect();
@@ -32,9 +46,10 @@ pub fn of_script(script: &str, mode: &Mode, symptom: &Symptom, patience: Duratio
         _ => Vec::new(),
     };
     let (expected, own_verdict) = (symptom.expectation(), *symptom == Symptom::OwnVerdict);
+    let verdict = verdict(symptom, patience, wait.is_some());
     fill(
         "whole_script",
-        context! { expected, future, script, settings, plugins, printed, own_verdict, ..verdict(symptom, patience) },
+        context! { expected, future, script, wait, settings, plugins, printed, own_verdict, ..verdict },
     )
 }
 
@@ -59,7 +74,7 @@ fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-fn verdict(symptom: &Symptom, patience: Duration) -> minijinja::Value {
+fn verdict(symptom: &Symptom, patience: Duration, is_on_device: bool) -> minijinja::Value {
     let is_bug = match symptom {
         Symptom::Exception { name, message } => {
             let literal = message.split('#').max_by_key(|part| part.len()).unwrap_or("").trim();
@@ -67,6 +82,10 @@ fn verdict(symptom: &Symptom, patience: Duration) -> minijinja::Value {
         }
         Symptom::Wrong { fault, .. } => {
             format!("isinstance(error, Objection) and str(error).startswith({})", string(fault))
+        }
+        Symptom::MemoryFault if is_on_device => {
+            let faults = Symptom::DEVICE_MEMORY_FAULTS.map(|words| format!("{} in str(error)", string(words)));
+            faults.join(" or ")
         }
         _ => "\"INTERNAL ASSERT FAILED\" in str(error)".to_owned(),
     };

@@ -18,11 +18,16 @@ pub(super) fn replay(lab: &Lab, script: &str, mode: &Mode, is_timed: bool, scrip
     if is_timed { lab.run_alone(&job, &mode.settings, time) } else { lab.run(&job, &mode.settings, time) }
 }
 
+fn says_bug(run: &Run) -> bool {
+    run.outcome() == Outcome::Exited(1)
+        && run.output.trim_end().lines().last().is_some_and(|line| line.starts_with("BUG:"))
+}
+
 /// Whether a reproducer's run shows its bug.
 pub(super) fn shows(run: &Run, symptom: &Symptom) -> bool {
     match run.outcome() {
         Outcome::Killed { signal: libc::SIGALRM, .. } => *symptom == Symptom::Hang,
-        Outcome::Exited(1) => run.output.trim_end().lines().last().is_some_and(|line| line.starts_with("BUG:")),
+        Outcome::Exited(_) => says_bug(run),
         outcome => symptom.witness() == Witness::Survival && survival::objection(&outcome, false).is_some(),
     }
 }
@@ -59,6 +64,10 @@ pub fn confirm_together(
         return Ok(Vec::new());
     }
     let mode = Mode { compiled: model.compiles(), ..model.mode.clone() };
+    if reproducers.iter().any(|script| lab.device_of(script).is_some()) {
+        // In the sandbox only a job's first process can start a device.
+        return parallel_map(reproducers, lab.workers(), |script| confirm_alone(lab, script, model, &mode, needed));
+    }
     let script = reproducer::together(model, reproducers, lab.time_limit(mode.compiled));
     let outputs = parallel_map(0..needed, lab.workers(), |_| {
         Ok(replay(lab, &script, &mode, model.is_timed(), reproducers.len() as u32)?.output)
@@ -68,4 +77,14 @@ pub fn confirm_together(
         outputs.iter().all(is_shown).then_some(Reliability { shown: needed, runs: needed })
     };
     Ok((0..reproducers.len()).map(reliability).collect())
+}
+
+fn confirm_alone(lab: &Lab, script: &str, model: &Trial, mode: &Mode, needed: u64) -> Result<Option<Reliability>> {
+    for _ in 0..needed {
+        let run = replay(lab, script, mode, model.is_timed(), 1)?;
+        if !says_bug(&run) && (model.check.is_some() || survival::objection(&run.outcome(), false).is_none()) {
+            return Ok(None);
+        }
+    }
+    Ok(Some(Reliability { shown: needed, runs: needed }))
 }

@@ -20,15 +20,15 @@ pub fn affected(lab: &Lab, name: &str, known: Option<&Api>, reproducer: String, 
         api: known.map_or(name, |api| &api.name).to_owned(),
         aliases: known.map(|api| api.aliases.clone()).unwrap_or_default(),
         private: known.map_or(name.contains("._") || name.starts_with("tf.python."), |api| api.private),
+        history: vec![sighting(lab, &reproducer)],
         reproducer,
         reliability,
-        history: vec![sighting(lab)],
         ..Affected::default()
     }
 }
 
-fn sighting(lab: &Lab) -> Sighting {
-    let device = lab.options.devices.first();
+fn sighting(lab: &Lab, reproducer: &str) -> Sighting {
+    let device = lab.device_of(reproducer);
     Sighting {
         release: lab.release.to_string(),
         build: lab.release.build.clone(),

@@ -72,7 +72,7 @@ pub fn observe(lab: &Lab, finding: &mut Finding) -> Result<Vec<Observed>> {
 pub fn observe_one(lab: &Lab, affected: &mut Affected, symptom: &Symptom) -> Result<Observed> {
     let (state, detail) = state(lab, affected, symptom)?;
     if state != State::Unknown {
-        affected.note(Sighting { clean: state == State::Passes, ..super::sighting(lab) });
+        affected.note(Sighting { clean: state == State::Passes, ..super::sighting(lab, &affected.reproducer) });
     }
     Ok(Observed { release: lab.release.to_string(), state, detail })
 }
@@ -81,7 +81,7 @@ fn state(lab: &Lab, affected: &Affected, symptom: &Symptom) -> Result<(State, St
     if affected.reproducer.is_empty() {
         return Ok((State::Unknown, "its script was too long to be kept with the post; hunt again".to_owned()));
     }
-    let here = super::sighting(lab).device;
+    let here = super::sighting(lab, &affected.reproducer).device;
     let devices: Vec<&str> = affected.history.iter().filter(|seen| !seen.clean).map(|seen| &*seen.device).collect();
     let compiled = affected.trial.as_ref().map_or(affected.reproducer.contains("compile"), Trial::compiles);
     let mode = Mode { compiled, ..affected.trial.as_ref().map(|trial| trial.mode.clone()).unwrap_or_default() };

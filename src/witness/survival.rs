@@ -10,6 +10,9 @@ pub fn objection(outcome: &Outcome, expects_hang: bool) -> Option<Symptom> {
         Outcome::Killed { signal, log } => {
             death(*signal, log).map(|symptom| symptom.unwrap_or(Symptom::Signal(outcome.to_string())))
         }
+        Outcome::Raised(error) if Symptom::DEVICE_MEMORY_FAULTS.iter().any(|words| error.message.contains(words)) => {
+            Some(Symptom::MemoryFault)
+        }
         Outcome::Raised(Exception { message, .. }) => {
             let (before, place) = message.split_once("INTERNAL ASSERT FAILED")?;
             let file = pattern!(r"[\w.]+\.(cpp|cc|h|cu|mm)").find(place).map_or("", |file| file.as_str());
@@ -80,6 +83,17 @@ mod tests {
         assert_eq!(killed(libc::SIGSEGV, ""), Some(Symptom::MemoryFault));
         assert_eq!(killed(libc::SIGABRT, "double free or corruption (out)"), Some(Symptom::MemoryFault));
         assert_eq!(killed(libc::SIGFPE, ""), Some(Symptom::Signal("SIGFPE".into())));
+    }
+
+    #[test]
+    fn a_devices_bad_address_is_a_memory_fault_and_its_assert_a_refusal() {
+        let raised = |words: &str| {
+            let error = Exception { name: "RuntimeError".into(), message: format!("CUDA error: {words}") };
+            objection(&Outcome::Raised(error), false)
+        };
+        assert_eq!(raised("an illegal memory access was encountered"), Some(Symptom::MemoryFault));
+        assert_eq!(raised("misaligned address"), Some(Symptom::MemoryFault));
+        assert_eq!(raised("device-side assert triggered"), None);
     }
 
     #[test]

@@ -83,6 +83,12 @@ class Adapter(ABC):
     def on_device(self, function: Any, device: str) -> Any:
         """The function or module, so that it computes on `device`."""
 
+    def wait(self, device: str) -> None:  # noqa: B027
+        """Wait for the work that `device` has queued, and raise its fault if it had one."""
+
+    def limit_memory(self, device: str, share: float) -> None:  # noqa: B027
+        """Keep this process to its `share` of the device's memory."""
+
     @abstractmethod
     def with_backward(self, function: Any) -> Any:
         """The function, followed by a backward pass."""

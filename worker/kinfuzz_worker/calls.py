@@ -28,9 +28,10 @@ compiled = functools.lru_cache(maxsize=512)(lambda code: compile(code, "value", 
 
 
 class Caller:
-    def __init__(self, adapter: Adapter, seconds: float) -> None:
+    def __init__(self, adapter: Adapter, seconds: float, device_seconds: float) -> None:
         self.adapter = adapter
         self.seconds = seconds
+        self.device_seconds = device_seconds
         self.resolve = functools.cache(adapter.resolve)
         self.scope = {"np": np, adapter.prefix: adapter.root}
         self.table: list[Any] = []
@@ -116,30 +117,39 @@ class Caller:
         self.built.clear()
         self.first, self.first_is_tensor = None, False
         for at, call in enumerate(calls):
+            accelerator = call.get("device", "cpu") != "cpu"
+            if "device" in call:
+                cap_memory(None if accelerator else HEADROOM_BYTES)
             # Its default action ends the process, even inside native code.
-            signal.setitimer(signal.ITIMER_PROF, self.seconds)
+            signal.setitimer(signal.ITIMER_PROF, self.device_seconds if accelerator else self.seconds)
             started = time.perf_counter()
             reply = self.reply(call, at == 0)
+            if accelerator:
+                self.adapter.wait(call["device"])
             # Whatever changes a global setting returns no tensor.
             if at == len(calls) - 1 or "shape" not in reply.get("returned", ()):
                 self.adapter.reset()
             emit("reply", [reply, time.perf_counter() - started])
 
 
-def cap_memory() -> None:
+def cap_memory(headroom: int | None = HEADROOM_BYTES) -> None:
+    """`None` lifts the cap, for a device's libraries, which map gigabytes as they load."""
     with contextlib.suppress(OSError, ValueError), open("/proc/self/statm") as sizes:
         data_bytes = int(sizes.read().split()[5]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_DATA, (data_bytes + HEADROOM_BYTES,) * 2)
+        _, most = resource.getrlimit(resource.RLIMIT_DATA)
+        resource.setrlimit(resource.RLIMIT_DATA, (data_bytes + headroom if headroom else most, most))
 
 
 def run(job: Json, adapter: Adapter, emit: Callable[[str, Any], None]) -> None:
     warnings.simplefilter("ignore")
     np.seterr(all="ignore")
+    device = job["device"] if job["device_share"] else None
     # Starts the framework's threads and the device outside any call's time.
-    adapter.copy(adapter.tensor("float32", [1], [1.0]), False, job["device"]) + 1
-    if not job["device"]:
-        cap_memory()
-    caller = Caller(adapter, job["seconds"])
+    adapter.copy(adapter.tensor("float32", [1], [1.0]), False, device) + 1
+    if device:
+        adapter.limit_memory(device, job["device_share"])
+    cap_memory()
+    caller = Caller(adapter, job["seconds"], job["device_seconds"])
     end = time.monotonic() + job["stop_after"]
     for case in job["cases"]:
         if time.monotonic() > end:

@@ -62,7 +62,7 @@ def run_child(fds: list[int], adapter: Adapter) -> None:
     emit("confined", None)
 
     ((kind, job),) = order["job"].items()
-    JOBS[kind](job, adapter, emit)
+    JOBS[kind]({**job, "device": order["device"]}, adapter, emit)
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()
@@ -78,6 +78,11 @@ def attempt(action: Callable[[], object]) -> dict[str, str] | None:
             return None
         return {"name": type(error).__name__, "message": str(error)[:4000]}
     return None
+
+
+def device_fault(job: Job, adapter: Adapter) -> dict[str, str] | None:
+    """An accelerator tells of a fault only when it is waited for. Then only a new process can use it."""
+    return attempt(lambda: adapter.wait(job["device"])) if job["device"] else None
 
 
 def write_case(source: str) -> str:
@@ -99,7 +104,7 @@ def script(job: Job, adapter: Adapter, emit: Channel) -> None:
         vars(builtins)["_kinfuzz_site"] = Recorder(adapter, job["record"], emit).site
     error = attempt(lambda: runpy.run_path(path, run_name="__main__"))
     gc.collect()
-    emit("done", error)
+    emit("done", device_fault(job, adapter) or error)
 
 
 def batch(job: Job, adapter: Adapter, emit: Channel) -> None:
@@ -124,6 +129,9 @@ def batch(job: Job, adapter: Adapter, emit: Channel) -> None:
             with traced(snippet["trace"], adapter, emit):
                 for step in snippet["steps"]:
                     error = execute(step, scope) or error
+        if fault := device_fault(job, adapter):
+            emit("done", fault)
+            return
         if not error and snippet["group"] is not None:
             solved.add(snippet["group"])
         scope.clear()
@@ -156,6 +164,11 @@ def execute(source: str, scope: dict[str, Any]) -> dict[str, str] | None:
     return attempt(lambda: exec(compile(source, name, "exec", dont_inherit=True), scope))
 
 
+def cases(job: Job, adapter: Adapter, emit: Channel) -> None:
+    if fault := attempt(lambda: calls.run(job, adapter, emit)):
+        emit("done", fault)
+
+
 def list_apis(_job: Job, adapter: Adapter, emit: Channel) -> None:
     for entry in catalogue.entries(adapter):
         emit("api", entry)
@@ -166,6 +179,6 @@ JOBS: dict[str, Callable[[Job, Adapter, Channel], None]] = {
     "fresh": fresh,
     "script": script,
     "batch": batch,
-    "cases": calls.run,
+    "cases": cases,
     "catalogue": list_apis,
 }

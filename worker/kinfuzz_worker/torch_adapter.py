@@ -122,7 +122,27 @@ class Torch(Adapter):
         torch.default_generator.manual_seed(0)
 
     def on_device(self, function: Any, device: str) -> Any:
-        return function.to(device) if isinstance(function, torch.nn.Module) else function
+        if isinstance(function, torch.nn.Module):
+            function.to(device)
+        if device == "cpu" or not hasattr(torch.device, "__enter__"):
+            return function
+
+        def placed(*args: Any, **options: Any) -> Any:
+            # A factory function has no operand to take its device from.
+            with torch.device(device):
+                return function(*args, **options)
+
+        return placed
+
+    def wait(self, device: str) -> None:
+        runtime = getattr(torch, device, None)
+        # Starting a device that the job has not used would cost it most of a second.
+        if hasattr(runtime, "synchronize") and getattr(runtime, "is_initialized", lambda: True)():
+            getattr(torch, device).synchronize()
+
+    def limit_memory(self, device: str, share: float) -> None:
+        if device == "cuda":
+            torch.cuda.set_per_process_memory_fraction(share)
 
     def with_backward(self, function: Any) -> Any:
         def both(*args: Any, **options: Any) -> Any:

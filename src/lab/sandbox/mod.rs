@@ -6,11 +6,12 @@
 mod files;
 mod syscalls;
 
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
+
+pub(super) use files::Ruleset;
 
 use crate::config::Limits;
 
@@ -62,7 +63,7 @@ impl Sandbox {
         Ok(Self { landlock: landlock_version()?, rules: files::Rules::new(readable, with_devices), with_devices })
     }
 
-    pub(super) fn ruleset(&self, scratch: &Path) -> Result<OwnedFd> {
+    pub(super) fn ruleset(&self, scratch: &Path) -> Result<Ruleset> {
         self.rules.ruleset(scratch)
     }
 
