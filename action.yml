@@ -30,7 +30,7 @@ inputs:
     description: A private folder on a self-hosted runner that does the same
     default: ""
   state-key:
-    description: Encrypts the state on the branch and in artifacts. Without it, findings that are held back are left out
+    description: Encrypts the state on the branch and in artifacts. A public repository needs it, or `state-folder`, to fuzz
     default: ""
   save-state:
     description: If false, the branch and the folder are only read
@@ -39,8 +39,8 @@ inputs:
     description: A folder of this Action's artifacts to merge in first, such as those of shards
     default: ""
   artifact:
-    description: The name of the artifact with the report and the state; empty for none
-    default: kinfuzz
+    description: The name of the artifact with the report and the state; empty for none. `auto` gives each use a name of its own
+    default: auto
   binary:
     description: A path to kinfuzz, or an https URL of it. By default it comes from PATH, or is built from this Action
     default: ""
@@ -55,6 +55,12 @@ outputs:
   findings:
     description: How many open findings the state holds, apart from those that are held back
     value: ${{ steps.save.outputs.findings }}
+  held:
+    description: How many open findings are held back
+    value: ${{ steps.save.outputs.held }}
+  artifact:
+    description: The artifact's name
+    value: ${{ steps.install.outputs.artifact }}
   folder:
     description: The folder with report.html, findings.sarif and junit.xml
     value: ${{ steps.install.outputs.folder }}
@@ -81,6 +87,7 @@ runs:
       shell: bash
       run: '"$GITHUB_ACTION_PATH/action/install.sh"'
       env:
+        ARTIFACT: ${{ inputs.artifact }}
         BINARY: ${{ inputs.binary }}
         BINARY_SHA256: ${{ inputs.binary-sha256 }}
 
@@ -90,14 +97,17 @@ runs:
       id: restore
       with:
         path: ~/.cache/kinfuzz/indexes
-        key: kinfuzz-indexes-
-        restore-keys: kinfuzz-indexes-
+        key: kinfuzz-public-indexes-
+        restore-keys: kinfuzz-public-indexes-
 
     - id: load
       shell: bash
       run: '"$GITHUB_ACTION_PATH/action/load.sh"'
       env:
+        ARTIFACT: ${{ inputs.artifact }}
         IMPORT: ${{ inputs.import }}
+        IS_PRIVATE: ${{ github.event.repository.private }}
+        SAVE_STATE: ${{ inputs.save-state }}
         STATE_BRANCH: ${{ inputs.state-branch }}
         STATE_FOLDER: ${{ inputs.state-folder }}
         STATE_KEY: ${{ inputs.state-key }}
@@ -120,6 +130,7 @@ runs:
       run: '"$GITHUB_ACTION_PATH/action/save.sh"'
       env:
         CONFIG: ${{ inputs.config }}
+        IS_PRIVATE: ${{ github.event.repository.private }}
         SAVE_STATE: ${{ inputs.save-state }}
         STATE_BRANCH: ${{ inputs.state-branch }}
         STATE_FOLDER: ${{ inputs.state-folder }}
@@ -129,7 +140,7 @@ runs:
     - if: always() && inputs.artifact != '' && steps.load.outcome == 'success'
       uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
       with:
-        name: ${{ inputs.artifact }}
+        name: ${{ steps.install.outputs.artifact }}
         path: ${{ steps.install.outputs.folder }}
 
     - if: >-

@@ -3,7 +3,8 @@
 # shellcheck source=action/places.sh
 source "$(dirname "$0")/places.sh"
 
-rm -rf "$work"
+# The state stays, for a job that uses the Action more than once.
+rm -rf "$public" "$kinfuzz"
 mkdir -p "$public"
 if [[ $BINARY == https://* ]]; then
   [[ -n $BINARY_SHA256 ]] || fail "a downloaded binary needs the input binary-sha256"
@@ -22,3 +23,6 @@ else
 fi
 "$kinfuzz" --version
 echo "folder=$public" >>"$GITHUB_OUTPUT"
+# The artifacts of one run need different names, and a matrix's jobs share theirs.
+if [[ $ARTIFACT == auto ]]; then ARTIFACT="kinfuzz-$GITHUB_JOB-$(od -An -N4 -tx4 /dev/urandom | tr -d ' ')"; fi
+echo "artifact=${ARTIFACT//$'\n'/}" >>"$GITHUB_OUTPUT"

@@ -11,3 +11,9 @@ if [[ -n $STATE_BRANCH ]]; then
 fi
 if [[ -d $STATE_FOLDER ]]; then take_in "$STATE_FOLDER"; fi
 if [[ -d $IMPORT ]]; then take_in "$IMPORT"; fi
+
+keeps_held() {
+  [[ $SAVE_STATE == true && -n $STATE_FOLDER ]] && return
+  [[ -n $STATE_KEY || $IS_PRIVATE == true ]] && [[ -n $ARTIFACT || ($SAVE_STATE == true && -n $STATE_BRANCH) ]]
+}
+if keeps_held; then rm -f "$work/drops-held"; else touch "$work/drops-held"; fi

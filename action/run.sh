@@ -3,6 +3,7 @@
 # shellcheck source=action/places.sh
 source "$(dirname "$0")/places.sh"
 
+if [[ -e $work/drops-held ]]; then export KINFUZZ_DROPS_HELD=1; fi
 read -rd '' -a words <<<"$ARGUMENTS" || true
 case $COMMAND in
   poll) exec "$kinfuzz" poll "${words[@]}" ;;

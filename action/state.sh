@@ -22,11 +22,13 @@ take_in() {
   done < <(find "$1" -type f \( -name state.jsonl -o -name state.jsonl.gpg -o -name plan.jsonl \) -print0)
 }
 
-# Writes the state into a folder that anyone may read.
+# Writes the state into a folder that anyone who can read the repository may read.
 put_in_public() {
   rm -f "$1/state.jsonl" "$1/state.jsonl.gpg"
   if [[ -n $STATE_KEY ]]; then
     "$kinfuzz" export --no-campaigns | crypt --symmetric --cipher-algo AES256 >"$1/state.jsonl.gpg"
+  elif [[ $IS_PRIVATE == true ]]; then
+    "$kinfuzz" export --no-campaigns "$1/state.jsonl"
   else
     "$kinfuzz" export --public "$1/state.jsonl"
   fi

@@ -2,7 +2,7 @@
 
 /// The process's exit status.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Exit {
+pub(crate) enum Exit {
     Done = 0,
     /// Findings, under `--fail-on`.
     Findings = 1,
@@ -14,14 +14,14 @@ pub enum Exit {
 /// Something that the user handed in is wrong. The message names it and the cause.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{0}")]
-pub struct BadInput(pub String);
+pub(crate) struct BadInput(pub String);
 
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted; finished results are kept")]
-pub struct Interrupted;
+pub(crate) struct Interrupted;
 
 impl Exit {
-    pub fn of(error: &anyhow::Error) -> Self {
+    pub(crate) fn of(error: &anyhow::Error) -> Self {
         if error.is::<Interrupted>() {
             Self::Interrupted
         } else if error.is::<BadInput>() {

@@ -11,7 +11,7 @@ use crate::error::{Exit, Interrupted};
 static RAISED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// From now on the first signal raises the flag, and a second one exits at once.
-pub fn catch() -> std::io::Result<()> {
+pub(crate) fn catch() -> std::io::Result<()> {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register_conditional_shutdown(signal, Exit::Interrupted as i32, RAISED.clone())?;
         signal_hook::flag::register(signal, RAISED.clone())?;
@@ -20,15 +20,16 @@ pub fn catch() -> std::io::Result<()> {
 }
 
 /// For a host that takes the signals itself.
-pub fn set(is_raised: bool) {
+#[cfg(feature = "python")]
+pub(crate) fn set(is_raised: bool) {
     RAISED.store(is_raised, Ordering::Relaxed);
 }
 
-pub fn check() -> Result<(), Interrupted> {
+pub(crate) fn check() -> Result<(), Interrupted> {
     if RAISED.load(Ordering::Relaxed) { Err(Interrupted) } else { Ok(()) }
 }
 
-pub fn sleep(time: Duration) -> Result<(), Interrupted> {
+pub(crate) fn sleep(time: Duration) -> Result<(), Interrupted> {
     let end = Instant::now() + time;
     while let Some(left) = end.checked_duration_since(Instant::now()) {
         check()?;

@@ -2,30 +2,42 @@
 //!
 //! `ARCHITECTURE.md` maps the modules.
 
-pub mod bot;
-pub mod cli;
-pub mod config;
-pub mod error;
+mod bot;
+mod cli;
+mod config;
+mod error;
 mod file;
-pub mod fuzz;
-pub mod github;
-pub mod index;
-pub mod interrupt;
-pub mod lab;
-pub mod mine;
-pub mod model;
-pub mod present;
-pub mod progress;
-pub mod propagate;
+mod fuzz;
+mod github;
+mod index;
+mod interrupt;
+mod lab;
+mod mine;
+mod model;
+mod present;
+mod progress;
+mod propagate;
 #[cfg(feature = "python")]
 mod python;
-pub mod relate;
-pub mod render;
-pub mod store;
-pub mod syntax;
-pub mod synthesis;
-pub mod triage;
-pub mod witness;
+mod relate;
+mod render;
+mod store;
+mod syntax;
+mod synthesis;
+#[cfg(test)]
+mod tests;
+#[cfg(feature = "bench")]
+mod throughput;
+mod triage;
+mod witness;
+
+#[cfg(feature = "bench")]
+pub use throughput::throughput;
+
+/// Runs the command line. Nothing else of this crate is meant for other programs.
+pub fn main() -> std::process::ExitCode {
+    (cli::run(std::env::args_os()) as u8).into()
+}
 
 /// A regular expression that is compiled on first use.
 macro_rules! pattern {

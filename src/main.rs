@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(kinfuzz::cli::main() as u8)
+    kinfuzz::main()
 }

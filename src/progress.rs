@@ -11,7 +11,7 @@ use tracing_subscriber::EnvFilter;
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Sends logs to standard error. `KINFUZZ_LOG` filters them as `RUST_LOG` would.
-pub fn start_logs(verbose: bool) {
+pub(crate) fn start_logs(verbose: bool) {
     let default = if verbose { "kinfuzz=debug" } else { "kinfuzz=info" };
     let filter = EnvFilter::try_from_env("KINFUZZ_LOG").unwrap_or_else(|_| EnvFilter::new(default));
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(|| AboveBars);
@@ -19,7 +19,7 @@ pub fn start_logs(verbose: bool) {
 }
 
 /// A bar over `length` steps, or a counter if that is not known. Without a terminal it is one log line.
-pub fn bar(stage: &str, length: Option<usize>) -> ProgressBar {
+pub(crate) fn bar(stage: &str, length: Option<usize>) -> ProgressBar {
     if !io::stderr().is_terminal() {
         tracing::info!("{stage}");
     }
@@ -36,12 +36,12 @@ pub fn bar(stage: &str, length: Option<usize>) -> ProgressBar {
 }
 
 /// Writes one result to standard output.
-pub fn print(text: &str) -> io::Result<()> {
+pub(crate) fn print(text: &str) -> io::Result<()> {
     BARS.suspend(|| writeln!(io::stdout().lock(), "{}", defused(text)))
 }
 
 /// Writes a line for a person to standard error.
-pub fn tell(text: &str) {
+pub(crate) fn tell(text: &str) {
     BARS.suspend(|| eprintln!("{}", defused(text)));
 }
 

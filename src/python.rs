@@ -107,8 +107,10 @@ fn hunt(python: Python, path: PathBuf, state: Option<PathBuf>, target: Target) -
         let rules = Rules::load(&config.triage.rules)?;
         let hunter = Hunter { lab: &lab, base: None, index: &index, rules: &rules, config: &config.hunt };
         let (mut hunt, findings) = hunter.hunt_or_excuse(&report)?;
+        let is_local = !config.watches_report(&report.source)
+            || !config.watches_release(target.on.as_deref(), target.python.as_deref());
         match store {
-            Some(store) => store.keep_hunt(&mut hunt, findings)?,
+            Some(store) => store.keep_hunt(&mut hunt, findings.into_iter().map(|it| it.marked(is_local)).collect())?,
             None => hunt.findings = findings.into_iter().map(|finding| finding.id).collect(),
         }
         Ok(hunt)

@@ -26,15 +26,15 @@ pub(super) struct Order {
 
 impl Order {
     /// The same after an edit that leaves this command as it is, so that only new ones run.
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         format!("{}{}", Self::prefix(self.comment), digest(&self.line))
     }
 
-    pub fn prefix(comment: u64) -> String {
+    pub(crate) fn prefix(comment: u64) -> String {
         format!("{comment:020}/")
     }
 
-    pub fn reply_key(&self) -> String {
+    pub(crate) fn reply_key(&self) -> String {
         format!("reply/{}/{}", self.comment, digest(&self.line))
     }
 }

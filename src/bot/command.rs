@@ -100,7 +100,7 @@ pub(super) fn lines(body: &str) -> Vec<String> {
 
 impl Command {
     /// The error is for the commenter.
-    pub fn of(line: &str) -> Result<Self, String> {
+    pub(crate) fn of(line: &str) -> Result<Self, String> {
         Self::try_parse_from(["/kinfuzz"].into_iter().chain(line.split(' '))).map_err(|error| {
             let message = error.to_string();
             let cause = message.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
@@ -109,12 +109,12 @@ impl Command {
     }
 
     /// A person's word on a finding holds however old it is.
-    pub fn is_lasting(&self) -> bool {
+    pub(crate) fn is_lasting(&self) -> bool {
         matches!(self, Self::Dup { .. } | Self::Invalid { .. } | Self::Approve { .. })
     }
 
     /// Each command's usage and job.
-    pub fn catalogue() -> Vec<(String, String)> {
+    pub(crate) fn catalogue() -> Vec<(String, String)> {
         let mut all = Self::command();
         all.build();
         let row = |command: &mut clap::Command| {

@@ -1,12 +1,15 @@
 //! What maintainers have said of findings, and what is therefore kept from the public.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::digest;
 use crate::config::PublishConfig;
-use crate::model::{Finding, Thread};
-use crate::store::Store;
+use crate::model::{Affected, Finding, Thread};
+use crate::store::{Redaction, Store};
 
 const DECISIONS: &str = "decision/";
 
@@ -14,8 +17,9 @@ const DECISIONS: &str = "decision/";
 pub(super) struct Decision {
     pub ruling: Ruling,
     pub ids: Vec<String>,
-    /// With an approval, every finding that this report leads to.
-    pub report: Option<Thread>,
+    /// An approval covers only these scripts, by `script_digest`. Without a list it covers all of the findings'.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scripts: Option<BTreeSet<String>>,
     pub time: Timestamp,
 }
 
@@ -29,25 +33,31 @@ pub(super) enum Ruling {
 }
 
 impl Decision {
-    pub fn keep(&self, store: &Store, key: &str) -> Result<()> {
+    pub(crate) fn keep(&self, store: &Store, key: &str) -> Result<()> {
         store.set_note(&format!("{DECISIONS}{:.0}/{key}", self.time), self)
     }
 
     fn covers(&self, finding: &Finding) -> bool {
-        finding.ids().any(|id| self.ids.contains(id)) || finding.threads().any(|thread| Some(thread) == self.report)
+        finding.ids().any(|id| self.ids.contains(id))
     }
 }
 
-pub struct Decisions {
+pub(crate) struct Decisions {
     /// The oldest first.
     all: Vec<Decision>,
     hold_back: bool,
+    /// Whether what came from an operator's own script or build needs approval too.
+    hold_local: bool,
+}
+
+pub(super) fn script_digest(affected: &Affected) -> String {
+    digest((&affected.api, &affected.reproducer))
 }
 
 impl Decisions {
-    pub fn load(store: &Store, config: &PublishConfig) -> Result<Self> {
+    pub(crate) fn load(store: &Store, config: &PublishConfig) -> Result<Self> {
         let all = store.notes(DECISIONS).map(|note| Ok(note?.1)).collect::<Result<_>>()?;
-        Ok(Self { all, hold_back: config.hold_back })
+        Ok(Self { all, hold_back: config.hold_back, hold_local: false })
     }
 
     pub(super) fn latest(&self, finding: &Finding, rulings: &[Ruling]) -> Option<&Decision> {
@@ -60,21 +70,51 @@ impl Decisions {
         latest.map(|decision| decision.ruling).filter(|ruling| *ruling != Ruling::Approve)
     }
 
-    /// Whether it may appear in nothing public.
-    pub fn holds(&self, finding: &Finding) -> bool {
-        self.hold_back && finding.may_be_memory_unsafety() && self.latest(finding, &[Ruling::Approve]).is_none()
+    pub(crate) fn is_dismissed(&self, finding: &Finding) -> bool {
+        self.dismissal(finding).is_some()
     }
 
-    /// Every id of the findings that it holds.
-    pub fn held(&self, store: &Store) -> Result<Vec<String>> {
-        let mut ids = Vec::new();
+    /// What may be public of it: all, nothing, or the APIs whose scripts a maintainer has approved.
+    pub(super) fn public_part(&self, finding: &Finding) -> Option<Finding> {
+        let approvals = || self.all.iter().filter(|it| it.ruling == Ruling::Approve && it.covers(finding));
+        let is_approved = |affected: &Affected| {
+            // A row without a script was read back from a post.
+            let lists = |scripts: &BTreeSet<String>| {
+                affected.reproducer.is_empty() || scripts.contains(&script_digest(affected))
+            };
+            approvals().any(|approval| approval.scripts.as_ref().is_none_or(lists))
+        };
+        let is_file =
+            |source: &String| !["fuzz", "index"].contains(&&**source) && Thread::parse(source, None).is_none();
+        let is_from_files = !finding.reports.is_empty() && finding.reports.iter().all(is_file);
+        let is_unsafe = self.hold_back && finding.may_be_memory_unsafety();
+        let needs_approval = |affected: &Affected| is_unsafe || (self.hold_local && (affected.local || is_from_files));
+        let mut part = finding.part(|affected| !needs_approval(affected) || is_approved(affected))?;
+        if is_unsafe && part.affected.len() < finding.affected.len() {
+            // A merge may have given it the id of the part that is held back.
+            let approved = finding.ids().filter(|id| approvals().any(|approval| approval.ids.contains(id)));
+            part.other_ids = approved.cloned().collect();
+            part.id = part.other_ids.remove(0);
+        }
+        Some(part)
+    }
+
+    pub(crate) fn redaction(&self, store: &Store) -> Result<Redaction> {
+        let mut redaction = Redaction::default();
         for finding in store.each_finding() {
             let finding = finding?;
-            if self.holds(&finding) {
-                ids.extend(finding.ids().cloned());
+            let part = self.public_part(&finding);
+            if part.as_ref().is_none_or(|part| part.affected.len() < finding.affected.len()) {
+                redaction.open += usize::from(finding.is_open() && !self.is_dismissed(&finding));
+                redaction.hold(&finding, part);
             }
         }
-        Ok(ids)
+        Ok(redaction)
+    }
+
+    /// For what the bot says by itself, as against a report that the operator has asked for.
+    pub(super) fn for_posts(self) -> Self {
+        Self { hold_local: true, ..self }
     }
 
     /// For a repository that only insiders read.

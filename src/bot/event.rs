@@ -17,7 +17,7 @@ use crate::model::Repository;
 use crate::store::write_findings;
 use crate::triage::verify::Row;
 
-pub enum Event {
+pub(crate) enum Event {
     Comment(Repository, Comment),
     Issue(Repository, Issue),
     /// A schedule, a release or a person has asked for a cycle.
@@ -26,7 +26,7 @@ pub enum Event {
 }
 
 /// Which side of a pull request's build this run is on.
-pub enum PullStage {
+pub(crate) enum PullStage {
     /// No build follows.
     None,
     /// Writes the findings to verify to this file.
@@ -36,7 +36,7 @@ pub enum PullStage {
 }
 
 impl Event {
-    pub fn read(name: &str, path: &Path) -> Result<Self, BadInput> {
+    pub(crate) fn read(name: &str, path: &Path) -> Result<Self, BadInput> {
         #[derive(Deserialize)]
         struct Payload {
             action: Option<String>,
@@ -65,7 +65,7 @@ impl Event {
 }
 
 impl Bot<'_> {
-    pub fn handle(&self, event: Event, stage: &PullStage, until: Option<Instant>) -> Result<()> {
+    pub(crate) fn handle(&self, event: Event, stage: &PullStage, until: Option<Instant>) -> Result<()> {
         let kind = match event {
             Event::Cycle => return self.poll(None, until),
             Event::Comment(repository, comment) if !command::lines(&comment.body).is_empty() => {
@@ -118,7 +118,7 @@ impl Bot<'_> {
         if let (Some(Comparison { base, head, mut findings }), PullStage::Before(file)) = (plan, stage) {
             findings.sort_by(|a, b| a.id.cmp(&b.id));
             findings.dedup_by(|a, b| a.id == b.id);
-            write_findings(&findings, std::fs::File::create(file)?)?;
+            crate::file::replace(file, |to| write_findings(&findings, to))?;
             self.tell(News::Plan { base, head, findings: findings.into_iter().map(|finding| finding.id).collect() });
         }
         Ok(())

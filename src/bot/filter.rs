@@ -21,7 +21,7 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    pub fn of(watch: &Watch) -> Self {
+    pub(crate) fn of(watch: &Watch) -> Self {
         let usual = match &*watch.repository.to_string() {
             "pytorch/pytorch" => Preset::Pytorch,
             "tensorflow/tensorflow" => Preset::Tensorflow,
@@ -50,7 +50,7 @@ impl Filter {
     }
 
     /// Whether a closed issue has a linked fix costs a request, and is asked later.
-    pub fn passes(&self, issue: &Issue) -> bool {
+    pub(crate) fn passes(&self, issue: &Issue) -> bool {
         let has_any = |of: &[String]| issue.labels().any(|label| of.iter().any(|it| it.eq_ignore_ascii_case(label)));
         (self.labels.is_empty() || has_any(&self.labels))
             && !has_any(&self.skip_labels)

@@ -17,7 +17,7 @@ use super::meter::Meter;
 use crate::config::Config;
 use crate::interrupt;
 use crate::present::report::{self, Contents};
-use crate::store::{Omissions, Store};
+use crate::store::{Redaction, Store};
 
 /// Polls that must fail in a row before the service counts as unwell.
 const PATIENT_POLLS: u32 = 10;
@@ -32,7 +32,7 @@ pub(super) struct Site {
 
 impl Site {
     /// Runs until a signal comes.
-    pub fn serve(self, listener: TcpListener) -> Result<()> {
+    pub(crate) fn serve(self, listener: TcpListener) -> Result<()> {
         let routes = Router::new()
             .route("/", get(page))
             .route("/healthz", get(health))
@@ -72,9 +72,10 @@ async fn metrics(State(site): State<Arc<Site>>) -> Response {
 
 async fn page(State(site): State<Arc<Site>>) -> Response {
     slowly(move || {
-        let held = Decisions::load(&site.store, &site.config.publish)?.held(&site.store)?;
+        let decisions = Decisions::load(&site.store, &site.config.publish)?;
+        let is_dismissed = |finding: &_| decisions.is_dismissed(finding);
         let mut page = Vec::new();
-        report::html(&Contents::of(&site.store, &held)?, &mut page)?;
+        report::html(&Contents::of(&site.store, decisions.redaction(&site.store)?, &is_dismissed)?, &mut page)?;
         Ok(Html(page))
     })
     .await
@@ -89,7 +90,7 @@ async fn export(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
     slowly(move || {
         // The reader finds the campaigns in the folder.
         let mut lines = Vec::new();
-        site.store.export(&mut lines, &Omissions { campaigns: true, ..Omissions::default() })?;
+        site.store.export(&mut lines, &Redaction::default(), false, super::check_note)?;
         Ok(lines)
     })
     .await

@@ -23,17 +23,17 @@ pub(super) struct Post {
 }
 
 impl Post {
-    pub fn of_issue(repository: &Repository, issue: &Issue, marker: Marker) -> Self {
+    pub(crate) fn of_issue(repository: &Repository, issue: &Issue, marker: Marker) -> Self {
         let is_over = issue.is_declined() && marker.fate == Default::default();
         Self { thread: repository.thread(issue.number), comment: None, created: issue.created_at, is_over, marker }
     }
 
-    pub fn of_comment(repository: &Repository, comment: &Comment, marker: Marker) -> Self {
+    pub(crate) fn of_comment(repository: &Repository, comment: &Comment, marker: Marker) -> Self {
         let thread = repository.thread(comment.number());
         Self { thread, comment: Some(comment.id), created: comment.created_at, is_over: false, marker }
     }
 
-    pub fn is_home_of(&self, finding: &Finding) -> bool {
+    pub(crate) fn is_home_of(&self, finding: &Finding) -> bool {
         finding.ids().any(|id| self.marker.ids.contains(id))
     }
 }
@@ -77,7 +77,7 @@ impl Bot<'_> {
 
     /// The decisions, as they bear on what is said in the home repository and in its logs.
     pub(super) fn decisions(&self) -> Result<Decisions> {
-        let decisions = Decisions::load(&self.store, &self.config.publish)?;
+        let decisions = Decisions::load(&self.store, &self.config.publish)?.for_posts();
         let is_private = self.home().map(|home| self.store.note(&format!("private/{home}"))).transpose()?;
         Ok(if is_private == Some(Some(true)) { decisions.among_insiders() } else { decisions })
     }

@@ -63,12 +63,12 @@ const CUTS: [fn(&mut Finding); 5] = [
 ];
 
 impl Marker {
-    pub fn new(key: String) -> Self {
+    pub(crate) fn new(key: String) -> Self {
         Self { key, ..Self::default() }
     }
 
     /// `text` under a first line that holds this marker, and as much of `findings` as fits.
-    pub fn onto(&self, text: &str, findings: &[Finding]) -> String {
+    pub(crate) fn onto(&self, text: &str, findings: &[Finding]) -> String {
         let mut findings = findings.to_vec();
         for finding in &mut findings {
             // A path is the operator's own business.
@@ -90,7 +90,7 @@ impl Marker {
 
     /// Only the first line counts, and nothing from a report ever stands there. Anyone can copy one,
     /// so the caller must check the author.
-    pub fn of(body: &str) -> Option<(Self, Vec<Finding>)> {
+    pub(crate) fn of(body: &str) -> Option<(Self, Vec<Finding>)> {
         let data = BASE64_STANDARD.decode(&pattern!(r"^<!-- kinfuzz \S+ (\S+) -->").captures(body)?[1]).ok()?;
         let mut json = Vec::new();
         DeflateDecoder::new(&data[..]).take(MOST_UNPACKED_BYTES).read_to_end(&mut json).ok()?;

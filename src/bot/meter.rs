@@ -9,7 +9,7 @@ use super::{pen, queue};
 use crate::store::Store;
 
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Totals {
+pub(crate) struct Totals {
     pub issues_read: u64,
     pub jobs_done: u64,
     pub jobs_failed: u64,
@@ -29,29 +29,29 @@ pub(super) struct Meter {
 }
 
 impl Meter {
-    pub fn count(&self, change: impl FnOnce(&mut Totals)) {
+    pub(crate) fn count(&self, change: impl FnOnce(&mut Totals)) {
         change(&mut self.totals.lock().expect("no holder panics"));
     }
 
-    pub fn set_traffic(&self, traffic: (u64, u64)) {
+    pub(crate) fn set_traffic(&self, traffic: (u64, u64)) {
         self.count(|totals| (totals.requests, totals.requests_unchanged) = traffic);
     }
 
-    pub fn totals(&self, store: &Store) -> Totals {
+    pub(crate) fn totals(&self, store: &Store) -> Totals {
         let mut totals = self.totals.lock().expect("no holder panics").clone();
         totals.jobs_waiting = store.count_notes(queue::JOBS) as u64;
         totals.posts_waiting += store.count_notes(pen::OUTBOX) as u64;
         totals
     }
 
-    pub fn note_poll(&self, fault: Option<String>) {
+    pub(crate) fn note_poll(&self, fault: Option<String>) {
         let mut trouble = self.trouble.lock().expect("no holder panics");
         let since = trouble.as_ref().map_or_else(Instant::now, |(since, _)| *since);
         *trouble = fault.map(|cause| (since, cause));
     }
 
     /// The cause, if polls have failed for longer than `time`.
-    pub fn lasting_fault(&self, time: Duration) -> Option<String> {
+    pub(crate) fn lasting_fault(&self, time: Duration) -> Option<String> {
         let trouble = self.trouble.lock().expect("no holder panics").clone();
         trouble.filter(|(since, _)| since.elapsed() > time).map(|(_, cause)| cause)
     }

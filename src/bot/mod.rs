@@ -14,6 +14,7 @@ mod http;
 mod ledger;
 mod marker;
 mod meter;
+mod notes;
 mod obey;
 mod pen;
 mod publish;
@@ -36,11 +37,12 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-pub use checkup::checkup;
-pub use decisions::Decisions;
-pub use event::{Event, PullStage};
-pub use meter::Totals;
-pub use workshop::OpenLab;
+pub(crate) use checkup::checkup;
+pub(crate) use decisions::Decisions;
+pub(crate) use event::{Event, PullStage};
+pub(crate) use meter::Totals;
+pub(crate) use notes::check_note;
+pub(crate) use workshop::OpenLab;
 
 use crate::config::Config;
 use crate::error::{BadInput, Interrupted};
@@ -54,7 +56,7 @@ use workshop::Workshop;
 /// How far back a new state reads, and how long a command stays worth obeying.
 const LOOK_BACK: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-pub struct Options<'a> {
+pub(crate) struct Options<'a> {
     pub dry_run: bool,
     pub abilities: Abilities,
     pub open_lab: &'a OpenLab<'a>,
@@ -64,7 +66,7 @@ pub struct Options<'a> {
 /// What the bot has done. It names no finding that is held back.
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum News {
+pub(crate) enum News {
     Report {
         source: String,
         status: Status,
@@ -88,14 +90,14 @@ pub enum News {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Action {
+pub(crate) enum Action {
     Created,
     Edited,
     WouldCreate,
     WouldEdit,
 }
 
-pub struct Bot<'a> {
+pub(crate) struct Bot<'a> {
     config: &'a Config,
     store: Arc<Store>,
     github: GitHub,
@@ -136,11 +138,12 @@ impl Faults {
 }
 
 impl<'a> Bot<'a> {
-    pub fn open(config: &'a Config, store: Store, options: Options<'a>) -> Result<Self> {
+    pub(crate) fn open(config: &'a Config, store: Store, options: Options<'a>) -> Result<Self> {
+        let store = Arc::new(store);
         Ok(Self {
             github: GitHub::open(&config.github)?,
-            workshop: Workshop::new(config, options.open_lab)?,
-            store: Arc::new(store),
+            workshop: Workshop::new(config, store.clone(), options.open_lab)?,
+            store,
             config,
             options,
             meter: Arc::default(),
@@ -152,7 +155,7 @@ impl<'a> Bot<'a> {
     }
 
     /// One cycle. `since` reads the trackers again from there, and no job starts after `until`.
-    pub fn poll(&self, since: Option<Timestamp>, until: Option<Instant>) -> Result<()> {
+    pub(crate) fn poll(&self, since: Option<Timestamp>, until: Option<Instant>) -> Result<()> {
         // Without the ledger, anything could be posted twice.
         self.read_home()?;
         let mut faults = Faults::default();

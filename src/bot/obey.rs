@@ -4,13 +4,13 @@ use anyhow::{Result, bail};
 
 use super::admit::Order;
 use super::command::{Command, Subject};
-use super::decisions::{Decision, Ruling};
+use super::decisions::{Decision, Ruling, script_digest};
 use super::marker::Marker;
 use super::pen::{Draft, Place};
 use super::workshop::Target;
 use super::{Bot, Decisions};
 use crate::error::BadInput;
-use crate::fuzz::{self, Plan, Shard};
+use crate::fuzz::{self, Plan};
 use crate::github::Error;
 use crate::interrupt;
 use crate::model::{Finding, Framework, Severity, Thread, leaf};
@@ -24,7 +24,7 @@ use crate::triage::verify;
 pub(super) struct Mistake(pub String);
 
 impl Order {
-    pub fn reply(&self, text: &str) -> Draft {
+    pub(crate) fn reply(&self, text: &str) -> Draft {
         Draft::new(Place::Comment(self.thread.clone()), Marker::new(self.reply_key()), post::reply(&self.line, text))
     }
 
@@ -102,9 +102,9 @@ impl Bot<'_> {
     /// Those that may be spoken of, and at least one. Without subjects, those of the command's own thread.
     pub(super) fn open_findings_of(&self, order: &Order, subjects: &[Subject]) -> Result<Vec<Finding>> {
         let here = [Subject::Issue(order.thread.to_string())];
-        let mut findings = self.findings_of(order, if subjects.is_empty() { &here } else { subjects })?;
+        let named = self.findings_of(order, if subjects.is_empty() { &here } else { subjects })?;
         let decisions = self.decisions()?;
-        findings.retain(|finding| !decisions.holds(finding));
+        let findings: Vec<Finding> = named.iter().filter_map(|finding| decisions.public_part(finding)).collect();
         if findings.is_empty() {
             bail!(Mistake(
                 "No finding is known for that. Name one, or run `/kinfuzz hunt` on its report first.".into()
@@ -147,8 +147,9 @@ impl Bot<'_> {
 
     fn fuzz(&self, api: &str) -> Result<String> {
         let framework = Framework::of_api(api).ok_or_else(|| Mistake("That is no framework's API.".into()))?;
+        self.config.publish.check_held_are_kept().map_err(|BadInput(cause)| Mistake(prose(&cause)))?;
         let target = Target { api: vec![format!("*{}*", leaf(api).trim_matches('_'))], ..self.target_for(framework)? };
-        let plan = Plan { time: self.config.fuzz.command_time, seed: 0, shard: Shard::WHOLE };
+        let plan = Plan::of(self.config.fuzz.command_time);
         let (release, (findings, summary)) = self.workshop.hunting(&target, |hunter| {
             hunter.index.catalogue.named_by_user(api).map_err(|BadInput(cause)| Mistake(prose(&cause)))?;
             Ok((hunter.lab.release.to_string(), fuzz::campaign(hunter, self.config.fuzz.siblings, &self.store, plan)?))
@@ -170,11 +171,11 @@ impl Bot<'_> {
                 && finding.ids().any(|id| ids.contains(&id))
                 && decisions.dismissal(finding).is_none()
         };
-        let (held, open): (Vec<_>, Vec<_>) =
-            self.store.ranked_findings()?.into_iter().filter(is_meant).partition(|finding| decisions.holds(finding));
+        let meant: Vec<Finding> = self.store.ranked_findings()?.into_iter().filter(is_meant).collect();
+        let open: Vec<Finding> = meant.iter().filter_map(|finding| decisions.public_part(finding)).collect();
         let home =
             |finding: &Finding| posts.iter().find(|post| post.is_home_of(finding)).map(|post| post.thread.number);
-        Ok((open.iter().map(|finding| Listed::of(finding, home(finding))).collect(), held.len()))
+        Ok((open.iter().map(|finding| Listed::of(finding, home(finding))).collect(), meant.len() - open.len()))
     }
 
     fn decide(&self, order: &Order, ruling: Ruling, subject: Option<Subject>) -> Result<Draft> {
@@ -185,13 +186,13 @@ impl Bot<'_> {
             Ruling::Invalid => format!("Marked {names} as no bug, which will not be filed again."),
             _ => format!("Sending {names} to {}.", code(&self.upstream_for(&findings)?)),
         };
-        Ok(ruled(order, &text, ruling, &findings, None))
+        Ok(ruled(order, &text, ruling, &findings))
     }
 
     fn upstream_for(&self, findings: &[Finding]) -> Result<String> {
         let [finding] = findings else { bail!(Mistake("There are several findings here; name one.".into())) };
         let in_public = Decisions::load(&self.store, &self.config.publish)?;
-        if in_public.holds(finding) {
+        if in_public.public_part(finding).is_none() {
             bail!(Mistake(
                 "This may be a memory-safety bug, which belongs in the framework's private security channel. \
                  To post it in public anyway, say `/kinfuzz approve` first."
@@ -212,20 +213,26 @@ impl Bot<'_> {
         if let Some(report) =
             report.as_ref().filter(|_| self.findings_of(order, &subjects).is_ok_and(|it| it.is_empty()))
         {
+            let before = self.hunted_script(report)?;
             self.hunt_on_order(report)?;
+            if before.is_some() && before != self.hunted_script(report)? {
+                bail!(Mistake("The report's script has changed. Read it, and then approve it again.".into()));
+            }
         }
         let findings = self.findings_of(order, &subjects)?;
         if findings.is_empty() {
             bail!(Mistake("No finding is known for that.".into()));
         }
         let names = findings.iter().map(|finding| code(&finding.id)).collect::<Vec<_>>().join(", ");
-        Ok(ruled(order, &format!("Approved {names} for publication."), Ruling::Approve, &findings, report))
+        Ok(ruled(order, &format!("Approved {names} for publication."), Ruling::Approve, &findings))
     }
 }
 
-fn ruled(order: &Order, text: &str, ruling: Ruling, findings: &[Finding], report: Option<Thread>) -> Draft {
+fn ruled(order: &Order, text: &str, ruling: Ruling, findings: &[Finding]) -> Draft {
     let mut draft = order.reply(text);
     let ids = findings.iter().map(|finding| finding.id.clone()).collect();
-    draft.marker.decision = Some(Decision { ruling, ids, report, time: order.time });
+    let scripts = findings.iter().flat_map(|finding| &finding.affected).map(script_digest);
+    let scripts = (ruling == Ruling::Approve).then(|| scripts.collect());
+    draft.marker.decision = Some(Decision { ruling, ids, scripts, time: order.time });
     draft
 }

@@ -43,7 +43,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn new(place: Place, marker: Marker, text: String) -> Self {
+    pub(crate) fn new(place: Place, marker: Marker, text: String) -> Self {
         Self { place, text, marker, findings: Vec::new(), check: None }
     }
 }

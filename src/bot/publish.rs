@@ -48,9 +48,14 @@ impl Bot<'_> {
 
     fn publish_findings(&self) -> Result<()> {
         let (decisions, posts) = (self.decisions()?, self.home_posts()?);
-        let findings = self.store.ranked_findings()?;
+        let (mut findings, mut held, mut waiting) = (Vec::new(), 0, 0);
+        for finding in self.store.ranked_findings()? {
+            let part = decisions.public_part(&finding);
+            let is_held = part.as_ref().is_none_or(|part| part.affected.len() < finding.affected.len());
+            held += u64::from(is_held && self.is_worth_posting(&finding, &decisions)?);
+            findings.extend(part);
+        }
         let mut answers = BTreeMap::<Thread, Answer>::new();
-        let (mut held, mut waiting) = (0, 0);
         for finding in &findings {
             let mut reports = Vec::new();
             for thread in finding.threads().filter(|thread| Some(&thread.repository) == self.home()) {
@@ -67,10 +72,6 @@ impl Bot<'_> {
                     post.thread.number
                 }
                 None if !self.is_worth_posting(finding, &decisions)? => continue,
-                None if decisions.holds(finding) => {
-                    held += 1;
-                    continue;
-                }
                 None if reports.is_empty() => {
                     waiting += u64::from(self.file(finding)? == Sent::Later);
                     continue;

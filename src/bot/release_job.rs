@@ -14,9 +14,9 @@ use super::pen::{Draft, Place};
 use super::queue::Progress;
 use super::workshop::Target;
 use crate::fuzz::compare::{self, Standing};
-use crate::fuzz::{self, Plan, Shard};
+use crate::fuzz::{self, Plan};
 use crate::interrupt;
-use crate::lab::{Lab, Release, parallel_map};
+use crate::lab::{Lab, Release, parallel_map, processor};
 use crate::model::{Affected, Finding, Repository, Severity};
 use crate::present::post;
 use crate::render::markdown::prose;
@@ -53,7 +53,7 @@ pub(super) struct Checked {
 }
 
 impl Checked {
-    pub fn of(store: &Store, finding: &Finding) -> Result<Option<Self>> {
+    pub(crate) fn of(store: &Store, finding: &Finding) -> Result<Option<Self>> {
         let noted: Option<Self> =
             finding.ids().find_map(|id| store.note(&format!("checked/{id}")).transpose()).transpose()?;
         // A later hunt may have found a sibling that the fix missed.
@@ -68,7 +68,7 @@ impl Checked {
 }
 
 impl ReleaseJob {
-    pub fn new(tracker: &Repository, spec: &str, base: Option<String>, is_newest: bool) -> Self {
+    pub(crate) fn new(tracker: &Repository, spec: &str, base: Option<String>, is_newest: bool) -> Self {
         Self {
             tracker: tracker.clone(),
             spec: spec.to_owned(),
@@ -84,11 +84,11 @@ impl ReleaseJob {
         }
     }
 
-    pub fn nightly(tracker: &Repository, spec: &str) -> Self {
+    pub(crate) fn nightly(tracker: &Repository, spec: &str) -> Self {
         Self { nightly: Some(spec.to_owned()), ..Self::new(tracker, spec, None, false) }
     }
 
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         self.nightly.as_deref().unwrap_or(&self.spec)
     }
 
@@ -127,7 +127,7 @@ impl Bot<'_> {
             self.fuzz_release(&mut job, &target)?;
         } else if job.base.is_some() && job.found.values().any(Option::is_none) {
             self.compare_release(&mut job, &target, until)?;
-        } else if self.workshop.running(&target, |lab| self.verify_open_findings(&mut job, lab, until))? {
+        } else if self.workshop.running(&target, |lab| self.verify_open_findings(&mut job, &target, lab, until))? {
             job.nightly.iter().try_for_each(|_| self.store.jot(&last_nightly, &job.spec))?;
             return self.summarise_release(&job, &release.to_string()).map(|()| Progress::Done);
         }
@@ -135,8 +135,9 @@ impl Bot<'_> {
     }
 
     fn fuzz_release(&self, job: &mut ReleaseJob, target: &Target) -> Result<()> {
+        self.config.publish.check_held_are_kept()?;
         let time = SLICE.min(self.config.fuzz.release_time - job.fuzzed);
-        let plan = Plan { time, seed: 0, shard: Shard::WHOLE };
+        let plan = Plan::of(time);
         let (findings, summary) = self
             .workshop
             .hunting(target, |hunter| fuzz::campaign(hunter, self.config.fuzz.siblings, &self.store, plan))?;
@@ -159,14 +160,16 @@ impl Bot<'_> {
         let due =
             job.found.iter_mut().filter(|(_, standing)| standing.is_none()).take_while(|_| Instant::now() < until);
         let judge = |(id, standing): (&String, &mut Option<Standing>)| {
-            *standing = Some(compare::standing(&base, &self.store, &mut self.store.finding(id)?)?);
+            // A state that was saved without what is held back no longer has it.
+            let judged = self.store.find(id)?.map(|mut finding| compare::standing(&base, &self.store, &mut finding));
+            *standing = Some(judged.unwrap_or(Ok(Standing::Inconclusive))?);
             Ok(())
         };
         parallel_map(due, base.workers(), judge).map(drop)
     }
 
     /// Returns whether all have been verified.
-    fn verify_open_findings(&self, job: &mut ReleaseJob, lab: &Lab, until: Instant) -> Result<bool> {
+    fn verify_open_findings(&self, job: &mut ReleaseJob, target: &Target, lab: &Lab, until: Instant) -> Result<bool> {
         let decisions = self.decisions()?;
         for mut finding in self.store.findings()? {
             let is_open = finding.severity != Severity::SetAside && decisions.dismissal(&finding).is_none();
@@ -183,8 +186,12 @@ impl Bot<'_> {
             let due =
                 finding.affected.iter_mut().filter(|affected| affected.set_aside.is_none() && here(affected).is_none());
             parallel_map(due, lab.workers(), |affected| verify::observe_one(lab, affected, &symptom))?;
+            let passes = finding.counted().all(|affected| here(affected) == Some(true));
+            if passes {
+                self.try_failing_releases(&mut finding, target)?;
+            }
             self.store.put(&finding)?;
-            let is_fixed = finding.counted().all(|affected| here(affected) == Some(true));
+            let is_fixed = passes && finding.counted().all(|affected| affected.may_fail_on(&processor()));
             if is_fixed && !Checked::of(&self.store, &finding)?.is_some_and(|earlier| earlier.is_fixed) {
                 job.fixed.insert(finding.id.clone());
             }
@@ -195,6 +202,24 @@ impl Bot<'_> {
             job.verified.insert(finding.id);
         }
         Ok(true)
+    }
+
+    /// Runs each API that has failed only on other processors here, on the last release that it failed on.
+    fn try_failing_releases(&self, finding: &mut Finding, target: &Target) -> Result<()> {
+        let package = target.spec.split("==").next().unwrap_or_default();
+        let mut labs = BTreeMap::new();
+        let unproven = |affected: &&mut Affected| affected.set_aside.is_none() && !affected.may_fail_on(&processor());
+        for affected in finding.affected.iter_mut().filter(unproven) {
+            let failure = affected.history.iter().filter(|seen| !seen.clean).max_by_key(|seen| seen.version());
+            let Some((_, version)) = failure.and_then(|seen| seen.release.split_once(' ')) else { continue };
+            let lab = labs.entry(format!("{package}=={version}")).or_insert_with_key(|spec| {
+                let lab = self.workshop.open(&Target { spec: spec.clone(), ..target.clone() });
+                lab.inspect_err(|error| tracing::warn!("a finding stays open without {spec}: {error:#}")).ok()
+            });
+            interrupt::check()?;
+            lab.as_ref().map(|lab| verify::observe_one(lab, affected, &finding.symptom)).transpose()?;
+        }
+        Ok(())
     }
 
     fn summarise_release(&self, job: &ReleaseJob, release: &str) -> Result<()> {

@@ -36,7 +36,7 @@ impl Version {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Watched {
+pub(super) struct Watched {
     /// Earlier releases are no news.
     since: Timestamp,
     etag: Option<String>,

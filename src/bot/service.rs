@@ -22,7 +22,7 @@ fn survived(result: &Result<()>) -> bool {
 
 impl Bot<'_> {
     /// Runs until a signal comes. A job that it cuts short stays in the queue.
-    pub fn serve(&self, address: SocketAddr) -> Result<()> {
+    pub(crate) fn serve(&self, address: SocketAddr) -> Result<()> {
         let listener = TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
         // A bad token is told now, and not only in a log.
         self.sync()?;

@@ -20,16 +20,15 @@ impl Bot<'_> {
 
     pub(super) fn publish_upstream(&self) -> Result<()> {
         // That tracker is public, whatever ours is.
-        let decisions = Decisions::load(&self.store, &self.config.publish)?;
-        for finding in self.store.findings()? {
+        let decisions = Decisions::load(&self.store, &self.config.publish)?.for_posts();
+        for finding in self.store.findings()?.iter().filter_map(|finding| decisions.public_part(finding)) {
             // After a lost state, an old order must not bring back a post that was deleted there.
             let order =
                 decisions.latest(&finding, &[Ruling::Upstream]).filter(|it| it.time > Timestamp::now() - LOOK_BACK);
             let (Some(_), Some(upstream)) = (order, self.upstream_of(&finding)) else { continue };
             let is_posted =
                 self.posts()?.iter().any(|post| post.thread.repository == *upstream && post.is_home_of(&finding));
-            let is_barred = decisions.holds(&finding) || decisions.dismissal(&finding).is_some();
-            if !is_posted && !is_barred && (self.is_dry_run() || self.may(Write::Upstream)?) {
+            if !is_posted && !decisions.is_dismissed(&finding) && (self.is_dry_run() || self.may(Write::Upstream)?) {
                 self.send_upstream(&finding, upstream)?;
             }
         }

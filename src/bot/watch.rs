@@ -74,17 +74,23 @@ impl<'a> Bot<'a> {
             return self.record_today(&thread.repository, |run| run.count_skipped("filtered"));
         }
         let report = self.github.report(thread, &issue, &self.options.abilities)?;
-        // New words around the same script are not worth another hunt.
-        let state = digest(match mine::extract(&report, &self.options.abilities) {
-            Mined::Run(case) => Some(Case { quoted: String::new(), ..case }),
-            Mined::Skip(_) => None,
-        });
-        let key = format!("hunted/{thread}");
-        if self.store.note(&key)? != Some(state.clone()) {
+        if self.hunted_script(thread)? != Some(self.script_digest(&report)) {
             self.hunt(thread, &report)?;
-            self.store.jot(&key, &state)?;
         }
         Ok(())
+    }
+
+    /// The same for new words around the same script, which are not worth another hunt.
+    fn script_digest(&self, report: &Report) -> String {
+        digest(match mine::extract(report, &self.options.abilities) {
+            Mined::Run(case) => Some(Case { quoted: String::new(), ..case }),
+            Mined::Skip(_) => None,
+        })
+    }
+
+    /// The digest of the script that the last hunt from `thread` ran.
+    pub(super) fn hunted_script(&self, thread: &Thread) -> Result<Option<String>> {
+        self.store.note(&format!("hunted/{thread}"))
     }
 
     /// Hunts on the release that is watched for the report's framework, and stores the result.
@@ -102,8 +108,9 @@ impl<'a> Bot<'a> {
             },
         }
         self.record_today(&thread.repository, |run| run.count(&hunt))?;
-        let held = self.decisions()?.held(&self.store)?;
-        let findings = hunt.findings.iter().filter(|id| !held.contains(id)).cloned().collect();
+        self.store.jot(&format!("hunted/{thread}"), &self.script_digest(report))?;
+        let held = self.decisions()?.redaction(&self.store)?;
+        let findings = hunt.findings.iter().filter(|id| !held.hides(id)).cloned().collect();
         self.tell(News::Report {
             source: hunt.source.clone(),
             status: hunt.status,
@@ -118,7 +125,7 @@ impl<'a> Bot<'a> {
         let mut fresh = RunRecord::begin("poll", tracker);
         fresh.started.truncate("yyyy-mm-dd".len());
         let is_same = |run: &RunRecord| run.command == fresh.command && run.subject == fresh.subject;
-        let mut run = self.store.runs(&fresh.started)?.into_iter().find(is_same).unwrap_or(fresh);
+        let mut run = self.store.runs(&fresh.started).into_iter().find(is_same).unwrap_or(fresh);
         change(&mut run);
         self.store.keep_run(&run)
     }

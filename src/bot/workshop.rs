@@ -1,7 +1,7 @@
 //! Keeps the release that the last job used open for the next.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
@@ -11,10 +11,11 @@ use crate::index::{Builder, Index, Scope};
 use crate::lab::{Lab, Release};
 use crate::model::{Framework, Repository};
 use crate::propagate::Hunter;
+use crate::store::Store;
 use crate::triage::Rules;
 
 /// Applies the command line's devices, plugins and sandbox options to a release.
-pub type OpenLab<'a> = dyn Fn(Release) -> Result<Lab> + Sync + 'a;
+pub(crate) type OpenLab<'a> = dyn Fn(Release) -> Result<Lab> + Sync + 'a;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Target {
@@ -39,18 +40,19 @@ struct Bench {
 
 pub(super) struct Workshop<'a> {
     config: &'a Config,
+    store: Arc<Store>,
     rules: Rules,
     open_lab: &'a OpenLab<'a>,
     bench: Mutex<Option<Bench>>,
 }
 
 impl<'a> Workshop<'a> {
-    pub fn new(config: &'a Config, open_lab: &'a OpenLab<'a>) -> Result<Self> {
-        Ok(Self { config, rules: Rules::load(&config.triage.rules)?, open_lab, bench: Mutex::default() })
+    pub(crate) fn new(config: &'a Config, store: Arc<Store>, open_lab: &'a OpenLab<'a>) -> Result<Self> {
+        Ok(Self { config, store, rules: Rules::load(&config.triage.rules)?, open_lab, bench: Mutex::default() })
     }
 
     /// A lab that is not kept.
-    pub fn open(&self, Target { spec, python, .. }: &Target) -> Result<Lab> {
+    pub(crate) fn open(&self, Target { spec, python, .. }: &Target) -> Result<Lab> {
         (self.open_lab)(match python {
             Some(python) => Release::existing(python, Some(spec))?,
             None => Release::install(spec)?,
@@ -69,16 +71,19 @@ impl<'a> Workshop<'a> {
         Ok(result)
     }
 
-    pub fn running<T>(&self, target: &Target, work: impl FnOnce(&Lab) -> Result<T>) -> Result<T> {
+    pub(crate) fn running<T>(&self, target: &Target, work: impl FnOnce(&Lab) -> Result<T>) -> Result<T> {
         self.at_bench(target, |bench| work(&bench.lab))
     }
 
-    pub fn hunting<T>(&self, target: &Target, work: impl FnOnce(&Hunter) -> Result<T>) -> Result<T> {
+    pub(crate) fn hunting<T>(&self, target: &Target, work: impl FnOnce(&Hunter) -> Result<T>) -> Result<T> {
         self.at_bench(target, |Bench { lab, index, .. }| {
             let index = match index {
                 Some(index) => index,
                 None => {
-                    index.insert(Builder { lab, config: &self.config.index, scope: Scope::new(&target.api)? }.open()?)
+                    let built = Builder { lab, config: &self.config.index, scope: Scope::new(&target.api)? }.open()?;
+                    // A cached index does not carry them to the next runner.
+                    built.findings().try_for_each(|crash| self.store.add(crash.clone()).map(drop))?;
+                    index.insert(built)
                 }
             };
             work(&Hunter { lab, base: None, index, rules: &self.rules, config: &self.config.hunt })
@@ -86,7 +91,7 @@ impl<'a> Workshop<'a> {
     }
 
     /// Frees its memory, and has an open spec looked up again next time.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         self.bench.lock().expect("no holder panics").take();
     }
 }

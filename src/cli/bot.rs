@@ -30,13 +30,18 @@ pub(super) struct Deadline {
 }
 
 impl Deadline {
-    pub fn start(&self) -> Option<Instant> {
+    pub(crate) fn start(&self) -> Option<Instant> {
         self.time.map(|time| Instant::now() + time)
     }
 }
 
 impl BotOptions {
-    pub fn with_bot(&self, shared: &Shared, config: &Config, work: impl FnOnce(&Bot) -> Result<()>) -> Result<Exit> {
+    pub(crate) fn with_bot(
+        &self,
+        shared: &Shared,
+        config: &Config,
+        work: impl FnOnce(&Bot) -> Result<()>,
+    ) -> Result<Exit> {
         let tell = |news: &News| {
             // Nobody listening is no reason to stop posting.
             let told = shared.print(news, || terminal::news(news)).and_then(|()| Ok(set_outputs(news)?));

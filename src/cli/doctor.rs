@@ -18,7 +18,7 @@ pub(super) struct Doctor {
 }
 
 impl Doctor {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let mut exit = Exit::Done;
         let mut report = |check: &str, result: Result<String>| {
             let (ok, detail) =

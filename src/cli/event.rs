@@ -34,7 +34,7 @@ pub(super) struct EventCommand {
 }
 
 impl EventCommand {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let (config, event) = (shared.config()?, Event::read(&self.name, &self.payload)?);
         let stage = self.plan.map(PullStage::Before).or(self.verified.map(PullStage::After)).unwrap_or(PullStage::None);
         self.bot.with_bot(shared, &config, |bot| bot.handle(event, &stage, self.deadline.start()))

@@ -1,14 +1,16 @@
 //! `kinfuzz export`
 
-use std::fs::File;
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 
 use super::Shared;
-use crate::error::{BadInput, Exit};
-use crate::store::{Omissions, Store};
+use crate::bot::check_note;
+use crate::error::Exit;
+use crate::file;
+use crate::store::Store;
 
 #[derive(Args)]
 pub(super) struct Export {
@@ -23,16 +25,13 @@ pub(super) struct Export {
 }
 
 impl Export {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let store = Store::for_reading(&shared.state)?;
-        let omit =
-            Omissions { findings: shared.held_if(self.public, &store)?, campaigns: self.public || self.no_campaigns };
-        let count = match self.file.filter(|file| file.as_os_str() != "-") {
-            Some(path) => {
-                let file = File::create(&path).map_err(|error| BadInput(format!("{}: {error}", path.display())))?;
-                store.export(file, &omit)?
-            }
-            None => store.export(std::io::stdout().lock(), &omit)?,
+        let redaction = shared.redaction(self.public, &store)?;
+        let write = |to: &mut dyn Write| store.export(to, &redaction, !self.public && !self.no_campaigns, check_note);
+        let count = match self.file.as_ref().filter(|file| file.as_os_str() != "-") {
+            Some(path) => file::replace(path, write)?,
+            None => write(&mut std::io::stdout().lock())?,
         };
         tracing::info!("exported {count} findings");
         Ok(Exit::Done)

@@ -29,7 +29,7 @@ pub(super) struct Extract {
 }
 
 impl Extract {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let abilities = Abilities {
             accelerators: self.device.into_iter().map(|device| device.kind).collect(),
             ..Abilities::default()

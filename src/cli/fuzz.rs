@@ -30,8 +30,8 @@ pub(super) struct Fuzz {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Take only part I of N, such as 2/4; `import` merges the parts' exports
-    #[arg(long, value_name = "I/N", default_value_t = Shard::WHOLE)]
-    shard: Shard,
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
     #[command(flatten)]
     gate: GateOptions,
     #[command(flatten)]
@@ -43,23 +43,27 @@ pub(super) struct Fuzz {
 }
 
 impl Fuzz {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let config = shared.config()?;
         let rules = Rules::load(&config.triage.rules)?;
         let gate = self.gate.open(self.base.is_given())?;
+        config.publish.check_held_are_kept()?;
         let lab = self.target.open(&config)?;
         let base = self.base.open(&lab, &self.target.running, &config)?;
         let store = Store::open(&shared.state)?;
         let index = self.part.builder(&lab, &config)?.open()?;
         let hunter = Hunter { lab: &lab, base: None, index: &index, rules: &rules, config: &config.hunt };
-        let plan = Plan { time: self.time, seed: self.seed, shard: self.shard };
+        // A shard is made to be merged and published.
+        let is_local = self.shard.is_none() && !self.target.is_watched(&config);
+        let shard = self.shard.unwrap_or(Shard::WHOLE);
+        let plan = Plan { time: self.time, seed: self.seed, shard, is_local, finishes_triage: gate.is_on() };
         let (findings, summary) = fuzz::campaign(&hunter, config.fuzz.siblings, &store, plan)?;
 
         let rows = match &base {
             Some(base) => compare::against(base, &lab, &store, findings)?,
             None => findings.into_iter().map(|finding| (finding, None)).collect(),
         };
-        let mut exit = Exit::Done;
+        let (mut fails, mut unjudged) = (false, (summary.tally.tests == 0).then(|| "no test ran".to_owned()));
         for (finding, standing) in &rows {
             let is_fixed = *standing == Some(Standing::Fixed);
             let mut row = serde_json::to_value(finding)?;
@@ -73,12 +77,14 @@ impl Fuzz {
             row["standing"] = json!(standing);
             shared.print(&row, || terminal::fuzzed(finding, *standing))?;
             if !is_fixed && gate.stops(finding, standing.is_none_or(|standing| standing == Standing::New)) {
-                exit = Exit::Findings;
+                fails = true;
+            } else if *standing == Some(Standing::Inconclusive) && gate.stops(finding, true) {
+                unjudged = Some("a finding could not be judged on the base".to_owned());
             }
         }
         let mut row = serde_json::to_value(&summary)?;
         row["type"] = json!("summary");
         shared.print(&row, || terminal::campaign(&summary))?;
-        Ok(exit)
+        Ok(gate.exit(fails, unjudged))
     }
 }

@@ -6,14 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
 use clap::Args;
+use sha2::{Digest, Sha256};
 
 use super::gate::GateOptions;
 use super::inputs::Inputs;
 use super::target::{Base, Part, Target};
 use super::{Shared, complain, terminal};
+use crate::config::Config;
 use crate::error::Exit;
 use crate::lab::parallel_map;
-use crate::model::RunRecord;
+use crate::model::{Finding, RunRecord, Status};
 use crate::propagate::Hunter;
 use crate::render::plain;
 use crate::store::Store;
@@ -27,6 +29,9 @@ use crate::{interrupt, progress};
 pub(super) struct HuntCommand {
     #[command(flatten)]
     inputs: Inputs,
+    /// Answer from the state each report that it has answered before, unchanged and on the same build
+    #[arg(long)]
+    resume: bool,
     #[command(flatten)]
     gate: GateOptions,
     #[command(flatten)]
@@ -38,7 +43,7 @@ pub(super) struct HuntCommand {
 }
 
 impl HuntCommand {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let config = shared.config()?;
         let rules = Rules::load(&config.triage.rules)?;
         let gate = self.gate.open(false)?;
@@ -56,19 +61,34 @@ impl HuntCommand {
         let store = Store::open(&shared.state)?;
         let index = self.part.builder(&lab, &config)?.open()?;
         let hunter = Hunter { lab: &lab, base: base.as_ref(), index: &index, rules: &rules, config: &config.hunt };
+        let conditions = conditions(&hunter, &config)?;
         let bar = progress::bar(&format!("hunting on {}", lab.release), None);
         let counts = Mutex::new(BTreeMap::new());
         let run = Mutex::new((RunRecord::begin("hunt", &lab.release), HashSet::new()));
         parallel_map(reports, lab.workers(), |report| {
             interrupt::check()?;
             bar.set_message(plain::safe(&format!("{} done; now: {}", bar.position(), report.title)));
-            let (mut hunt, findings) = hunter.hunt_or_excuse(&report)?;
+            let key = format!("{:.32x}", Sha256::digest(format!("{conditions} {report:?}")));
+            let (hunt, findings) = match store.answer(&key).filter(|_| self.resume) {
+                Some(answered) => {
+                    tracing::debug!(report = report.source, "answered from the state");
+                    answered
+                }
+                None => {
+                    let (mut hunt, findings) = hunter.hunt_or_excuse(&report)?;
+                    let is_local = !self.target.is_watched(&config) || !config.watches_report(&report.source);
+                    store.keep_hunt(&mut hunt, findings.iter().map(|it| it.clone().marked(is_local)).collect())?;
+                    // A fault of ours is no answer.
+                    if hunt.reason.as_deref() != Some("internal_error") {
+                        store.keep_answer(&key, &hunt, &findings)?;
+                    }
+                    (hunt, findings)
+                }
+            };
             found.fetch_or(findings.iter().any(|finding| gate.stops(finding, true)), Relaxed);
-            let apis: Vec<Vec<String>> =
-                findings.iter().map(|it| it.affected.iter().map(|affected| affected.api.clone()).collect()).collect();
-            store.keep_hunt(&mut hunt, findings)?;
             let script_of = |api: &str| {
-                let (id, _) = hunt.findings.iter().zip(&apis).find(|(_, apis)| apis.iter().any(|it| it == api))?;
+                let lists = |finding: &Finding| finding.affected.iter().any(|affected| affected.api == api);
+                let (id, _) = hunt.findings.iter().zip(&findings).find(|(_, finding)| lists(finding))?;
                 Some(store.script_path(id, api).display().to_string())
             };
             {
@@ -84,13 +104,23 @@ impl HuntCommand {
         })?;
         let (run, tested) = run.into_inner().expect("no holder panics");
         store.keep_run(&RunRecord { coverage: index.coverage(|api| tested.contains(api)), ..run })?;
+        let counts = counts.into_inner().expect("no holder panics");
         if bar.position() > 1 {
-            progress::tell(&terminal::tally(&counts.lock().expect("no holder panics")));
+            progress::tell(&terminal::tally(&counts));
         }
-        Ok(match (bad_input.load(Relaxed), found.load(Relaxed)) {
-            (true, _) => Exit::BadInput,
-            (_, true) => Exit::Findings,
-            _ => Exit::Done,
-        })
+        let is_unjudged = |status: &Status| matches!(status, Status::Inconclusive | Status::Skipped);
+        let unjudged: usize =
+            counts.iter().filter(|((status, _), _)| is_unjudged(status)).map(|(_, count)| count).sum();
+        let unjudged = (unjudged > 0).then(|| format!("{unjudged} reports were skipped or inconclusive"));
+        Ok(if bad_input.load(Relaxed) { Exit::BadInput } else { gate.exit(found.load(Relaxed), unjudged) })
     }
+}
+
+/// All that an answer depends on, beside its report.
+fn conditions(Hunter { lab, base, index, .. }: &Hunter, config: &Config) -> Result<String> {
+    let rules = config.triage.rules.iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?;
+    let builds = (&lab.release.build, base.map(|base| &base.release.build), &lab.release.packages);
+    let options = (&lab.options.devices, &lab.options.plugins, &lab.options.readable, index.scope());
+    let settings = (&config.hunt, &config.limits, &config.index, rules);
+    Ok(format!("{} {builds:?} {options:?} {settings:?}", env!("CARGO_PKG_VERSION")))
 }

@@ -7,6 +7,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::Shared;
+use crate::bot::check_note;
 use crate::error::Exit;
 use crate::store::{Export, Store};
 
@@ -18,9 +19,9 @@ pub(super) struct Import {
 }
 
 impl Import {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         // Nothing changes unless every file is sound.
-        let exports = self.files.iter().map(|file| Export::read(file)).collect::<Result<Vec<_>, _>>()?;
+        let exports = self.files.iter().map(|file| Export::read(file, check_note)).collect::<Result<Vec<_>, _>>()?;
         let store = Store::open(&shared.state)?;
         let read: usize = exports.iter().map(|export| export.count).sum();
         exports.into_iter().try_for_each(|export| store.import(export))?;

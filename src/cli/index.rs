@@ -9,7 +9,7 @@ use super::target::{Part, Target};
 use super::{Shared, terminal};
 use crate::error::Exit;
 use crate::mine::input;
-use crate::model::Setup;
+use crate::model::{Finding, Setup};
 use crate::store::Store;
 
 #[derive(Args)]
@@ -30,7 +30,7 @@ pub(super) struct IndexCommand {
 }
 
 impl IndexCommand {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let mut config = shared.config()?;
         let scripts = input::python_files(&self.seeds)?;
         config.sandbox.readable.extend(self.seeds.iter().cloned());
@@ -48,8 +48,9 @@ impl IndexCommand {
             .filter(|control| control.setup == Setup::Values && control.check.is_none());
         let unseeded = controls.map(|control| control.focus).filter(|call| index.seeds(&call.api).is_empty()).collect();
         let index = builder.extend(index, &scripts, unseeded)?;
-        let findings: Vec<String> =
-            index.findings().map(|finding| store.add(finding.clone())).collect::<Result<_>>()?;
+        let is_watched = self.target.is_watched(&config);
+        let keep = |finding: &Finding| store.add(finding.clone().marked(!is_watched));
+        let findings: Vec<String> = index.findings().map(keep).collect::<Result<_>>()?;
         if let Some(file) = &self.export {
             builder.export(&index, file)?;
         }

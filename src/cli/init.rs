@@ -8,9 +8,10 @@ use clap::Args;
 use serde_json::json;
 
 use super::Shared;
+use crate::config::MAKE_STATE_KEY;
 use crate::error::{BadInput, Exit};
 use crate::model::Repository;
-use crate::{pattern, progress, render};
+use crate::{file, pattern, progress, render};
 
 /// As the starters have it.
 const LOCAL_ACTION: &str = "./.github/actions/kinfuzz";
@@ -37,7 +38,7 @@ pub(super) struct Init {
 }
 
 impl Init {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let files: Vec<(PathBuf, String)> =
             render::template::starters().map(|(name, text)| (self.place(name), self.fit(text))).collect();
         let differs =
@@ -49,14 +50,17 @@ impl Init {
             )));
         }
         for (path, text) in files {
-            let written =
-                path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&path, text));
-            written.with_context(|| format!("cannot write {}", path.display()))?;
+            let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+            made.with_context(|| format!("cannot write {}", path.display()))?;
+            file::replace(&path, |to| Ok(to.write_all(text.as_bytes())?))?;
             shared.print(&json!({"file": path}), || format!("wrote {}", path.display()))?;
         }
         if self.action.starts_with("./") {
             progress::tell(&format!("add kinfuzz as a submodule at {}, or name it with --action", self.action));
         }
+        progress::tell(&format!(
+            "in a public repository, fuzzing needs a key for the memory faults that it holds back: {MAKE_STATE_KEY}"
+        ));
         progress::tell("try `kinfuzz poll`: it posts nothing until you set `publish.repository`");
         Ok(Exit::Done)
     }

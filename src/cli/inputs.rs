@@ -24,7 +24,7 @@ fn thread_of(input: &Path) -> Option<Thread> {
 
 impl Inputs {
     /// A bad input is one error, and the stream goes on. Trouble with GitHub itself ends it before it starts.
-    pub fn read(&self, config: impl FnOnce() -> Result<GitHubConfig>) -> Result<mine::input::Reports> {
+    pub(crate) fn read(&self, config: impl FnOnce() -> Result<GitHubConfig>) -> Result<mine::input::Reports> {
         let needs_github = self.inputs.iter().any(|input| thread_of(input).is_some());
         let github = needs_github.then(|| GitHub::open(&config()?)).transpose()?;
         let mut streams: Vec<mine::input::Reports> = Vec::new();
@@ -42,11 +42,8 @@ impl Inputs {
 }
 
 fn fetch(github: &GitHub, thread: &Thread, given: &str) -> Result<Report> {
-    if github.is_public_github()
-        && given.contains("://")
-        && !crate::pattern!(r"://(www\.)?github\.com/").is_match(given)
-    {
-        bail!(BadInput(format!("{given}: for another server than github.com, set `github.api_url`")));
+    if given.contains("://") && !github.serves(given) {
+        bail!(BadInput(format!("{given}: this is not on the server of `github.api_url`, by default github.com")));
     }
     let Some(issue) = github.issue(thread)? else {
         bail!(BadInput(format!("{given}: no such issue; if it is private, set GITHUB_TOKEN")));

@@ -33,7 +33,7 @@ use crate::bot::Decisions;
 use crate::config::Config;
 use crate::error::Exit;
 use crate::render::plain::safe;
-use crate::store::Store;
+use crate::store::{Redaction, Store};
 use crate::{interrupt, progress};
 
 #[derive(Parser)]
@@ -115,9 +115,12 @@ impl Shared {
         Ok(Config::load(self.config.as_deref())?)
     }
 
-    /// The ids of what may not be public, if the output will be.
-    fn held_if(&self, is_public: bool, store: &Store) -> Result<Vec<String>> {
-        if is_public { Decisions::load(store, &self.config()?.publish)?.held(store) } else { Ok(Vec::new()) }
+    /// What to leave out, if the output will be public.
+    fn redaction(&self, is_public: bool, store: &Store) -> Result<Redaction> {
+        match is_public {
+            true => Decisions::load(store, &self.config()?.publish)?.redaction(store),
+            false => Ok(Redaction::default()),
+        }
     }
 
     /// Prints one result, for a program or for a person.
@@ -126,12 +129,8 @@ impl Shared {
     }
 }
 
-pub fn main() -> Exit {
-    run(std::env::args_os())
-}
-
 /// `arguments` start with the program's name.
-pub fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> Exit {
+pub(crate) fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> Exit {
     let Cli { command, shared } = Cli::parse_from(arguments);
     progress::start_logs(shared.verbose);
     let result = interrupt::catch().map_err(Into::into).and_then(|()| match command {

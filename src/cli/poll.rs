@@ -36,7 +36,7 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 impl Poll {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let config = shared.config()?;
         if config.watch.is_empty() && config.publish.repository.is_none() && !crate::store::Store::exists(&shared.state)
         {

@@ -22,7 +22,7 @@ pub(super) struct RelationsCommand {
 }
 
 impl RelationsCommand {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let config = shared.config()?;
         let lab = self.target.open(&config)?;
         let index = self.part.builder(&lab, &config)?.open()?;

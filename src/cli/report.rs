@@ -1,6 +1,5 @@
 //! `kinfuzz report`
 
-use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,7 +7,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Shared;
-use crate::error::{BadInput, Exit};
+use crate::bot::Decisions;
+use crate::error::Exit;
 use crate::model::Finding;
 use crate::present::report::{self, Contents};
 use crate::store::Store;
@@ -38,9 +38,11 @@ pub(super) struct ReportCommand {
 }
 
 impl ReportCommand {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let store = Store::for_reading(&shared.state)?;
-        let contents = Contents::of(&store, &shared.held_if(self.public, &store)?)?;
+        let decisions = Decisions::load(&store, &Default::default())?;
+        let is_dismissed = |finding: &Finding| decisions.is_dismissed(finding);
+        let contents = Contents::of(&store, shared.redaction(self.public, &store)?, &is_dismissed)?;
         let is_unchosen = self.html.is_none() && self.junit.is_none() && self.sarif.is_none();
         let markdown = self.markdown.or(is_unchosen.then(|| "-".into()));
         let script_of = |finding: &Finding, api: &str| uri(&store.script_path(&finding.id, api));
@@ -51,15 +53,15 @@ impl ReportCommand {
             (self.sarif, &|contents, to| report::sarif(contents, script_of, to)),
         ];
         for (file, render) in formats {
-            let mut to: BufWriter<Box<dyn Write>> = BufWriter::new(match file {
-                Some(file) if file.as_os_str() == "-" => Box::new(std::io::stdout()),
-                Some(file) => {
-                    Box::new(File::create(&file).map_err(|error| BadInput(format!("{}: {error}", file.display())))?)
+            match file {
+                Some(file) if file.as_os_str() == "-" => {
+                    let mut to = BufWriter::new(std::io::stdout());
+                    render(&contents, &mut to)?;
+                    to.flush()?;
                 }
-                None => continue,
-            });
-            render(&contents, &mut to)?;
-            to.flush()?;
+                Some(file) => crate::file::replace(&file, |to| render(&contents, to))?,
+                None => {}
+            }
         }
         Ok(Exit::Done)
     }

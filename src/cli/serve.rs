@@ -22,7 +22,7 @@ pub(super) struct Serve {
 }
 
 impl Serve {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let config = shared.config()?;
         self.bot.with_bot(shared, &config, |bot| bot.serve(self.listen.unwrap_or(config.serve.listen)))
     }

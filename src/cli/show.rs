@@ -25,7 +25,7 @@ pub(super) struct Show {
 }
 
 impl Show {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let finding = Store::for_reading(&shared.state)?.finding(&self.finding)?;
         match self.api {
             None if self.pytest => {
@@ -38,7 +38,7 @@ impl Show {
                     finding.affected.iter().find(|affected| affected.api == api || affected.aliases.contains(&api));
                 let affected =
                     affected.ok_or_else(|| BadInput(format!("finding {} does not list {api}", finding.id)))?;
-                shared.print(affected, || plain::safe(affected.reproducer.trim_end()))?;
+                shared.print(affected, || plain::script(affected.reproducer.trim_end()))?;
             }
         }
         Ok(Exit::Done)

@@ -19,7 +19,7 @@ pub(super) struct Similar {
     /// How many neighbours to list [default: as many as a hunt tries]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
-    /// Rank by one signal alone
+    /// Rank by one signal alone, or without one
     #[arg(long, value_name = "SIGNAL", default_value = "all")]
     by: Ranking,
     #[command(flatten)]
@@ -29,7 +29,7 @@ pub(super) struct Similar {
 }
 
 impl Similar {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let config = shared.config()?;
         let lab = self.target.open(&config)?;
         let index = self.part.builder(&lab, &config)?.open()?;

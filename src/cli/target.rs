@@ -66,17 +66,22 @@ pub(super) struct Part {
 }
 
 impl Part {
-    pub fn builder<'a>(&self, lab: &'a Lab, config: &'a Config) -> Result<Builder<'a>> {
+    pub(crate) fn builder<'a>(&self, lab: &'a Lab, config: &'a Config) -> Result<Builder<'a>> {
         Ok(Builder { lab, config: &config.index, scope: Scope::new(&self.api)? })
     }
 }
 
 impl Target {
-    pub fn is_given(&self) -> bool {
+    pub(crate) fn is_given(&self) -> bool {
         self.on.is_some() || self.python.is_some()
     }
 
-    pub fn open(&self, config: &Config) -> Result<Lab> {
+    /// Whether the bot runs on this release too, and so may post what is found in it.
+    pub(crate) fn is_watched(&self, config: &Config) -> bool {
+        self.running.plugins.is_empty() && config.watches_release(self.on.as_deref(), self.python.as_deref())
+    }
+
+    pub(crate) fn open(&self, config: &Config) -> Result<Lab> {
         let source = match (&self.python, &self.on) {
             (Some(python), spec) => Source::Interpreter(python, spec.as_deref()),
             (None, Some(spec)) => Source::Spec(spec),
@@ -89,12 +94,12 @@ impl Target {
 }
 
 impl Base {
-    pub fn is_given(&self) -> bool {
+    pub(crate) fn is_given(&self) -> bool {
         self.base.is_some() || self.base_python.is_some()
     }
 
     /// The release that `lab`'s is compared with, if one is named.
-    pub fn open(&self, lab: &Lab, running: &Running, config: &Config) -> Result<Option<Lab>> {
+    pub(crate) fn open(&self, lab: &Lab, running: &Running, config: &Config) -> Result<Option<Lab>> {
         let base = self.source(lab.release.framework).map(|base| running.open(base, config)).transpose()?;
         if let Some(base) = base.as_ref().filter(|base| base.release.framework != lab.release.framework) {
             bail!(BadInput(format!("{} cannot be a base for {}", base.release, lab.release)));
@@ -102,14 +107,14 @@ impl Base {
         Ok(base)
     }
 
-    pub fn source(&self, framework: Framework) -> Option<Source<'_>> {
+    pub(crate) fn source(&self, framework: Framework) -> Option<Source<'_>> {
         let existing = self.base_python.as_deref().map(|python| Source::Interpreter(python, Some(framework.module())));
         existing.or(self.base.as_deref().map(Source::Spec))
     }
 }
 
 impl Running {
-    pub fn open(&self, source: Source, config: &Config) -> Result<Lab> {
+    pub(crate) fn open(&self, source: Source, config: &Config) -> Result<Lab> {
         if !self.no_sandbox {
             // Before a download of gigabytes.
             crate::lab::sandbox::landlock_version()?;
@@ -122,12 +127,12 @@ impl Running {
     }
 
     /// What mining may count on before a release is open.
-    pub fn abilities(&self) -> Abilities {
+    pub(crate) fn abilities(&self) -> Abilities {
         let kinds = self.device.iter().filter(|device| device.kind != "cpu").map(|device| device.kind.clone());
         Abilities { accelerators: kinds.collect(), ..Abilities::default() }
     }
 
-    pub fn lab(&self, release: Release, config: &Config) -> Result<Lab> {
+    pub(crate) fn lab(&self, release: Release, config: &Config) -> Result<Lab> {
         let configured = Options::of(config, self.device.clone());
         let workers = self.workers.map(usize::from).or(configured.workers);
         let options = Options { workers, plugins: self.plugins.clone(), no_sandbox: self.no_sandbox, ..configured };

@@ -20,7 +20,7 @@ fn heading(number: Option<u64>, source: &str, title: &str) -> String {
     format!("{name}  {title:.100}").trim_end().to_owned()
 }
 
-pub fn mined(report: &Report, mined: &Mined) -> String {
+pub(crate) fn mined(report: &Report, mined: &Mined) -> String {
     let body = match mined {
         Mined::Skip(skip) => format!("  skip: {} ({})", skip.reason, skip.detail),
         Mined::Run(case) => {
@@ -31,7 +31,7 @@ pub fn mined(report: &Report, mined: &Mined) -> String {
 }
 
 /// `script_of` names the file that holds an API's reproducer.
-pub fn hunt(hunt: &Hunt, script_of: impl Fn(&str) -> Option<String>) -> String {
+pub(crate) fn hunt(hunt: &Hunt, script_of: impl Fn(&str) -> Option<String>) -> String {
     let reason = hunt.reason.as_ref().map(|reason| format!(" [{reason}]")).unwrap_or_default();
     let mut lines = vec![heading(hunt.number, &hunt.source, &hunt.title)];
     lines.push(format!("  {}{reason}: {}", hunt.status, hunt.detail.as_deref().unwrap_or("")));
@@ -64,14 +64,14 @@ pub fn hunt(hunt: &Hunt, script_of: impl Fn(&str) -> Option<String>) -> String {
 }
 
 /// How many reports ended with each status and reason.
-pub fn tally(counts: &BTreeMap<(Status, Option<String>), usize>) -> String {
+pub(crate) fn tally(counts: &BTreeMap<(Status, Option<String>), usize>) -> String {
     let row = |((status, reason), count): (&(Status, Option<String>), &usize)| {
         format!("{count:6}  {status}  {}", reason.as_deref().unwrap_or("")).trim_end().to_owned()
     };
     counts.iter().map(row).collect::<Vec<_>>().join("\n")
 }
 
-pub fn index(release: &str, summary: &Summary, findings: usize) -> String {
+pub(crate) fn index(release: &str, summary: &Summary, findings: usize) -> String {
     let origins: Vec<String> =
         summary.origins.iter().map(|(origin, count)| format!("{count} {origin:?}").to_lowercase()).collect();
     let context = match summary.context {
@@ -95,9 +95,9 @@ pub fn index(release: &str, summary: &Summary, findings: usize) -> String {
     .join("\n")
 }
 
-pub const NEIGHBOUR_HEADING: &str = "score  context  signature   doc  API, and native functions in common";
+pub(crate) const NEIGHBOUR_HEADING: &str = "score  context  signature   doc  API, and native functions in common";
 
-pub fn neighbour(Neighbour { api, score, signals, .. }: &Neighbour, functions: &[String]) -> String {
+pub(crate) fn neighbour(Neighbour { api, score, signals, .. }: &Neighbour, functions: &[String]) -> String {
     let Signals { context, signature, doc } = signals;
     let row = format!(
         "{score:5.2}  {context:7.2}  {signature:9.2}  {doc:4.2}  {}{}",
@@ -108,7 +108,7 @@ pub fn neighbour(Neighbour { api, score, signals, .. }: &Neighbour, functions: &
     row + &reasons.collect::<String>()
 }
 
-pub fn finding(finding: &Finding) -> String {
+pub(crate) fn finding(finding: &Finding) -> String {
     let mut lines = vec![
         format!("finding  {}", finding.id),
         format!("symptom  {}", finding.symptom),
@@ -127,13 +127,13 @@ pub fn finding(finding: &Finding) -> String {
             lines.push(format!("  {state} on {} ({}) at {}", seen.release, seen.device, seen.time));
         }
         lines.extend(affected.stack.iter().map(|frame| format!("  in {frame}")));
-        lines.push(format!("\n{}", indented(&affected.reproducer, "    ")));
+        lines.push(format!("\n{}", indented(&crate::render::plain::script(&affected.reproducer), "    ")));
     }
     safe(&lines.join("\n"))
 }
 
 /// `width` is that of the longest API name.
-pub fn verified(row: &Row, width: usize) -> String {
+pub(crate) fn verified(row: &Row, width: usize) -> String {
     let mut notes = Vec::new();
     if row.releases.len() > 2 {
         notes.extend(row.first_bad.iter().map(|release| format!("first bad: {release}")));
@@ -145,25 +145,25 @@ pub fn verified(row: &Row, width: usize) -> String {
     safe(format!("{:width$}  {:13}  {}", row.api, row.verdict, notes.join("; ")).trim_end())
 }
 
-pub fn relation(relation: &Relation, calls: Option<&[String; 2]>) -> String {
+pub(crate) fn relation(relation: &Relation, calls: Option<&[String; 2]>) -> String {
     let Relation { target, equivalence, ground, inputs, .. } = relation;
     let pair = calls.map_or(target.clone(), |calls| calls.join("  ~  "));
     format!("{:6}  {:13}  {inputs:3} inputs  ", format!("{equivalence:?}"), format!("{ground:?}")).to_lowercase()
         + &safe(&pair)
 }
 
-pub fn relation_counts(Counts { pairs, value_pairs, name_pairs, apis_reached }: &Counts) -> String {
+pub(crate) fn relation_counts(Counts { pairs, value_pairs, name_pairs, apis_reached }: &Counts) -> String {
     format!(
         "{pairs} verified pairs, {value_pairs} of them in value; {name_pairs} by names; {apis_reached} more APIs reached"
     )
 }
 
-pub fn fuzzed(finding: &Finding, standing: Option<Standing>) -> String {
+pub(crate) fn fuzzed(finding: &Finding, standing: Option<Standing>) -> String {
     standing.map(|standing| format!("{:12}  ", format!("{standing:?}").to_lowercase())).unwrap_or_default()
         + &finding_row(finding)
 }
 
-pub fn campaign(summary: &fuzz::Summary) -> String {
+pub(crate) fn campaign(summary: &fuzz::Summary) -> String {
     let fuzz::Summary { tally, relations, relations_demoted, apis, apis_tested, untriaged, unpropagated, .. } = summary;
     let mut text = format!(
         "{} tests ({}% valid) and {} checks on {apis_tested} of {apis} APIs in {:.0} CPU seconds; {relations} relations, {relations_demoted} demoted",
@@ -180,7 +180,7 @@ pub fn campaign(summary: &fuzz::Summary) -> String {
     text
 }
 
-pub fn news(news: &News) -> String {
+pub(crate) fn news(news: &News) -> String {
     safe(&match news {
         News::Report { source, status, reason, findings } => {
             format!("{source}  {status}  {}{}", reason.as_deref().unwrap_or(""), findings.join(" "))

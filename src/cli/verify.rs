@@ -8,7 +8,7 @@ use super::target::{Base, Running, Source};
 use super::{Shared, terminal};
 use crate::error::{BadInput, Exit};
 use crate::store::Store;
-use crate::triage::verify::{self, Change};
+use crate::triage::verify::{self, Change, Row, State};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -24,7 +24,7 @@ pub(super) struct Verify {
     /// An interpreter that has a release to judge; these come after those of --on
     #[arg(long, value_name = "PATH")]
     python: Vec<std::path::PathBuf>,
-    /// Exit with status 1 if any API fails on the last release, or if one is new there
+    /// Exit with status 1 if any API fails on the last release, or is new there; or else with 3 if one cannot be judged
     #[arg(long, value_name = "WHICH")]
     fail_on: Option<FailOn>,
     #[command(flatten)]
@@ -34,7 +34,10 @@ pub(super) struct Verify {
 }
 
 impl Verify {
-    pub fn run(self, shared: &Shared) -> Result<Exit> {
+    pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
+        if self.fail_on == Some(FailOn::New) && !self.base.is_given() && self.on.len() + self.python.len() < 2 {
+            bail!(BadInput("--fail-on new needs a release to compare with, such as --base SPEC".into()));
+        }
         let config = shared.config()?;
         let store = Store::existing(&shared.state)?;
         let mut findings = self.findings.iter().map(|id| store.finding(id)).collect::<Result<Vec<_>>>()?;
@@ -64,11 +67,21 @@ impl Verify {
         }
         let fixed = rows.iter().filter(|row| row.verdict == Change::Fixed).count();
         eprintln!("{fixed} of {} affected APIs are fixed", rows.len());
-        let fails = |row: &verify::Row| match row.verdict {
-            Change::New => self.fail_on.is_some(),
-            Change::StillFailing => self.fail_on == Some(FailOn::Any),
-            _ => false,
-        };
-        Ok(if rows.iter().any(fails) { Exit::Findings } else { Exit::Done })
+        let affected = findings.iter().flat_map(|finding| &finding.affected);
+        let counted = rows.iter().zip(affected).filter(|(_, affected)| affected.set_aside.is_none());
+        let judged: Vec<Option<bool>> = counted.map(|(row, _)| fails(row, self.fail_on)).collect();
+        let unjudged = judged.iter().filter(|fails| fails.is_none()).count();
+        let unjudged = (unjudged > 0).then(|| format!("{unjudged} APIs could not be judged"));
+        Ok(FailOn::exit(self.fail_on, judged.contains(&Some(true)), unjudged))
+    }
+}
+
+/// Whether an API fails the run, if that can be told.
+fn fails(row: &Row, which: Option<FailOn>) -> Option<bool> {
+    match (row.releases.first()?.state, row.releases.last()?.state) {
+        (_, State::Unknown) => None,
+        (_, State::Passes) => (row.verdict != Change::Inconclusive || which == Some(FailOn::New)).then_some(false),
+        _ if which == Some(FailOn::Any) => Some(true),
+        (base, State::Fails) => (base != State::Unknown).then_some(base == State::Passes),
     }
 }

@@ -7,13 +7,16 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::time;
+use crate::error::BadInput;
 use crate::model::{Framework, Repository, Severity};
 
+pub(crate) const MAKE_STATE_KEY: &str =
+    "make the secret with `openssl rand -base64 32 | gh secret set KINFUZZ_STATE_KEY`";
 const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct GitHubConfig {
+pub(crate) struct GitHubConfig {
     pub api_url: Option<String>,
     pub app: Option<AppConfig>,
     /// The account of a token that cannot ask for its own.
@@ -46,7 +49,7 @@ impl Default for GitHubConfig {
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct AppConfig {
+pub(crate) struct AppConfig {
     pub id: u64,
     pub private_key: Option<PathBuf>,
 }
@@ -54,7 +57,7 @@ pub struct AppConfig {
 /// One tracker, and the release that its reports run on.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Watch {
+pub(crate) struct Watch {
     pub repository: Repository,
     pub preset: Option<Preset>,
     // Each of these replaces the preset's.
@@ -79,7 +82,7 @@ fn stable() -> Vec<Channel> {
 
 impl Watch {
     /// The package as pip names it.
-    pub fn package(&self) -> Option<&str> {
+    pub(crate) fn package(&self) -> Option<&str> {
         let Some(spec) = &self.on else {
             let name = self.repository.to_string();
             let usual = [("torch", "torch"), ("tensorflow", "tensorflow-cpu")];
@@ -89,14 +92,14 @@ impl Watch {
         Some(crate::pattern!(r"^[\w.-]+(\[[\w,-]+\])?").find(name)?.as_str())
     }
 
-    pub fn framework(&self) -> Option<Framework> {
+    pub(crate) fn framework(&self) -> Option<Framework> {
         Framework::of_package(self.package()?.split('[').next()?)
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Preset {
+pub(crate) enum Preset {
     Pytorch,
     Tensorflow,
     Citadel,
@@ -106,7 +109,7 @@ pub enum Preset {
 /// Which closed issues are read.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Closed {
+pub(crate) enum Closed {
     All,
     Fixed,
     None,
@@ -114,14 +117,14 @@ pub enum Closed {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Channel {
+pub(crate) enum Channel {
     Stable,
     Candidate,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct PublishConfig {
+pub(crate) struct PublishConfig {
     /// Without one, every run is a dry run.
     pub repository: Option<Repository>,
     /// Where `/kinfuzz upstream` posts; by default the watched repository of the finding's framework.
@@ -148,10 +151,24 @@ impl Default for PublishConfig {
     }
 }
 
+impl PublishConfig {
+    /// The Action sets this variable where it can save only public findings. A report can be hunted again, but
+    /// what fuzzing finds would be gone.
+    pub(crate) fn check_held_are_kept(&self) -> Result<(), BadInput> {
+        if self.hold_back && std::env::var_os("KINFUZZ_DROPS_HELD").is_some() {
+            return Err(BadInput(format!(
+                "not fuzzing, since the memory faults that it finds would be thrown away. Give the Action a \
+                 `state-key` or a `state-folder`. For the starter workflows, {MAKE_STATE_KEY}"
+            )));
+        }
+        Ok(())
+    }
+}
+
 /// The most writes of each kind in any 24 hours.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Caps {
+pub(crate) struct Caps {
     pub issues: usize,
     pub comments: usize,
     pub edits: usize,
@@ -168,14 +185,14 @@ impl Default for Caps {
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct CommandsConfig {
+pub(crate) struct CommandsConfig {
     /// Whether a workflow answers `verify` on pull requests, so that `poll` leaves those alone.
     pub pull_request_workflow: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct ServeConfig {
+pub(crate) struct ServeConfig {
     pub listen: SocketAddr,
     #[serde(deserialize_with = "time")]
     pub interval: Duration,

@@ -9,18 +9,18 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub use bot::{
-    AppConfig, Caps, Channel, Closed, CommandsConfig, GitHubConfig, Preset, PublishConfig, ServeConfig, Watch,
-};
+pub(crate) use bot::{AppConfig, Channel, Closed, GitHubConfig, MAKE_STATE_KEY, Preset, PublishConfig, Watch};
+use bot::{CommandsConfig, ServeConfig};
 
 use crate::error::BadInput;
-use crate::model::Settings;
+use crate::model::{Settings, Thread};
 
+pub(crate) const DEFAULT_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 const DEFAULT_FILES: [&str; 2] = ["kinfuzz.yaml", "kinfuzz.yml"];
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Config {
+pub(crate) struct Config {
     /// Scripts that run at once; by default one for each core.
     pub workers: Option<NonZeroUsize>,
     pub workers_per_device: Option<NonZeroUsize>,
@@ -39,7 +39,7 @@ pub struct Config {
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Limits {
+pub(crate) struct Limits {
     #[serde(deserialize_with = "positive")]
     pub seconds: u64,
     #[serde(deserialize_with = "positive")]
@@ -72,14 +72,14 @@ impl Default for Limits {
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct SandboxConfig {
+pub(crate) struct SandboxConfig {
     /// More paths that scripts may read, such as a vendor's libraries.
     pub readable: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct HuntConfig {
+pub(crate) struct HuntConfig {
     /// The candidates for one report.
     pub siblings: usize,
     /// Where many of them are affected, the search widens to at most this many.
@@ -101,7 +101,7 @@ impl Default for HuntConfig {
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct FuzzConfig {
+pub(crate) struct FuzzConfig {
     /// The candidates that each finding is propagated to.
     pub siblings: usize,
     /// What the bot gives to a new release, and to `/kinfuzz fuzz`.
@@ -119,7 +119,7 @@ impl Default for FuzzConfig {
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct IndexConfig {
+pub(crate) struct IndexConfig {
     /// The sentence encoder for descriptions: a name on the model hub, a folder, or null for none.
     pub model: Option<String>,
     pub context: ContextKind,
@@ -127,13 +127,13 @@ pub struct IndexConfig {
 
 impl Default for IndexConfig {
     fn default() -> Self {
-        Self { model: Some("sentence-transformers/all-MiniLM-L6-v2".into()), context: ContextKind::Native }
+        Self { model: Some(DEFAULT_MODEL.into()), context: ContextKind::Native }
     }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct TriageConfig {
+pub(crate) struct TriageConfig {
     /// Files with more rules for setting hits aside.
     pub rules: Vec<PathBuf>,
 }
@@ -141,7 +141,7 @@ pub struct TriageConfig {
 /// What an API's context is made of.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum ContextKind {
+pub(crate) enum ContextKind {
     #[default]
     Native,
     Operator,
@@ -151,7 +151,7 @@ fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
     std::num::NonZeroU32::deserialize(input).map(|number| NonZeroU64::from(number).get())
 }
 
-pub fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = text.to_lowercase().parse::<jiff::SignedDuration>().ok();
     let sane = parsed.filter(|time| time.is_positive() && time.as_hours() < 1 << 20);
     sane.map(|time| time.unsigned_abs()).ok_or("expected a time with its unit, such as 90s, 20m or 1h30m")
@@ -176,11 +176,19 @@ fn time<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
 
 impl Config {
     /// Reads `path`, or else `kinfuzz.yaml` in the current folder if there is one.
-    pub fn load(path: Option<&Path>) -> Result<Self, BadInput> {
-        let Some(path) = path.or_else(|| DEFAULT_FILES.iter().map(Path::new).find(|path| path.exists())) else {
+    pub(crate) fn load(named: Option<&Path>) -> Result<Self, BadInput> {
+        // A link that leads nowhere is an error, not a wish for the defaults.
+        let is_there = |path: &&Path| path.symlink_metadata().is_ok();
+        let Some(path) = named.or_else(|| DEFAULT_FILES.iter().map(Path::new).find(is_there)) else {
             return Ok(Self::default());
         };
         let mut config: Self = read_yaml(path)?;
+        if let Some(key) = config.key_that_needs_trust().filter(|_| named.is_none()) {
+            let path = path.display();
+            return Err(BadInput(format!(
+                "{path}: `{key}` is obeyed only in a file that you name. If you trust this one, pass `--config {path}`"
+            )));
+        }
         let folder = path.parent().unwrap_or(Path::new(""));
         let key = config.github.app.iter_mut().flat_map(|app| &mut app.private_key);
         config.triage.rules.iter_mut().chain(key).for_each(|file| *file = folder.join(&file));
@@ -190,10 +198,51 @@ impl Config {
         }
         Ok(config)
     }
+
+    /// A key that can send the token elsewhere, run code outside the sandbox, or open the sandbox. A file in the
+    /// current folder may be a stranger's, as in a checkout of their branch.
+    fn key_that_needs_trust(&self) -> Option<&'static str> {
+        let official =
+            crate::pattern!(r"^(torch|(tensorflow|tf[-_]nightly)([-_]cpu)?)(\[[\w,-]+\])?( ?[<>=!~][\w.*+<>=!~, ]+)?$");
+        let is_other = |spec: &Option<String>| {
+            spec.as_ref().is_some_and(|spec| spec.ends_with(".whl") || !official.is_match(spec))
+        };
+        let keys = [
+            ("github.api_url", self.github.api_url.is_some()),
+            ("sandbox.readable", !self.sandbox.readable.is_empty()),
+            ("hunt.settings", !self.hunt.settings.is_empty()),
+            ("watch.python", self.watch.iter().any(|watch| watch.python.is_some())),
+            ("watch.on", self.watch.iter().any(|watch| is_other(&watch.on))),
+            ("watch.nightly", self.watch.iter().any(|watch| is_other(&watch.nightly))),
+            ("serve.listen", !self.serve.listen.ip().is_loopback()),
+        ];
+        keys.into_iter().find(|(_, is_set)| *is_set).map(|(key, _)| key)
+    }
+
+    /// Whether an entry of `watch` runs on this interpreter, or else on releases of this spec's package.
+    pub(crate) fn watches_release(&self, spec: Option<&str>, python: Option<&Path>) -> bool {
+        let package = |spec: &str| match spec.ends_with(".whl") {
+            true => spec.to_owned(),
+            false => spec.split(['[', '<', '>', '=', '!', '~', ' ']).next().unwrap_or(spec).to_owned(),
+        };
+        self.watch.iter().any(|watch| match python {
+            Some(python) => watch.python.as_deref() == Some(python),
+            None => {
+                let mut watched = watch.on.as_deref().or(watch.package()).into_iter().chain(watch.nightly.as_deref());
+                watched.any(|watched| Some(package(watched)) == spec.map(package))
+            }
+        })
+    }
+
+    /// Whether `source` is an issue of a watched repository, or of the one that is posted to.
+    pub(crate) fn watches_report(&self, source: &str) -> bool {
+        let mut trackers = self.watch.iter().map(|watch| &watch.repository).chain(&self.publish.repository);
+        Thread::parse(source, None).is_some_and(|thread| trackers.any(|tracker| *tracker == thread.repository))
+    }
 }
 
 /// A YAML file's content; the default if it is empty. An error names the file and the line.
-pub fn read_yaml<T: DeserializeOwned + Default>(path: &Path) -> Result<T, BadInput> {
+pub(crate) fn read_yaml<T: DeserializeOwned + Default>(path: &Path) -> Result<T, BadInput> {
     let text = std::fs::File::open(path).map_err(|error| error.to_string()).and_then(crate::file::text);
     text.and_then(|text| parse(&text)).map_err(|cause| BadInput(format!("{}: {cause}", path.display())))
 }

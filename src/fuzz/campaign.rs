@@ -13,7 +13,7 @@ use crate::propagate::Suspect;
 const MOST_ATTEMPTS: u8 = 3;
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Tally {
+pub(crate) struct Tally {
     /// Inputs run on a pair, or on an API that has no partner for them.
     pub tests: u64,
     /// Those whose input the source API accepted.
@@ -59,7 +59,7 @@ pub(super) fn fault(symptom: &Symptom) -> String {
 }
 
 impl Campaign {
-    pub fn take_in(&mut self, Harvest { tally, suspects, lethal, .. }: Harvest) {
+    pub(crate) fn take_in(&mut self, Harvest { tally, suspects, lethal, .. }: Harvest) {
         self.tally.tests += tally.tests;
         self.tally.tests_valid += tally.tests_valid;
         self.tally.checks += tally.checks;
@@ -81,7 +81,7 @@ impl Campaign {
     }
 
     /// Records what triage made of a suspect. Once it is confirmed, its like is ignored.
-    pub fn settle(&mut self, key: &str, is_confirmed: bool) {
+    pub(crate) fn settle(&mut self, key: &str, is_confirmed: bool) {
         self.pending.remove(key);
         *self.attempts.entry(key.to_owned()).or_default() += if is_confirmed { MOST_ATTEMPTS } else { 1 };
     }

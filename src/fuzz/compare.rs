@@ -13,7 +13,7 @@ const MOST_APIS: usize = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub(crate) enum Standing {
     New,
     Persists,
     Fixed,
@@ -22,7 +22,12 @@ pub enum Standing {
 }
 
 /// How each of `found` stands against `base`, and then the stored findings that `lab` has fixed.
-pub fn against(base: &Lab, lab: &Lab, store: &Store, found: Vec<Finding>) -> Result<Vec<(Finding, Option<Standing>)>> {
+pub(crate) fn against(
+    base: &Lab,
+    lab: &Lab,
+    store: &Store,
+    found: Vec<Finding>,
+) -> Result<Vec<(Finding, Option<Standing>)>> {
     let is_counted =
         |finding: &Finding| finding.severity != Severity::SetAside && finding.framework == lab.release.framework;
     let mut stored = store.findings()?;
@@ -41,7 +46,7 @@ pub fn against(base: &Lab, lab: &Lab, store: &Store, found: Vec<Finding>) -> Res
 }
 
 /// How a finding that a later release has stands against `base`.
-pub fn standing(base: &Lab, store: &Store, finding: &mut Finding) -> Result<Standing> {
+pub(crate) fn standing(base: &Lab, store: &Store, finding: &mut Finding) -> Result<Standing> {
     Ok(match state(base, store, finding)? {
         State::Fails => Standing::Persists,
         State::Passes => Standing::New,

@@ -66,7 +66,10 @@ impl Fuzzer<'_> {
         let waiting = lock().unspread.clone();
         let mut due = Vec::new();
         for (id, (trial, symptom)) in waiting {
-            due.push((self.store.finding(&id)?, id, trial, symptom));
+            match self.store.find(&id)? {
+                Some(finding) => due.push((finding, id, trial, symptom)),
+                None => drop(lock().unspread.remove(&id)),
+            }
         }
         due.sort_by_key(|(finding, ..)| finding.severity);
         let spread = |(finding, id, trial, symptom): (Finding, String, _, _)| {
@@ -95,10 +98,8 @@ impl Fuzzer<'_> {
     ) -> Result<(String, bool)> {
         // The forms of an operator share its faults, and an assert names its own place.
         let origin = if matches!(symptom, Symptom::InternalAssert(_)) { String::new() } else { operator(origin) };
-        let (api, script) = (affected.api.clone(), affected.reproducer.clone());
         let mut finding = Finding::new(self.lab.release.framework, symptom, &origin, SOURCE, vec![affected]);
-        finding.id = self.store.add(finding.clone())?;
-        self.store.write_script(&finding.id, &api, &script)?;
+        finding.id = self.store.add(finding.clone().marked(self.plan.is_local))?;
         let is_new = campaign.lock().expect("no holder panics").findings.insert(finding.id.clone());
         // A log that is not on a terminal may be public.
         let may_be_told = !finding.may_be_memory_unsafety() || std::io::stderr().is_terminal();

@@ -1,9 +1,9 @@
 //! DeepREL's method: mutate each API's valid calls, and run them on the APIs that should agree.
 
 mod campaign;
-pub mod compare;
+pub(crate) mod compare;
 mod follow_up;
-pub mod mutate;
+pub(crate) mod mutate;
 mod oracle;
 mod probes;
 mod search;
@@ -19,8 +19,8 @@ use anyhow::Result;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-pub use campaign::Tally;
-pub use shard::Shard;
+pub(crate) use campaign::Tally;
+pub(crate) use shard::Shard;
 
 use crate::config::HuntConfig;
 use crate::index::Index;
@@ -38,14 +38,24 @@ const LONGEST_SEARCH: Duration = Duration::from_secs(45);
 const SHORTEST_SEARCH: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy)]
-pub struct Plan {
+pub(crate) struct Plan {
     pub time: Duration,
     pub seed: u64,
     pub shard: Shard,
+    /// Whether the bot needs approval to post what it finds.
+    pub is_local: bool,
+    /// Whether the suspects that wait when the time is up are judged all the same.
+    pub finishes_triage: bool,
+}
+
+impl Plan {
+    pub(crate) fn of(time: Duration) -> Self {
+        Self { time, seed: 0, shard: Shard::WHOLE, is_local: false, finishes_triage: false }
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Summary {
+pub(crate) struct Summary {
     #[serde(flatten)]
     pub tally: Tally,
     /// Verified pairs, with aliases folded.
@@ -59,7 +69,7 @@ pub struct Summary {
     pub unpropagated: usize,
 }
 
-pub struct Fuzzer<'a> {
+pub(crate) struct Fuzzer<'a> {
     hunter: &'a Hunter<'a>,
     lab: &'a Lab,
     index: &'a Index,
@@ -88,14 +98,14 @@ fn return_free_memory() {
 }
 
 /// Runs a campaign, whose findings go to fewer siblings than `hunter` would try.
-pub fn campaign(hunter: &Hunter, siblings: usize, store: &Store, plan: Plan) -> Result<(Vec<Finding>, Summary)> {
+pub(crate) fn campaign(hunter: &Hunter, siblings: usize, store: &Store, plan: Plan) -> Result<(Vec<Finding>, Summary)> {
     let relations = Relations::open(hunter.lab, hunter.index)?;
     let config = HuntConfig { siblings, widen_to: siblings, distant: 0, ..hunter.config.clone() };
     Fuzzer::new(&Hunter { base: None, config: &config, ..*hunter }, &relations, store, plan)?.run()
 }
 
 impl<'a> Fuzzer<'a> {
-    pub fn new(hunter: &'a Hunter<'a>, relations: &'a Relations, store: &'a Store, plan: Plan) -> Result<Self> {
+    pub(crate) fn new(hunter: &'a Hunter<'a>, relations: &'a Relations, store: &'a Store, plan: Plan) -> Result<Self> {
         let Hunter { lab, index, .. } = *hunter;
         let mut reported: HashMap<String, Vec<Call>> = HashMap::new();
         let is_reported =
@@ -133,8 +143,8 @@ impl<'a> Fuzzer<'a> {
 
     /// Runs until the time is up, going on from where a run with the same options stopped. Returns
     /// the campaign's findings, the gravest first.
-    pub fn run(&self) -> Result<(Vec<Finding>, Summary)> {
-        let Plan { time, seed, shard } = self.plan;
+    pub(crate) fn run(&self) -> Result<(Vec<Finding>, Summary)> {
+        let Plan { time, seed, shard, is_local, .. } = self.plan;
         let mut run = RunRecord::begin("fuzz", &self.lab.release);
         let devices: Vec<&str> = self.lab.options.devices.iter().map(|device| &*device.kind).take(1).collect();
         let identity = format!("{} {seed} {shard} {devices:?} {:?}", self.lab.release.build, self.index.scope());
@@ -147,7 +157,7 @@ impl<'a> Fuzzer<'a> {
         for finding in
             self.index.findings().filter(|finding| self.apis.iter().any(|api| api.name == finding.affected[0].api))
         {
-            campaign.findings.insert(self.store.add(finding.clone())?);
+            campaign.findings.insert(self.store.add(finding.clone().marked(is_local))?);
         }
         let campaign = Mutex::new(campaign);
         let lock = || campaign.lock().expect("no holder panics");
@@ -165,8 +175,7 @@ impl<'a> Fuzzer<'a> {
 
         let mut findings = BTreeMap::new();
         for id in &campaign.findings {
-            let finding = self.store.finding(id)?;
-            findings.insert((finding.severity, finding.id.clone()), finding);
+            findings.extend(self.store.find(id)?.map(|finding| ((finding.severity, finding.id.clone()), finding)));
         }
         run.tests = campaign.tally.tests;
         run.findings = findings.values().map(|finding| finding.id.clone()).collect();
@@ -209,6 +218,10 @@ impl<'a> Fuzzer<'a> {
             if self.apis.is_empty() {
                 break;
             }
+        }
+        while self.plan.finishes_triage && !lock().pending.is_empty() {
+            self.triage(campaign, Instant::now() + LONGEST_SEARCH)?;
+            save()?;
         }
         Ok(())
     }

@@ -26,7 +26,7 @@ pub(super) struct Bond {
 }
 
 impl Bond {
-    pub fn note(&mut self, is_broken: bool, suspect: impl FnOnce() -> Option<Suspect>) {
+    pub(crate) fn note(&mut self, is_broken: bool, suspect: impl FnOnce() -> Option<Suspect>) {
         self.compared += 1;
         self.broken += u32::from(is_broken);
         if is_broken && self.held.is_none() {
@@ -35,7 +35,7 @@ impl Bond {
     }
 
     /// The disagreement, once the relation has proved sound. An unsound one is demoted instead.
-    pub fn release(&mut self) -> Option<Suspect> {
+    pub(crate) fn release(&mut self) -> Option<Suspect> {
         if self.compared < PROBATION {
             return None;
         }

@@ -7,14 +7,14 @@ use crate::index::operator;
 use crate::model::Api;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Shard {
+pub(crate) struct Shard {
     /// From 0, as a Kubernetes Indexed Job and an Actions matrix count.
     index: u64,
     count: u64,
 }
 
 impl Shard {
-    pub const WHOLE: Self = Self { index: 0, count: 1 };
+    pub(crate) const WHOLE: Self = Self { index: 0, count: 1 };
 
     /// The forms of an operator stay together, since they share their faults.
     pub(super) fn holds(self, api: &Api) -> bool {

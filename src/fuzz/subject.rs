@@ -40,25 +40,7 @@ pub(super) struct Subject {
 
 /// An input as JSON, in a tenth of the memory that its values take.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(from = "Saved")]
 struct Packed(Box<str>);
-
-/// A checkpoint may hold either form.
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Saved {
-    Packed(Box<str>),
-    Whole(Input),
-}
-
-impl From<Saved> for Packed {
-    fn from(saved: Saved) -> Self {
-        match saved {
-            Saved::Packed(text) => Self(text),
-            Saved::Whole(input) => Self::of(&input),
-        }
-    }
-}
 
 impl Packed {
     fn of(input: &Input) -> Self {
@@ -79,7 +61,7 @@ fn remember(set: &mut BTreeSet<u32>, item: impl Hash) -> bool {
 
 impl Subject {
     /// How many inputs its next turn gets.
-    pub fn appetite(&self, api: &Api) -> usize {
+    pub(crate) fn appetite(&self, api: &Api) -> usize {
         match self.turns {
             // Building a Keras layer costs as much as a hundred calls.
             0 if api.name.starts_with("tf.") && api.form != Form::Function => 6,
@@ -89,7 +71,7 @@ impl Subject {
     }
 
     /// `count` inputs, which the seeds themselves lead in the first turn.
-    pub fn inputs(&self, mutator: &Mutator, seeds: &[&Call], count: usize, rng: &mut Rng) -> Vec<Input> {
+    pub(crate) fn inputs(&self, mutator: &Mutator, seeds: &[&Call], count: usize, rng: &mut Rng) -> Vec<Input> {
         let seed = |(seed, call): (usize, &&Call)| Input { call: (*call).clone(), seed, moves: Vec::new() };
         let seeds: Vec<Input> = seeds.iter().enumerate().map(seed).collect();
         let mut inputs = if self.turns == 0 { seeds.clone() } else { Vec::new() };
@@ -121,7 +103,7 @@ impl Subject {
     }
 
     /// Takes in how the API answered `input`; `None` is a death. Returns whether that was news.
-    pub fn learn(&mut self, input: &Input, reply: Option<&Reply>, seconds: f64, rng: &mut Rng) -> bool {
+    pub(crate) fn learn(&mut self, input: &Input, reply: Option<&Reply>, seconds: f64, rng: &mut Rng) -> bool {
         let last = input.moves.last();
         let is_new = match reply {
             Some(Reply::Returned(result)) => {
@@ -160,20 +142,7 @@ impl Subject {
     }
 
     /// Whether this is the first time that `question` is asked.
-    pub fn is_unasked(&mut self, question: impl Hash) -> bool {
+    pub(crate) fn is_unasked(&mut self, question: impl Hash) -> bool {
         remember(&mut self.probed, question)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_checkpoint_with_whole_inputs_still_opens() {
-        let whole = r#"{"call":{"api":"torch.abs","args":[{"name":"input","value":-1.5}]},"seed":0,"moves":[]}"#;
-        let packed: Packed = serde_json::from_str(whole).unwrap();
-        assert_eq!(&*packed.0, whole);
-        assert_eq!(serde_json::from_value::<Packed>(serde_json::to_value(&packed).unwrap()).unwrap().0, packed.0);
     }
 }

@@ -47,7 +47,12 @@ pub(super) struct Harvest {
 
 impl<'a> Turn<'a> {
     /// The turn, and a case for each of its inputs.
-    pub fn new(fuzzer: &'a Fuzzer<'a>, api: &'a Api, subject: Subject, lethal: &Lethal) -> (Self, Vec<Vec<Step>>) {
+    pub(crate) fn new(
+        fuzzer: &'a Fuzzer<'a>,
+        api: &'a Api,
+        subject: Subject,
+        lethal: &Lethal,
+    ) -> (Self, Vec<Vec<Step>>) {
         let framework = fuzzer.lab.release.framework;
         let seeds = fuzzer.seeds(&api.name);
         let mut rng =
@@ -95,7 +100,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Learns from the cases' runs, and returns the subject for its next turn.
-    pub fn finish(mut self, cases: &[Vec<Step>], runs: &[CaseRun], harvest: &mut Harvest) -> Subject {
+    pub(crate) fn finish(mut self, cases: &[Vec<Step>], runs: &[CaseRun], harvest: &mut Harvest) -> Subject {
         let inputs = std::mem::take(&mut self.inputs);
         let is_run = |run: &&CaseRun| !run.replies.is_empty() || run.death.is_some();
         let count = runs.iter().filter(is_run).count() as f64;

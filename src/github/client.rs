@@ -24,7 +24,7 @@ const MOST_ATTEMPTS: u32 = 5;
 /// For a limit that names no time; it doubles with each attempt.
 const FIRST_WAIT_SECONDS: i64 = 60;
 
-pub struct GitHub {
+pub(crate) struct GitHub {
     pub(super) config: GitHubConfig,
     pub(super) credentials: Credentials,
     pub(super) anonymous: Octocrab,
@@ -54,7 +54,7 @@ pub(super) struct Answer {
 }
 
 impl Call {
-    pub fn get(path: &str) -> Self {
+    pub(crate) fn get(path: &str) -> Self {
         Self { path: path.to_owned(), ..Self::default() }
     }
 
@@ -68,11 +68,11 @@ impl Call {
 }
 
 impl Answer {
-    pub fn header(&self, name: &str) -> Option<&str> {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
 
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+    pub(crate) fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(&self.body).context("cannot read GitHub's answer; check `github.api_url`")
     }
 
@@ -99,7 +99,7 @@ impl Answer {
 }
 
 impl GitHub {
-    pub fn open(config: &GitHubConfig) -> Result<Self> {
+    pub(crate) fn open(config: &GitHubConfig) -> Result<Self> {
         let given = config.api_url.clone().or(std::env::var("GITHUB_API_URL").ok()).filter(|url| !url.is_empty());
         let base = given.as_deref().unwrap_or(PUBLIC_API).trim_end_matches('/').to_owned();
         if !pattern!(r"^https?://[\w.:\[\]-]+(/[\w./-]*)?$").is_match(&base) {
@@ -120,12 +120,14 @@ impl GitHub {
         })
     }
 
-    pub fn is_public_github(&self) -> bool {
-        self.base == PUBLIC_API
+    /// Whether `url` is a page of the server that this client asks.
+    pub(crate) fn serves(&self, url: &str) -> bool {
+        let host = |url: &str| Some(pattern!(r"://(?:www\.|api\.)?([^/]+)").captures(url)?[1].to_lowercase());
+        host(url) == host(&self.base)
     }
 
     /// The requests so far, and those of them that cost no quota since nothing had changed.
-    pub fn traffic(&self) -> (u64, u64) {
+    pub(crate) fn traffic(&self) -> (u64, u64) {
         (self.requests.load(Relaxed), self.unchanged.load(Relaxed))
     }
 

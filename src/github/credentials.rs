@@ -35,7 +35,7 @@ fn variable(name: &str) -> Option<String> {
 
 impl Credentials {
     /// Also returns a sender without any.
-    pub fn find(config: &GitHubConfig, base: &str) -> Result<(Self, Octocrab)> {
+    pub(crate) fn find(config: &GitHubConfig, base: &str) -> Result<(Self, Octocrab)> {
         // octocrab would send a POST again, which can post twice.
         let builder = || Octocrab::builder().add_retry_config(RetryConfig::None).base_uri(base);
         let anonymous = builder()?.build()?;
@@ -68,7 +68,7 @@ fn key(app: &AppConfig) -> Result<jsonwebtoken::EncodingKey, BadInput> {
 
 impl GitHub {
     /// Tells one set of credentials from another, without giving them away.
-    pub fn fingerprint(&self) -> Option<String> {
+    pub(crate) fn fingerprint(&self) -> Option<String> {
         match &self.credentials {
             Credentials::None => None,
             Credentials::Token { fingerprint, .. } => Some(fingerprint.clone()),
@@ -77,7 +77,7 @@ impl GitHub {
     }
 
     /// The author of what is posted.
-    pub fn login(&self) -> Result<String> {
+    pub(crate) fn login(&self) -> Result<String> {
         let field = |path: &str, name: &str| -> Result<String> {
             Ok(self.get::<serde_json::Value>(path)?[name].as_str().context("GitHub named no account")?.to_owned())
         };

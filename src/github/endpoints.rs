@@ -12,7 +12,7 @@ use crate::model::{Repository, Thread};
 
 type Take<'a, T> = &'a mut dyn FnMut(Vec<T>, &Cursor) -> Result<()>;
 
-pub fn percent_encoded(text: &str) -> String {
+pub(crate) fn percent_encoded(text: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
     text.bytes().map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("%{byte:02X}") }).collect()
 }
@@ -23,7 +23,7 @@ fn at(Thread { repository, number }: &Thread, rest: &str) -> String {
 
 impl GitHub {
     /// Issues and pull requests, of anyone or of `creator`.
-    pub fn follow_issues(
+    pub(crate) fn follow_issues(
         &self,
         repository: &Repository,
         creator: Option<&str>,
@@ -34,36 +34,56 @@ impl GitHub {
         self.follow(&format!("/repos/{repository}/issues?state=all&{creator}"), cursor, take)
     }
 
-    pub fn follow_comments(&self, repository: &Repository, cursor: Cursor, take: Take<Comment>) -> Result<()> {
+    pub(crate) fn follow_comments(&self, repository: &Repository, cursor: Cursor, take: Take<Comment>) -> Result<()> {
         self.follow(&format!("/repos/{repository}/issues/comments?"), cursor, take)
     }
 
     /// The latest releases and their ETag, unless nothing has changed.
-    pub fn tags(&self, repository: &Repository, etag: Option<String>) -> Result<Option<(Vec<Tag>, Option<String>)>> {
+    pub(crate) fn tags(
+        &self,
+        repository: &Repository,
+        etag: Option<String>,
+    ) -> Result<Option<(Vec<Tag>, Option<String>)>> {
         self.if_changed(&format!("/repos/{repository}/releases?per_page=30"), etag)
     }
 
+    /// Whether a job in `environment` gets the secret `name`; `None` if these credentials may not ask.
+    pub(crate) fn has_secret(&self, repository: &Repository, environment: &str, name: &str) -> Result<Option<bool>> {
+        let lists = |place: &str| match self.get::<Json>(&format!("/repos/{repository}/{place}?per_page=100")) {
+            Ok(list) => Ok(Some(list["secrets"].as_array().into_iter().flatten().any(|it| it["name"] == name))),
+            Err(error) if Error::status(&error).is_some() => Ok(None),
+            Err(error) => Err(error),
+        };
+        let Some(is_own) = lists("actions/secrets")? else { return Ok(None) };
+        let others = [lists(&format!("environments/{environment}/secrets"))?, lists("actions/organization-secrets")?];
+        Ok(Some(is_own || others.contains(&Some(true))))
+    }
+
     /// With the repository's ETag, unless nothing has changed.
-    pub fn is_private(&self, repository: &Repository, etag: Option<String>) -> Result<Option<(bool, Option<String>)>> {
+    pub(crate) fn is_private(
+        &self,
+        repository: &Repository,
+        etag: Option<String>,
+    ) -> Result<Option<(bool, Option<String>)>> {
         let about = self.if_changed::<Json>(&format!("/repos/{repository}"), etag)?;
         Ok(about.map(|(about, etag)| (about["private"] == true, etag)))
     }
 
     /// `None` if it was deleted.
-    pub fn issue(&self, thread: &Thread) -> Result<Option<Issue>> {
+    pub(crate) fn issue(&self, thread: &Thread) -> Result<Option<Issue>> {
         unless_gone(self.get(&at(thread, "")))
     }
 
-    pub fn comments(&self, thread: &Thread) -> Result<Vec<Comment>> {
+    pub(crate) fn comments(&self, thread: &Thread) -> Result<Vec<Comment>> {
         Ok(unless_gone(self.all(&at(thread, "/comments")))?.unwrap_or_default())
     }
 
-    pub fn pull(&self, Thread { repository, number }: &Thread) -> Result<Option<Pull>> {
+    pub(crate) fn pull(&self, Thread { repository, number }: &Thread) -> Result<Option<Pull>> {
         unless_gone(self.get(&format!("/repos/{repository}/pulls/{number}")))
     }
 
     /// The commit that a pull request's branch was at before `time`, if GitHub can tell.
-    pub fn head_before(&self, Pull { head, .. }: &Pull, time: Timestamp) -> Result<Option<String>> {
+    pub(crate) fn head_before(&self, Pull { head, .. }: &Pull, time: Timestamp) -> Result<Option<String>> {
         #[derive(Deserialize)]
         struct Push {
             after: String,
@@ -81,7 +101,7 @@ impl GitHub {
     }
 
     /// Whether a commit or a landed pull request closed the issue.
-    pub fn has_linked_fix(&self, thread: &Thread) -> Result<bool> {
+    pub(crate) fn has_linked_fix(&self, thread: &Thread) -> Result<bool> {
         let is_fix = |event: &Json| {
             let source = &event["source"]["issue"];
             // PyTorch's merge bot closes a pull request instead of merging it, and labels it.
@@ -94,7 +114,7 @@ impl GitHub {
     }
 
     /// Whether `login` may write there. A refusal to tell is a no.
-    pub fn may_write(&self, repository: &Repository, login: &str) -> Result<bool> {
+    pub(crate) fn may_write(&self, repository: &Repository, login: &str) -> Result<bool> {
         match self.get::<Json>(&format!("/repos/{repository}/collaborators/{}/permission", percent_encoded(login))) {
             Ok(access) => Ok([&access["permission"], &access["role_name"]]
                 .iter()
@@ -109,7 +129,7 @@ impl GitHub {
     }
 
     /// The first 100 issues there that match, the oldest or the best first.
-    pub fn search(&self, repository: &Repository, words: &str, by_age: bool) -> Result<Vec<Issue>> {
+    pub(crate) fn search(&self, repository: &Repository, words: &str, by_age: bool) -> Result<Vec<Issue>> {
         #[derive(Deserialize)]
         struct Found {
             items: Vec<Issue>,
@@ -119,38 +139,44 @@ impl GitHub {
         Ok(self.get::<Found>(&format!("/search/issues?q={query}&per_page=100{order}"))?.items)
     }
 
-    pub fn create_issue(&self, repository: &Repository, title: &str, body: &str, labels: &[String]) -> Result<Issue> {
+    pub(crate) fn create_issue(
+        &self,
+        repository: &Repository,
+        title: &str,
+        body: &str,
+        labels: &[String],
+    ) -> Result<Issue> {
         let issue = json!({"title": title, "body": body, "labels": labels});
         self.write(Method::POST, &format!("/repos/{repository}/issues"), issue)
     }
 
     /// `fields` as the endpoint names them.
-    pub fn edit_issue(&self, thread: &Thread, fields: Json) -> Result<Issue> {
+    pub(crate) fn edit_issue(&self, thread: &Thread, fields: Json) -> Result<Issue> {
         self.write(Method::PATCH, &at(thread, ""), fields)
     }
 
-    pub fn create_comment(&self, thread: &Thread, body: &str) -> Result<Comment> {
+    pub(crate) fn create_comment(&self, thread: &Thread, body: &str) -> Result<Comment> {
         self.write(Method::POST, &at(thread, "/comments"), json!({"body": body}))
     }
 
-    pub fn edit_comment(&self, repository: &Repository, id: u64, body: &str) -> Result<Comment> {
+    pub(crate) fn edit_comment(&self, repository: &Repository, id: u64, body: &str) -> Result<Comment> {
         self.write(Method::PATCH, &format!("/repos/{repository}/issues/comments/{id}"), json!({"body": body}))
     }
 
     /// GitHub keeps one reaction of a kind from each account, so this can be repeated.
-    pub fn react(&self, repository: &Repository, comment: u64, content: &str) -> Result<()> {
+    pub(crate) fn react(&self, repository: &Repository, comment: u64, content: &str) -> Result<()> {
         let path = format!("/repos/{repository}/issues/comments/{comment}/reactions");
         self.write::<Json>(Method::POST, &path, json!({"content": content})).map(drop)
     }
 
-    pub fn has_check(&self, repository: &Repository, commit: &str, name: &str, key: &str) -> Result<bool> {
+    pub(crate) fn has_check(&self, repository: &Repository, commit: &str, name: &str, key: &str) -> Result<bool> {
         let query = format!("check_name={}&filter=all&per_page=100", percent_encoded(name));
         let found: Json = self.get(&format!("/repos/{repository}/commits/{commit}/check-runs?{query}"))?;
         Ok(found["check_runs"].as_array().into_iter().flatten().any(|check| check["external_id"] == key))
     }
 
     /// `fields` as the endpoint names them.
-    pub fn create_check(&self, repository: &Repository, fields: Json) -> Result<()> {
+    pub(crate) fn create_check(&self, repository: &Repository, fields: Json) -> Result<()> {
         self.write::<Json>(Method::POST, &format!("/repos/{repository}/check-runs"), fields).map(drop)
     }
 }

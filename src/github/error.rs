@@ -4,7 +4,7 @@ use http::Method;
 use jiff::Timestamp;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(crate) enum Error {
     /// The request was not carried out, and would not be if it were sent again.
     #[error("GitHub refused {request} ({status}: {message}){advice}")]
     Refused { request: String, status: u16, message: String, advice: String },
@@ -39,7 +39,7 @@ impl Error {
     }
 
     /// The status, if `error` is a refusal.
-    pub fn status(error: &anyhow::Error) -> Option<u16> {
+    pub(crate) fn status(error: &anyhow::Error) -> Option<u16> {
         match error.downcast_ref() {
             Some(Self::Refused { status, .. }) => Some(*status),
             _ => None,
@@ -47,17 +47,17 @@ impl Error {
     }
 
     /// Whether the request may have been carried out.
-    pub fn is_unanswered(error: &anyhow::Error) -> bool {
+    pub(crate) fn is_unanswered(error: &anyhow::Error) -> bool {
         matches!(error.downcast_ref(), Some(Self::Unanswered { .. }))
     }
 
     /// Whether GitHub is in trouble or has had enough, so that waiting may help.
-    pub fn is_passing(error: &anyhow::Error) -> bool {
+    pub(crate) fn is_passing(error: &anyhow::Error) -> bool {
         error.is::<Self>() && Self::status(error).is_none()
     }
 
     /// Whether the issue or comment was deleted, moved or locked.
-    pub fn is_gone(error: &anyhow::Error) -> bool {
+    pub(crate) fn is_gone(error: &anyhow::Error) -> bool {
         match error.downcast_ref() {
             Some(Self::Refused { status: 403, message, .. }) => message.contains("locked"),
             _ => matches!(Self::status(error), Some(301 | 404 | 410)),

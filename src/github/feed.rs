@@ -11,7 +11,7 @@ use crate::pattern;
 
 /// How far a list has been read.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Cursor {
+pub(crate) struct Cursor {
     pub since: Timestamp,
     etag: Option<String>,
 }
@@ -22,7 +22,7 @@ impl From<Timestamp> for Cursor {
     }
 }
 
-pub trait Dated: DeserializeOwned {
+pub(crate) trait Dated: DeserializeOwned {
     fn updated(&self) -> Timestamp;
 }
 

@@ -8,8 +8,8 @@ mod feed;
 mod reports;
 mod types;
 
-pub use client::GitHub;
-pub use endpoints::percent_encoded;
-pub use error::Error;
-pub use feed::{Cursor, Dated};
-pub use types::{Comment, Issue, Pull, Tag, User};
+pub(crate) use client::GitHub;
+pub(crate) use endpoints::percent_encoded;
+pub(crate) use error::Error;
+pub(crate) use feed::Cursor;
+pub(crate) use types::{Comment, Issue, Pull, Tag, User};

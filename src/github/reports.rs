@@ -37,14 +37,14 @@ fn lacks_code(mined: &Mined) -> bool {
 
 impl Issue {
     /// Whether its comments or links could change what mining made of its body.
-    pub fn may_hold_more(&self, mined: &Mined) -> bool {
+    pub(crate) fn may_hold_more(&self, mined: &Mined) -> bool {
         lacks_code(mined) && (self.comments > 0 || gists_in(&self.body).next().is_some())
     }
 }
 
 impl GitHub {
     /// The issue's own text and, where that has no whole script, the first gist or comment that gives it one.
-    pub fn report(&self, thread: &Thread, issue: &Issue, abilities: &Abilities) -> Result<Report> {
+    pub(crate) fn report(&self, thread: &Thread, issue: &Issue, abilities: &Abilities) -> Result<Report> {
         let report = issue.report();
         if !issue.may_hold_more(&mine::extract(&report, abilities)) {
             return Ok(report);

@@ -12,21 +12,21 @@ fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D
 /// The login is empty for a deleted account.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct User {
+pub(crate) struct User {
     pub login: String,
     #[serde(rename = "type")]
     kind: String,
 }
 
 impl User {
-    pub fn is_bot(&self) -> bool {
+    pub(crate) fn is_bot(&self) -> bool {
         self.kind == "Bot"
     }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Issue {
+pub(crate) struct Issue {
     pub number: u64,
     pub html_url: String,
     pub title: String,
@@ -44,24 +44,24 @@ pub struct Issue {
 }
 
 impl Issue {
-    pub fn is_pull(&self) -> bool {
+    pub(crate) fn is_pull(&self) -> bool {
         self.pull_request.is_some()
     }
 
-    pub fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.state == "closed"
     }
 
     /// Closed as not planned, or as a duplicate.
-    pub fn is_declined(&self) -> bool {
+    pub(crate) fn is_declined(&self) -> bool {
         self.is_closed() && matches!(self.state_reason.as_deref(), Some("not_planned" | "duplicate"))
     }
 
-    pub fn labels(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn labels(&self) -> impl Iterator<Item = &str> {
         self.labels.iter().filter_map(|label| label.as_str().or(label["name"].as_str()))
     }
 
-    pub fn report(&self) -> Report {
+    pub(crate) fn report(&self) -> Report {
         Report {
             number: Some(self.number),
             source: self.html_url.clone(),
@@ -74,7 +74,7 @@ impl Issue {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Comment {
+pub(crate) struct Comment {
     pub id: u64,
     pub html_url: String,
     #[serde(deserialize_with = "or_default")]
@@ -88,13 +88,13 @@ pub struct Comment {
 
 impl Comment {
     /// That of its issue or pull request.
-    pub fn number(&self) -> u64 {
+    pub(crate) fn number(&self) -> u64 {
         self.issue_url.rsplit('/').next().and_then(|number| number.parse().ok()).unwrap_or(0)
     }
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Pull {
+pub(crate) struct Pull {
     pub title: String,
     #[serde(deserialize_with = "or_default")]
     pub body: String,
@@ -103,7 +103,7 @@ pub struct Pull {
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Branch {
+pub(crate) struct Branch {
     pub sha: String,
     #[serde(rename = "ref")]
     pub(super) name: String,
@@ -119,7 +119,7 @@ pub(super) struct Origin {
 
 /// What GitHub calls a release.
 #[derive(Debug, Clone, Deserialize)]
-pub struct Tag {
+pub(crate) struct Tag {
     pub tag_name: String,
     /// Absent for a draft.
     pub published_at: Option<Timestamp>,

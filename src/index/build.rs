@@ -10,7 +10,7 @@ use super::contexts::Contexts;
 use super::descriptions::Descriptions;
 use super::profiler::Profiler;
 use super::seeds::{Gatherer, Origin, Seeds, is_operation};
-use super::shelf::{Shelf, digest};
+use super::shelf::{FINDINGS, Shelf, digest};
 use super::{Catalogue, Index, Scope, words};
 use crate::config::{ContextKind, IndexConfig};
 use crate::error::BadInput;
@@ -19,7 +19,7 @@ use crate::model::{Api, Call};
 use crate::{interrupt, progress};
 
 /// Part of the folder's name. An index is a cache, so a new format builds a new one.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const CORE: &str = "core";
 pub(super) const SEEDS: &str = "seeds";
 const DESCRIPTIONS: &str = "descriptions";
@@ -37,7 +37,12 @@ pub(super) struct Core {
     pub origins: Vec<Option<Origin>>,
 }
 
-pub struct Builder<'a> {
+/// With the findings, if the index was built on this machine.
+pub(super) fn read_seeds(shelf: &Shelf) -> Option<Seeds> {
+    Some(Seeds { findings: shelf.read(FINDINGS).unwrap_or_default(), ..shelf.read(SEEDS)? })
+}
+
+pub(crate) struct Builder<'a> {
     pub lab: &'a Lab,
     pub config: &'a IndexConfig,
     pub scope: Scope,
@@ -48,18 +53,18 @@ impl Builder<'_> {
         let release = &self.lab.release;
         let mut name =
             vec![release.framework.to_string(), release.version.clone(), release.build.clone(), format!("v{FORMAT}")];
-        let options = &self.lab.options;
+        let (build, options) = (name.join("-"), &self.lab.options);
         name.extend(options.devices.first().map(|device| device.kind.clone()));
         name.extend((self.config.context == ContextKind::Operator).then(|| "operator".to_owned()));
         name.extend(
             (!scope.patterns.is_empty() || !options.plugins.is_empty())
                 .then(|| digest(&(&scope.patterns, &options.plugins))),
         );
-        Ok(Shelf { folder: lab::cache_folder()?.join("indexes").join(name.join("-")) })
+        Shelf::new(&lab::cache_folder()?, &build, &name.join("-"))
     }
 
     /// The cached index, built first if it is missing or damaged. A whole one serves for any part.
-    pub fn open(&self) -> Result<Index> {
+    pub(crate) fn open(&self) -> Result<Index> {
         let shelf = self.shelf(&self.scope)?;
         let cached = |shelf: Shelf| {
             let core: Core = shelf.read(CORE)?;
@@ -96,7 +101,9 @@ impl Builder<'_> {
 
     fn build(&self, shelf: &Shelf) -> Result<Core> {
         tracing::info!("indexing {}; this happens once, and resumes if interrupted", self.lab.release);
-        let (apis, docstrings) = shelf.step("catalogue", &(), || {
+        // A plugin may add APIs, and may have changed since another index was built.
+        let place = if self.lab.options.plugins.is_empty() { &shelf.common() } else { shelf };
+        let (apis, docstrings) = place.step("catalogue", &(), || {
             let _bar = progress::bar("listing the APIs", None);
             Catalogue::introspect(self.lab).map(|(catalogue, docstrings)| (catalogue.apis, docstrings))
         })?;
@@ -105,12 +112,12 @@ impl Builder<'_> {
         let signatures = words::signature_vectors(&catalogue.apis);
         let gatherer = Gatherer::new(self.lab, &catalogue, &signatures, &self.scope, shelf, Seeds::default());
         // Sound seeds outlive damage to the rest, and may hold a user's own.
-        let seeds = shelf.read(SEEDS).map_or_else(|| gatherer.gather(&docstrings), Ok)?;
+        let seeds = read_seeds(shelf).map_or_else(|| gatherer.gather(&docstrings), Ok)?;
         self.finish(shelf, catalogue, &seeds)
     }
 
     /// Adds the calls that `scripts` make and the `controls` of findings, and traces anew if any is new.
-    pub fn extend(&self, index: Index, scripts: &[PathBuf], controls: Vec<Call>) -> Result<Index> {
+    pub(crate) fn extend(&self, index: Index, scripts: &[PathBuf], controls: Vec<Call>) -> Result<Index> {
         let shelf = &index.shelf;
         let lock = lab::lock(&shelf.folder)?;
         let before = index.all_seeds();
@@ -138,6 +145,7 @@ impl Builder<'_> {
             .map(|at| by_place.get(&at).and_then(|seeds| seeds.iter().map(|seed| seed.origin).min()))
             .collect();
         let core = Core { apis: catalogue.apis, contexts, kind: profiler.kind(), origins };
+        shelf.write(FINDINGS, &seeds.findings)?;
         shelf.write(SEEDS, seeds)?;
         shelf.write(CORE, &core)?;
         shelf.forget_steps();
@@ -169,11 +177,11 @@ impl Builder<'_> {
         }
     }
 
-    pub fn export(&self, index: &Index, to: &Path) -> Result<()> {
+    pub(crate) fn export(&self, index: &Index, to: &Path) -> Result<()> {
         index.shelf.export(&FILES, to)
     }
 
-    pub fn import(&self, from: &Path) -> Result<()> {
+    pub(crate) fn import(&self, from: &Path) -> Result<()> {
         let shelf = self.shelf(&self.scope)?;
         let _lock = lab::lock(&shelf.folder)?;
         shelf.import(&FILES, from)

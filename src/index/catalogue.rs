@@ -13,7 +13,7 @@ use crate::pattern;
 use crate::synthesis::binding;
 
 #[derive(Debug)]
-pub struct Catalogue {
+pub(crate) struct Catalogue {
     pub apis: Vec<Api>,
     positions: HashMap<String, usize>,
 }
@@ -41,7 +41,7 @@ struct Declared {
 }
 
 impl Catalogue {
-    pub fn new(mut apis: Vec<Api>) -> Self {
+    pub(crate) fn new(mut apis: Vec<Api>) -> Self {
         // Modules that import `Tensor` for their annotations give its methods names that nobody uses.
         for api in &mut apis {
             api.aliases.retain(|alias| !crate::pattern!(r"^torch\..+\.Tensor(\.|$)").is_match(alias));
@@ -86,7 +86,7 @@ impl Catalogue {
         Ok((catalogue, docs))
     }
 
-    pub fn docstrings(lab: &Lab) -> Result<Vec<(String, String)>> {
+    pub(crate) fn docstrings(lab: &Lab) -> Result<Vec<(String, String)>> {
         Ok(Self::introspect(lab)?.1)
     }
 
@@ -104,16 +104,16 @@ impl Catalogue {
         }
     }
 
-    pub fn position(&self, name: &str) -> Option<usize> {
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
         self.positions.get(name).copied()
     }
 
-    pub fn find(&self, name: &str) -> Option<&Api> {
+    pub(crate) fn find(&self, name: &str) -> Option<&Api> {
         self.position(name).map(|at| &self.apis[at])
     }
 
     /// The API that a person means by `name`, or an error with suggestions.
-    pub fn named_by_user(&self, name: &str) -> Result<&Api, BadInput> {
+    pub(crate) fn named_by_user(&self, name: &str) -> Result<&Api, BadInput> {
         let spelled = Framework::api_name(name).unwrap_or_else(|| name.to_owned());
         self.find(&spelled).ok_or_else(|| match self.suggestions(&spelled).join(", ") {
             near if near.is_empty() => BadInput(format!("this release has no API {name}")),
@@ -137,7 +137,7 @@ impl Catalogue {
     }
 
     /// Orders to record every API, keeping `quota` calls from each place.
-    pub fn recording(&self, quota: usize) -> Recording {
+    pub(crate) fn recording(&self, quota: usize) -> Recording {
         // An alias that is another object, such as `torch.absolute`, must be recognised too.
         let names = self.apis.iter().flat_map(|api| {
             let other_objects =
@@ -148,7 +148,7 @@ impl Catalogue {
     }
 
     /// A recorded call under its API's own name, with every argument named.
-    pub fn bind(&self, call: &Call) -> Option<Call> {
+    pub(crate) fn bind(&self, call: &Call) -> Option<Call> {
         Some(binding::bind(call, self.find(&call.api)?))
     }
 }

@@ -18,7 +18,7 @@ pub(super) struct Contexts {
 }
 
 impl Contexts {
-    pub fn new(entered: &[BTreeSet<String>]) -> Self {
+    pub(crate) fn new(entered: &[BTreeSet<String>]) -> Self {
         let functions: BTreeSet<&String> = entered.iter().flatten().collect();
         let ids: BTreeMap<&String, u32> = functions.iter().copied().zip(0..).collect();
         Self {
@@ -28,7 +28,7 @@ impl Contexts {
         }
     }
 
-    pub fn ids<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Vec<u32> {
+    pub(crate) fn ids<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Vec<u32> {
         names.into_iter().filter_map(|name| Some(self.functions.binary_search(name).ok()? as u32)).collect()
     }
 }
@@ -48,7 +48,7 @@ pub(super) struct Set {
 }
 
 impl Overlap {
-    pub fn new(contexts: &Contexts, grouped: bool) -> Self {
+    pub(crate) fn new(contexts: &Contexts, grouped: bool) -> Self {
         let mut first: HashMap<String, u32> = HashMap::new();
         let term = |(name, id): (&String, u32)| {
             *first.entry(without_rank(name)).or_insert(if grouped { contexts.leaders[id as usize] } else { id })
@@ -63,16 +63,16 @@ impl Overlap {
         overlap
     }
 
-    pub fn set(&self, functions: &[u32]) -> Set {
+    pub(crate) fn set(&self, functions: &[u32]) -> Set {
         let terms: BTreeSet<u32> = functions.iter().map(|id| self.terms[*id as usize]).collect();
         Set { weight: terms.iter().map(|term| self.weights[*term as usize]).sum(), terms: Vec::from_iter(terms) }
     }
 
-    pub fn of_api(&self, api: usize) -> &Set {
+    pub(crate) fn of_api(&self, api: usize) -> &Set {
         &self.sets[api]
     }
 
-    pub fn jaccard(&self, a: &Set, b: &Set) -> f32 {
+    pub(crate) fn jaccard(&self, a: &Set, b: &Set) -> f32 {
         let shared =
             a.terms.iter().filter(|term| b.terms.binary_search(term).is_ok()).map(|term| self.weights[*term as usize]);
         let shared = shared.fold(0.0, |sum, weight| sum + weight);
@@ -80,7 +80,7 @@ impl Overlap {
     }
 
     /// The functions of `ours` that `theirs` also enters or has an analogue of, the rarest first.
-    pub fn shared(&self, ours: &[u32], theirs: &[u32]) -> Vec<(u32, u32)> {
+    pub(crate) fn shared(&self, ours: &[u32], theirs: &[u32]) -> Vec<(u32, u32)> {
         let term = |id: &u32| self.terms[*id as usize];
         let partner = |id: &u32| {
             theirs.iter().find(|other| *other == id).or_else(|| theirs.iter().find(|other| term(other) == term(id)))

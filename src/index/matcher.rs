@@ -10,7 +10,7 @@ use crate::model::{Api, Form};
 
 /// What to rank by. All but the first are for measuring what each signal adds.
 #[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-pub enum Ranking {
+pub(crate) enum Ranking {
     #[default]
     All,
     Context,
@@ -18,17 +18,19 @@ pub enum Ranking {
     Ungrouped,
     Signature,
     Doc,
+    /// All but the description.
+    WithoutDoc,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
-pub struct Signals {
+pub(crate) struct Signals {
     pub context: f32,
     pub signature: f32,
     pub doc: f32,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Neighbour<'a> {
+pub(crate) struct Neighbour<'a> {
     pub api: &'a Api,
     pub score: f32,
     pub signals: Signals,
@@ -62,13 +64,18 @@ fn standing(api: &Api, is_invoked: bool) -> f32 {
 impl Index {
     /// Every API in scope, best first. `entered` is what one particular call to `api` entered; it
     /// counts beside the API's usual context.
-    pub fn neighbours(&self, api: &Api, entered: Option<&BTreeSet<String>>, ranking: Ranking) -> Vec<Neighbour<'_>> {
+    pub(crate) fn neighbours(
+        &self,
+        api: &Api,
+        entered: Option<&BTreeSet<String>>,
+        ranking: Ranking,
+    ) -> Vec<Neighbour<'_>> {
         let in_scope = self.catalogue.apis.iter().enumerate().filter(|(_, api)| self.scope.includes(api));
         self.ranked(api, entered, ranking, in_scope)
     }
 
     /// The same among `others` alone.
-    pub fn neighbours_among<'a>(&self, api: &Api, others: &[&'a Api]) -> Vec<Neighbour<'a>> {
+    pub(crate) fn neighbours_among<'a>(&self, api: &Api, others: &[&'a Api]) -> Vec<Neighbour<'a>> {
         self.ranked(
             api,
             None,
@@ -98,10 +105,12 @@ impl Index {
                 doc: self.descriptions.as_ref().map_or(0.0, |descriptions| descriptions.cosine(at, other)),
             };
             let is_form = self.operators[at] == self.operators[other];
+            let combined = |signals: Signals| {
+                signals.combined(is_form, namespace(api) == home) * standing(api, self.origins[other].is_some())
+            };
             let score = match ranking {
-                Ranking::All => {
-                    signals.combined(is_form, namespace(api) == home) * standing(api, self.origins[other].is_some())
-                }
+                Ranking::All => combined(signals),
+                Ranking::WithoutDoc => combined(Signals { doc: 0.0, ..signals }),
                 Ranking::Context | Ranking::Ungrouped => signals.context,
                 Ranking::Signature => signals.signature,
                 Ranking::Doc => signals.doc,
@@ -115,7 +124,7 @@ impl Index {
 
     /// The native functions that explain two APIs' context similarity, the most telling first.
     /// A pair of analogous ones reads `a ~ b`.
-    pub fn shared_functions(&self, a: &Api, b: &Api) -> Vec<String> {
+    pub(crate) fn shared_functions(&self, a: &Api, b: &Api) -> Vec<String> {
         let entered = |api: &Api| self.catalogue.position(&api.name).map_or(&[][..], |at| &self.contexts.entered[at]);
         let name = |id: u32| &self.contexts.functions[id as usize];
         let spelled = |(ours, theirs)| {

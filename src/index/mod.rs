@@ -19,12 +19,12 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use build::Builder;
-pub use catalogue::Catalogue;
-pub use matcher::{Neighbour, Ranking, Signals};
-pub use scope::Scope;
-pub use seeds::{Origin, Seed};
-pub use words::operator;
+pub(crate) use build::Builder;
+pub(crate) use catalogue::Catalogue;
+pub(crate) use matcher::{Neighbour, Ranking, Signals};
+pub(crate) use scope::Scope;
+pub(crate) use seeds::{Origin, Seed};
+pub(crate) use words::operator;
 
 use crate::config::ContextKind;
 use crate::lab::Lab;
@@ -32,7 +32,7 @@ use crate::model::{Api, Call, Coverage, Finding, Trial};
 use contexts::{Contexts, Overlap};
 use profiler::Profiler;
 
-pub struct Index {
+pub(crate) struct Index {
     pub catalogue: Catalogue,
     scope: Scope,
     kind: ContextKind,
@@ -51,7 +51,7 @@ pub struct Index {
 
 /// An index in numbers. `names` count aliases; `apis` fold them.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Summary {
+pub(crate) struct Summary {
     pub names: usize,
     pub names_invoked: usize,
     pub apis: usize,
@@ -92,21 +92,21 @@ impl Index {
     }
 
     fn all_seeds(&self) -> &seeds::Seeds {
-        self.seeds.get_or_init(|| self.shelf.read(build::SEEDS).unwrap_or_default())
+        self.seeds.get_or_init(|| build::read_seeds(&self.shelf).unwrap_or_default())
     }
 
     /// Valid calls to `api`, the most ordinary first.
-    pub fn seeds(&self, api: &str) -> &[Seed] {
+    pub(crate) fn seeds(&self, api: &str) -> &[Seed] {
         self.all_seeds().by_api.get(api).map_or(&[], Vec::as_slice)
     }
 
     /// The `--api` patterns.
-    pub fn scope(&self) -> &[String] {
+    pub(crate) fn scope(&self) -> &[String] {
         &self.scope.patterns
     }
 
     /// The APIs in scope that have a seed or compute on tensors, by name.
-    pub fn operations(&self) -> Vec<&Api> {
+    pub(crate) fn operations(&self) -> Vec<&Api> {
         let all = self.catalogue.apis.iter().zip(&self.origins);
         let computing =
             all.filter(|(api, origin)| self.scope.includes(api) && (origin.is_some() || seeds::is_operation(api)));
@@ -115,7 +115,11 @@ impl Index {
     }
 
     /// Something that follows from this part of the index, kept beside it until its seeds change.
-    pub fn cached<T: Serialize + DeserializeOwned>(&self, kind: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn cached<T: Serialize + DeserializeOwned>(
+        &self,
+        kind: &str,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let name = format!(
             "{kind}-{}",
             shelf::digest(&(self.scope(), self.shelf.seal(build::SEEDS), self.descriptions.is_some()))
@@ -131,7 +135,7 @@ impl Index {
     }
 
     /// A part of `cached`'s work that an interruption does not lose.
-    pub fn step<T: Serialize + DeserializeOwned>(
+    pub(crate) fn step<T: Serialize + DeserializeOwned>(
         &self,
         kind: &str,
         input: &impl Serialize,
@@ -141,7 +145,7 @@ impl Index {
     }
 
     /// The crashes that building the index ran into.
-    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+    pub(crate) fn findings(&self) -> impl Iterator<Item = &Finding> {
         let in_scope = |finding: &&Finding| {
             finding
                 .affected
@@ -153,7 +157,7 @@ impl Index {
     }
 
     /// The functions that `trial` enters before it ends, however it ends.
-    pub fn trace(&self, lab: &Lab, trial: &Trial, warm_up: &Call) -> Result<BTreeSet<String>> {
+    pub(crate) fn trace(&self, lab: &Lab, trial: &Trial, warm_up: &Call) -> Result<BTreeSet<String>> {
         let profiler = match &mut *self.profiler.lock().expect("no holder panics") {
             Some(profiler) => profiler.clone(),
             absent => absent.insert(Profiler::open(lab, self.kind)?).clone(),
@@ -162,7 +166,7 @@ impl Index {
     }
 
     /// How many of the APIs in scope have a seed and were tested, by namespace.
-    pub fn coverage(&self, was_tested: impl Fn(&str) -> bool) -> BTreeMap<String, Coverage> {
+    pub(crate) fn coverage(&self, was_tested: impl Fn(&str) -> bool) -> BTreeMap<String, Coverage> {
         let mut namespaces = BTreeMap::<_, Coverage>::new();
         for api in self.operations() {
             // The classes of a namespace, and their methods, count with it.
@@ -178,7 +182,7 @@ impl Index {
         namespaces
     }
 
-    pub fn summary(&self) -> Summary {
+    pub(crate) fn summary(&self) -> Summary {
         let apis = &self.catalogue.apis;
         let in_scope: Vec<usize> = (0..apis.len()).filter(|at| self.scope.includes(&apis[*at])).collect();
         let invoked: Vec<usize> = in_scope.iter().copied().filter(|at| self.origins[*at].is_some()).collect();

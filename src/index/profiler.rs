@@ -27,7 +27,7 @@ pub(super) struct Profiler {
 type Seen = (Vec<Function>, Vec<String>);
 
 impl Profiler {
-    pub fn open(lab: &Lab, wanted: ContextKind) -> Result<Self> {
+    pub(crate) fn open(lab: &Lab, wanted: ContextKind) -> Result<Self> {
         let probes = match wanted {
             ContextKind::Native => Probes::of(&lab.release)?,
             ContextKind::Operator => Err("the configuration asks for it".to_owned()),
@@ -46,7 +46,7 @@ impl Profiler {
         Ok(profiler)
     }
 
-    pub fn kind(&self) -> ContextKind {
+    pub(crate) fn kind(&self) -> ContextKind {
         if self.probes.is_some() { ContextKind::Native } else { ContextKind::Operator }
     }
 
@@ -64,7 +64,7 @@ impl Profiler {
     }
 
     /// What `trial` enters, up to its crash if it crashes. `warm_up` is a harmless call like it.
-    pub fn trace(&self, lab: &Lab, trial: &Trial, warm_up: &Call) -> Result<BTreeSet<String>> {
+    pub(crate) fn trace(&self, lab: &Lab, trial: &Trial, warm_up: &Call) -> Result<BTreeSet<String>> {
         let once = |call: &Call| snippet(&Trial { repeated: false, ..trial.around(forward_only(call, None)) });
         let snippets: Vec<Snippet> = [warm_up, &trial.focus].into_iter().filter_map(once).collect();
         let (functions, events) = self.run(lab, &snippets, &trial.mode.settings)?.pop().unwrap_or_default();
@@ -76,7 +76,7 @@ impl Profiler {
     }
 
     /// Traces `calls`, each given with its API's place among `apis`, and groups the functions.
-    pub fn contexts(&self, lab: &Lab, shelf: &Shelf, apis: usize, calls: &[(usize, &Call)]) -> Result<Contexts> {
+    pub(crate) fn contexts(&self, lab: &Lab, shelf: &Shelf, apis: usize, calls: &[(usize, &Call)]) -> Result<Contexts> {
         let warmed = |call: &Call, device: Option<String>| {
             let trial = Trial::new(
                 lab.release.framework,

@@ -7,13 +7,13 @@ use crate::model::Api;
 
 /// By default, everything.
 #[derive(Debug, Clone, Default)]
-pub struct Scope {
+pub(crate) struct Scope {
     pub(super) patterns: Vec<String>,
     globs: GlobSet,
 }
 
 impl Scope {
-    pub fn new(patterns: &[String]) -> Result<Self, BadInput> {
+    pub(crate) fn new(patterns: &[String]) -> Result<Self, BadInput> {
         let bad = |error: globset::Error| BadInput(format!("--api: {error}"));
         let mut globs = GlobSetBuilder::new();
         for pattern in patterns {
@@ -25,7 +25,7 @@ impl Scope {
         Ok(Self { patterns, globs: globs.build().map_err(bad)? })
     }
 
-    pub fn includes(&self, api: &Api) -> bool {
+    pub(crate) fn includes(&self, api: &Api) -> bool {
         api.names().any(|name| self.includes_name(name))
     }
 

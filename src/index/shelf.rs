@@ -1,25 +1,31 @@
 //! An index's folder: files that are written whole, checked when read, and made again if damaged.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use crate::error::BadInput;
+use crate::file;
 
 /// A line with the SHA-256 of the rest of the file.
 const SEAL_BYTES: usize = 65;
 const STEPS: &str = "steps";
+pub(super) const FINDINGS: &str = "findings";
 const MOST_EXPORTED_BYTES: u64 = 1 << 30;
 
 #[derive(Debug, Clone)]
 pub(super) struct Shelf {
     pub folder: PathBuf,
+    /// For what may hold a crash: a build's steps, and its findings. It is outside `folder`, which is made to be shared.
+    private: PathBuf,
+    /// For the steps that every index of one build shares, whatever its `--api`.
+    common: PathBuf,
 }
 
 pub(super) fn digest(value: &impl Serialize) -> String {
@@ -32,8 +38,23 @@ fn unsealed(bytes: &[u8]) -> Option<&[u8]> {
 }
 
 impl Shelf {
-    pub fn read_bytes(&self, name: &str) -> Option<Vec<u8>> {
-        let path = self.folder.join(name);
+    pub(crate) fn new(cache: &Path, build: &str, name: &str) -> Result<Self> {
+        file::make_private(&cache.join("private"))?;
+        let [private, common] = [name, &format!("{build}-common")].map(|name| cache.join("private").join(name));
+        Ok(Self { folder: cache.join("indexes").join(name), private, common })
+    }
+
+    /// The shelf for steps that outlast this index's build, and serve the build's other indexes too.
+    pub(crate) fn common(&self) -> Self {
+        Self { private: self.common.clone(), ..self.clone() }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        if name == FINDINGS || name.starts_with(STEPS) { &self.private } else { &self.folder }.join(name)
+    }
+
+    pub(crate) fn read_bytes(&self, name: &str) -> Option<Vec<u8>> {
+        let path = self.path(name);
         let body = unsealed(&fs::read(&path).ok()?).map(Vec::from);
         if body.is_none() {
             tracing::warn!("{} is damaged, and will be built again", path.display());
@@ -42,7 +63,7 @@ impl Shelf {
     }
 
     /// What tells one content of a file from another.
-    pub fn seal(&self, name: &str) -> Option<String> {
+    pub(crate) fn seal(&self, name: &str) -> Option<String> {
         let mut seal = String::new();
         File::open(self.folder.join(name))
             .and_then(|file| file.take(SEAL_BYTES as u64).read_to_string(&mut seal))
@@ -50,28 +71,23 @@ impl Shelf {
         Some(seal)
     }
 
-    pub fn write_bytes(&self, name: &str, body: &[u8]) -> Result<()> {
-        let path = self.folder.join(name);
-        let folder = path.parent().expect("a file in the shelf");
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(file, "{:x}", Sha256::digest(body))?;
-        file.write_all(body)?;
-        file.persist(&path).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(())
+    pub(crate) fn write_bytes(&self, name: &str, body: &[u8]) -> Result<()> {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().expect("a file in the shelf"))?;
+        file::replace_unsynced(&path, &[format!("{:x}\n", Sha256::digest(body)).as_bytes(), body].concat())
     }
 
-    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+    pub(crate) fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         serde_json::from_slice(&self.read_bytes(name)?).ok()
     }
 
-    pub fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
+    pub(crate) fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
         self.write_bytes(name, &serde_json::to_vec(value)?)
     }
 
     /// The result of one step of a build, computed unless an interrupted build already did it for
     /// the same `input`.
-    pub fn step<T: Serialize + DeserializeOwned>(
+    pub(crate) fn step<T: Serialize + DeserializeOwned>(
         &self,
         kind: &str,
         input: &impl Serialize,
@@ -86,8 +102,8 @@ impl Shelf {
         Ok(result)
     }
 
-    pub fn forget_steps(&self) {
-        let _ = fs::remove_dir_all(self.folder.join(STEPS));
+    pub(crate) fn forget_steps(&self) {
+        let _ = fs::remove_dir_all(self.path(STEPS));
     }
 
     fn name(&self) -> &Path {
@@ -95,18 +111,18 @@ impl Shelf {
     }
 
     /// Packs the `files` that exist, under the shelf's name.
-    pub fn export(&self, files: &[&str], to: &Path) -> Result<()> {
-        let file = File::create(to).map_err(|error| BadInput(format!("{}: {error}", to.display())))?;
-        let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::default()));
-        for name in files.iter().filter(|name| self.folder.join(name).exists()) {
-            archive.append_path_with_name(self.folder.join(name), self.name().join(name))?;
-        }
-        archive.into_inner()?.finish()?;
-        Ok(())
+    pub(crate) fn export(&self, files: &[&str], to: &Path) -> Result<()> {
+        file::replace(to, |file| {
+            let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::default()));
+            for name in files.iter().filter(|name| self.folder.join(name).exists()) {
+                archive.append_path_with_name(self.folder.join(name), self.name().join(name))?;
+            }
+            Ok(archive.into_inner()?.finish().map(drop)?)
+        })
     }
 
     /// Takes `files` from an export of the same shelf. Nothing changes unless all of it is sound.
-    pub fn import(&self, files: &[&str], from: &Path) -> Result<()> {
+    pub(crate) fn import(&self, files: &[&str], from: &Path) -> Result<()> {
         let bad = |cause: String| BadInput(format!("{}: {cause}", from.display()));
         let unpack = || -> std::io::Result<Vec<(PathBuf, Vec<u8>)>> {
             let mut archive = tar::Archive::new(GzDecoder::new(File::open(from)?).take(MOST_EXPORTED_BYTES));
@@ -143,11 +159,11 @@ mod tests {
     #[test]
     fn a_step_is_done_once_unless_its_file_is_damaged() {
         let folder = tempfile::tempdir().unwrap();
-        let shelf = Shelf { folder: folder.path().into() };
+        let shelf = Shelf::new(folder.path(), "build", "index").unwrap();
         assert_eq!(shelf.step("sum", &[1, 2], || Ok(3)).unwrap(), 3);
         assert_eq!(shelf.step("sum", &[1, 2], || Ok(0)).unwrap(), 3);
         assert_eq!(shelf.step("sum", &[2, 2], || Ok(4)).unwrap(), 4);
-        for file in fs::read_dir(folder.path().join(STEPS)).unwrap().flatten() {
+        for file in fs::read_dir(shelf.path(STEPS)).unwrap().flatten() {
             let text = fs::read_to_string(file.path()).unwrap();
             fs::write(file.path(), text.replace("\n3", "\n9")).unwrap();
         }

@@ -11,7 +11,7 @@ use crate::pattern;
 pub(super) type Vector = Vec<(u32, f32)>;
 
 /// `LazyConv2d` is `lazy`, `conv`, `2d`.
-pub fn subwords(name: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn subwords(name: &str) -> impl Iterator<Item = &str> {
     let mut rest = name;
     std::iter::from_fn(move || {
         rest = rest.trim_start_matches(|c: char| !c.is_ascii_alphanumeric());
@@ -26,7 +26,7 @@ pub fn subwords(name: &str) -> impl Iterator<Item = &str> {
 }
 
 /// What the function, method, in-place, module, raw and 1d/2d/3d forms of an operator share.
-pub fn operator(api: &str) -> String {
+pub(crate) fn operator(api: &str) -> String {
     let decoration = pattern!(r"(?i)^(lazy|native|v\d|[1-3]d|loss|layer|op)$");
     let words: String = subwords(leaf(api)).filter(|word| !decoration.is_match(word)).collect();
     folded(&words).replace("pooling", "pool").replace("average", "avg").replace("convolution", "conv")

@@ -15,7 +15,7 @@ use crate::model::{Outcome, Settings};
 const MOST_DEATHS: usize = 2;
 
 #[derive(Clone, Copy)]
-pub struct Batch<'a> {
+pub(crate) struct Batch<'a> {
     pub settings: &'a Settings,
     /// For each snippet.
     pub time: Duration,
@@ -31,13 +31,13 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(settings: &'a Settings, time: Duration) -> Self {
+    pub(crate) fn new(settings: &'a Settings, time: Duration) -> Self {
         Self { settings, time, prelude: "", record: None, probes: None, careful: false, alone: false }
     }
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Ran {
+pub(crate) struct Ran {
     pub outcome: Outcome,
     pub calls: Vec<Recorded>,
     /// What a native trace saw.
@@ -54,7 +54,7 @@ impl From<Outcome> for Ran {
 
 impl Lab {
     /// One result for each snippet, in order.
-    pub fn batch(&self, snippets: &[&Snippet], batch: Batch) -> Result<Vec<Ran>> {
+    pub(crate) fn batch(&self, snippets: &[&Snippet], batch: Batch) -> Result<Vec<Ran>> {
         let mut results: Vec<Ran> = Vec::new();
         let mut deaths: HashMap<usize, usize> = HashMap::new();
         while let rest @ [next, ..] = &snippets[results.len()..] {

@@ -20,7 +20,7 @@ const MOST_BYTES: usize = 4 << 20;
 
 /// How one case went.
 #[derive(Debug, Clone, Default)]
-pub struct CaseRun {
+pub(crate) struct CaseRun {
     /// One for each step that ended. None, and no death, if the case was skipped.
     pub replies: Vec<Reply>,
     /// How the process ended during the next step, or how that step left its device unusable.
@@ -42,7 +42,7 @@ impl Lab {
     }
 
     /// Imports the framework now, for cases and for trials, so that neither loses its time to that.
-    pub fn warm_up(&self) -> Result<()> {
+    pub(crate) fn warm_up(&self) -> Result<()> {
         [self.case_settings(), self.release.framework.settings()]
             .iter()
             .try_for_each(|settings| self.server(settings).map(drop))
@@ -50,12 +50,16 @@ impl Lab {
 
     /// Runs each case's steps in order. `is_doomed(dead, later)` says which later cases to skip after
     /// a death.
-    pub fn cases(&self, cases: &[Vec<Step>], is_doomed: impl FnMut(usize, usize) -> bool) -> Result<Vec<CaseRun>> {
+    pub(crate) fn cases(
+        &self,
+        cases: &[Vec<Step>],
+        is_doomed: impl FnMut(usize, usize) -> bool,
+    ) -> Result<Vec<CaseRun>> {
         self.cases_until(cases, None, is_doomed)
     }
 
     /// The same, but no case begins after `end`.
-    pub fn cases_until(
+    pub(crate) fn cases_until(
         &self,
         cases: &[Vec<Step>],
         end: Option<Instant>,

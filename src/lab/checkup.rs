@@ -7,7 +7,7 @@ use super::{Lab, run};
 use crate::model::Outcome;
 
 /// Each check's name, and what it found or why it failed.
-pub fn all(lab: &Lab) -> Vec<(String, Result<String>)> {
+pub(crate) fn all(lab: &Lab) -> Vec<(String, Result<String>)> {
     let server = match lab.server(&lab.release.framework.settings()) {
         Ok(server) => server,
         Err(error) => return vec![("release".into(), Err(error))],
@@ -37,6 +37,10 @@ pub fn all(lab: &Lab) -> Vec<(String, Result<String>)> {
         ),
         ("sandbox".to_owned(), confines()),
     ];
+    if let Some(sandbox) = &lab.sandbox {
+        let more = sandbox.opened(&server.imports).into_iter().map(|path| format!(", {}", path.display()));
+        checks.push(("readable".to_owned(), Ok(format!("the system, the interpreter{}", more.collect::<String>()))));
+    }
     for device in &lab.options.devices {
         let driver = device.driver().unwrap_or("unknown".into());
         let checked = lab.check_health(&server, device).map(|()| format!("computes; driver {driver}"));

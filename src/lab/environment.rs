@@ -3,13 +3,15 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use pep440_rs::{Version, VersionSpecifier};
 use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
-use super::uv::Uv;
+use super::uv::{self, Uv};
 use crate::error::BadInput;
 use crate::model::Framework;
-use crate::{interrupt, pattern};
+use crate::{file, interrupt, pattern};
 
 /// Written last: an environment without it was cut off, and is made again.
 const READY: &str = "kinfuzz-ready";
@@ -45,12 +47,12 @@ pub(super) fn ensure(spec: &str, framework: Framework) -> Result<PathBuf> {
     let folder = environments.join(folder_name(&spec)?);
     let python = folder.join("bin/python");
     let _lock = super::lock(&folder)?;
-    if folder.join(READY).exists() && python.exists() {
+    if folder.join(READY).exists() && python.exists() && check_version(&folder, &spec).is_ok() {
         return Ok(python);
     }
     let uv = Uv::find()?;
     let requirements = requirements(&spec, framework);
-    let base = with_some_python(&uv, |base| resolve(&uv, base, &requirements, &[]).map(|_| base.to_owned()))
+    let base = with_some_python(&uv, |base| resolve(&uv, &requirements, &["--python", base]).map(|_| base.to_owned()))
         .with_context(|| format!("cannot install {spec}"))?;
     tracing::info!("installing {spec}; this happens once");
     if folder.exists() {
@@ -59,11 +61,26 @@ pub(super) fn ensure(spec: &str, framework: Framework) -> Result<PathBuf> {
     let place = folder.to_string_lossy();
     uv.run(["venv", "--no-project", "--python", &base, &place])?;
     // Without bytecode every new interpreter takes three times as long.
-    let install = ["pip", "install", "--compile-bytecode", "--only-binary", ":all:", "--python", &place];
-    uv.run(install.into_iter().chain(requirements.iter().map(String::as_str)))
-        .with_context(|| format!("cannot install {spec}"))?;
-    fs::write(folder.join(READY), &spec)?;
+    let mut install = vec!["--compile-bytecode", "--python", &place];
+    install.extend(requirements.iter().map(String::as_str));
+    let installed = uv.pip("install", &install).and_then(|_| check_version(&folder, &spec));
+    installed.with_context(|| format!("cannot install {spec}"))?;
+    file::replace_unsynced(&folder.join(READY), spec.as_bytes())?;
     Ok(python)
+}
+
+/// An override in uv's settings installs another version than the one that was asked for.
+fn check_version(folder: &Path, spec: &str) -> Result<()> {
+    let (name, Some(version)) = parts(spec) else { return Ok(()) };
+    let wanted = VersionSpecifier::equals_version(version.parse()?);
+    let start = format!("{}-", name.to_lowercase().replace(['-', '.'], "_"));
+    let entries = WalkDir::new(folder.join("lib")).min_depth(3).max_depth(3).into_iter().flatten();
+    let mut versions = entries.filter_map(|entry| {
+        entry.file_name().to_str()?.strip_prefix(&start)?.strip_suffix(".dist-info")?.parse::<Version>().ok()
+    });
+    let found = versions.next().with_context(|| format!("{name} is not installed"))?;
+    ensure!(wanted.contains(&found), "uv installed {found} instead; look for an override in its settings");
+    Ok(())
 }
 
 fn folder_name(spec: &str) -> Result<String> {
@@ -72,18 +89,7 @@ fn folder_name(spec: &str) -> Result<String> {
         let mut wheel = File::open(spec).map_err(|error| BadInput(format!("{spec}: {error}")))?;
         std::io::copy(&mut wheel, &mut hash)?;
     } else {
-        // Two indexes can serve different builds under one version.
-        let indexes = [
-            "UV_INDEX_URL",
-            "UV_DEFAULT_INDEX",
-            "UV_INDEX",
-            "UV_EXTRA_INDEX_URL",
-            "UV_TORCH_BACKEND",
-            "PIP_INDEX_URL",
-            "PIP_EXTRA_INDEX_URL",
-        ];
-        hash.update(spec.replace(' ', ""));
-        indexes.iter().for_each(|name| hash.update(std::env::var(name).unwrap_or_default()));
+        hash.update(spec.replace(' ', "") + &uv::sources());
     }
     let (name, version) = parts(spec);
     Ok(format!("{name}-{}-{:.8x}", version.unwrap_or("any"), hash.finalize()))
@@ -93,14 +99,10 @@ fn folder_name(spec: &str) -> Result<String> {
 fn pinned(spec: &str, environments: &Path) -> Result<String> {
     let memo = environments.join(format!("{}.pin", folder_name(spec)?));
     let _lock = super::lock(&memo)?;
-    let resolved =
-        Uv::find().and_then(|uv| with_some_python(&uv, |base| resolve(&uv, base, &[spec.to_owned()], &["--no-deps"])));
+    let resolved = Uv::find().and_then(|uv| newest(&uv, spec));
     interrupt::check()?;
     match (resolved, fs::read_to_string(&memo)) {
-        (Ok(pin), _) => {
-            fs::write(memo, pin.trim())?;
-            Ok(pin.trim().to_owned())
-        }
+        (Ok(pin), _) => file::replace_unsynced(&memo, pin.as_bytes()).map(|()| pin),
         (Err(_), Ok(pin)) if parts(&pin).1.is_some() => {
             tracing::warn!("cannot look up {spec}; using {pin}");
             Ok(pin)
@@ -109,41 +111,56 @@ fn pinned(spec: &str, environments: &Path) -> Result<String> {
     }
 }
 
-fn resolve(uv: &Uv, python: &str, requirements: &[String], flags: &[&str]) -> Result<String> {
+/// The highest version that has a wheel for any Python on this machine. uv passes over those that have none
+/// for the Python that it is asked about.
+fn newest(uv: &Uv, spec: &str) -> Result<String> {
+    let answer = |python: &[&str]| -> Result<_> {
+        let answer = resolve(uv, &[spec.to_owned()], &[python, &["--no-deps", "--emit-index-annotation"]].concat())?;
+        let (pin, index) = answer.trim().split_once('\n').unwrap_or((answer.trim(), ""));
+        let version: Version = parts(pin.trim()).1.context("uv named no version")?.parse()?;
+        Ok((version, pin.trim().to_owned(), index.trim_start_matches([' ', '#']).to_owned()))
+    };
+    let (mut best, python) = with_some_python(uv, |base| Ok((answer(&["--python", base])?, base.to_owned())))?;
+    let others = PYTHONS.map(|other| Some((answer(&["--python", &python, "--python-version", other]).ok()?, other)));
+    let mut others: Vec<_> = others.into_iter().flatten().filter(|(found, _)| found.0 > best.0).collect();
+    others.sort();
+    let usable = others.iter().rfind(|(_, python)| installed(uv, python).is_some());
+    best = usable.map_or(best, |(found, _)| found.clone());
+    if let Some(((_, pin, _), python)) = others.last().filter(|(found, _)| found.0 > best.0) {
+        tracing::warn!("using {}; {pin} is newer, but needs Python {python}", best.1);
+    }
+    if let Some(advice) = uv.index_advice() {
+        tracing::warn!("{spec} is {} {}. {advice}", best.1, best.2);
+    }
+    Ok(best.1)
+}
+
+fn resolve(uv: &Uv, requirements: &[String], flags: &[&str]) -> Result<String> {
     let list = tempfile::NamedTempFile::new()?;
     fs::write(list.path(), requirements.join("\n"))?;
     let list = list.path().to_string_lossy();
-    let compile = [
-        "pip",
-        "compile",
-        "--no-header",
-        "--no-annotate",
-        "--no-strip-extras",
-        "--only-binary",
-        ":all:",
-        "--python",
-        python,
-        &list,
-    ];
-    uv.run(compile.iter().chain(flags))
+    uv.pip("compile", &[&["--no-header", "--no-annotate", "--no-strip-extras", &list], flags].concat())
+}
+
+/// The path of this machine's Python of that version.
+fn installed(uv: &Uv, version: &str) -> Option<String> {
+    let of_pyenv = || {
+        let pyenv =
+            std::env::var_os("PYENV_ROOT").map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".pyenv")));
+        let mut builds = fs::read_dir(pyenv?.join("versions")).ok()?.flatten();
+        let build = builds.find(|build| build.file_name().to_string_lossy().starts_with(&format!("{version}.")))?;
+        Some(build.path().join("bin/python").display().to_string())
+    };
+    let found = uv.run(["python", "find", "--system", "--no-project", version]).ok();
+    found.map(|path| path.trim().to_owned()).or_else(of_pyenv)
 }
 
 /// Tries the interpreters on this machine, and then those that uv can download.
 fn with_some_python<T>(uv: &Uv, attempt: impl Fn(&str) -> Result<T>) -> Result<T> {
-    let pyenv = std::env::var_os("PYENV_ROOT").map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".pyenv")));
-    let of_pyenv = |version: &str| {
-        let mut builds = fs::read_dir(pyenv.as_ref()?.join("versions")).ok()?.flatten();
-        let build = builds.find(|build| build.file_name().to_string_lossy().starts_with(&format!("{version}.")))?;
-        Some(build.path().join("bin/python").display().to_string())
-    };
-    let installed = |version: &str| {
-        let found = uv.run(["python", "find", "--system", "--no-project", version]).ok();
-        found.map(|path| path.trim().to_owned()).or_else(|| of_pyenv(version))
-    };
     let mut first_error = None;
     let mut absent = Vec::new();
     for version in PYTHONS {
-        match installed(version).map(|python| attempt(&python)) {
+        match installed(uv, version).map(|python| attempt(&python)) {
             Some(Ok(done)) => return Ok(done),
             Some(Err(error)) => drop(first_error.get_or_insert(error)),
             None => absent.push(version),

@@ -2,14 +2,14 @@
 
 mod batch;
 mod cases;
-pub mod checkup;
+pub(crate) mod checkup;
 mod environment;
-pub mod native;
+pub(crate) mod native;
 mod pool;
-pub mod protocol;
+pub(crate) mod protocol;
 mod release;
 mod run;
-pub mod sandbox;
+pub(crate) mod sandbox;
 mod server;
 mod trials;
 mod uv;
@@ -23,12 +23,12 @@ use anyhow::{Context, Result};
 use nix::time::{ClockId, clock_gettime};
 use tempfile::TempDir;
 
-pub use batch::{Batch, Ran};
-pub use cases::CaseRun;
-pub use pool::{Device, parallel_map, side_by_side};
-pub use release::Release;
-pub use run::Run;
-pub use trials::{Care, snippet};
+pub(crate) use batch::{Batch, Ran};
+pub(crate) use cases::CaseRun;
+pub(crate) use pool::{Device, parallel_map, side_by_side};
+pub(crate) use release::Release;
+pub(crate) use run::Run;
+pub(crate) use trials::{Care, snippet};
 
 use crate::config::{Config, Limits};
 use crate::model::{Framework, Limit, Outcome, Settings};
@@ -43,7 +43,7 @@ static WORKER: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR
 const MOST_SERVERS: usize = 4;
 
 #[derive(Debug, Clone, Default)]
-pub struct Options {
+pub(crate) struct Options {
     pub limits: Limits,
     /// `None` is one for each core.
     pub workers: Option<usize>,
@@ -57,7 +57,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn of(config: &Config, devices: Vec<Device>) -> Self {
+    pub(crate) fn of(config: &Config, devices: Vec<Device>) -> Self {
         Self {
             limits: config.limits.clone(),
             workers: config.workers.map(usize::from),
@@ -69,7 +69,7 @@ impl Options {
     }
 }
 
-pub struct Lab {
+pub(crate) struct Lab {
     pub release: Release,
     pub options: Options,
     sandbox: Option<Sandbox>,
@@ -86,11 +86,11 @@ pub struct Lab {
 }
 
 impl Lab {
-    pub fn open(release: Release, options: Options) -> Result<Self> {
+    pub(crate) fn open(release: Release, options: Options) -> Result<Self> {
         let folder = unpack_worker()?;
         let mut readable = release.readable();
-        readable.push(folder.path().join("worker"));
-        readable.extend(options.readable.iter().cloned());
+        readable.whole.push(folder.path().join("worker"));
+        readable.visible.extend(options.readable.iter().cloned());
         let sandbox =
             (!options.no_sandbox).then(|| Sandbox::new(&readable, !options.devices.is_empty())).transpose()?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -110,40 +110,41 @@ impl Lab {
 
     /// The accelerator that `script` computes on, if this lab has one. torch uses one only where it is
     /// named, and TensorFlow also where nothing is placed.
-    pub fn device_of(&self, script: &str) -> Option<&Device> {
-        let is_named = |device: &&Device| script.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == device.kind);
+    pub(crate) fn device_of(&self, script: &str) -> Option<&Device> {
+        let is_named =
+            |device: &&Device| script.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == device.kind);
         self.options.devices.first().filter(|device| self.release.framework != Framework::Torch || is_named(device))
     }
 
     /// How many jobs run at once.
-    pub fn workers(&self) -> usize {
+    pub(crate) fn workers(&self) -> usize {
         self.pool.size()
     }
 
     /// The time that one script, or one snippet of a batch, may take.
-    pub fn time_limit(&self, compiled: bool) -> Duration {
+    pub(crate) fn time_limit(&self, compiled: bool) -> Duration {
         let limits = &self.options.limits;
         Duration::from_secs(if compiled { limits.compiled_seconds } else { limits.seconds })
     }
 
     /// The CPU time of this process, of the children that have ended, and of forking them.
-    pub fn cpu_seconds(&self) -> f64 {
+    pub(crate) fn cpu_seconds(&self) -> f64 {
         let own = clock_gettime(ClockId::CLOCK_PROCESS_CPUTIME_ID).map_or(Duration::ZERO, Duration::from);
         own.as_secs_f64() + *self.cpu_seconds.lock().expect("no holder panics")
     }
 
     /// Runs one job in a child of its own, once a worker is free.
-    pub fn run(&self, job: &Job, settings: &Settings, time: Duration) -> Result<Run> {
+    pub(crate) fn run(&self, job: &Job, settings: &Settings, time: Duration) -> Result<Run> {
         self.run_traced(job, settings, time, None, false)
     }
 
     /// As `run`, once every other job has ended. No other starts meanwhile.
-    pub fn run_alone(&self, job: &Job, settings: &Settings, time: Duration) -> Result<Run> {
+    pub(crate) fn run_alone(&self, job: &Job, settings: &Settings, time: Duration) -> Result<Run> {
         self.run_traced(job, settings, time, None, true)
     }
 
     /// The function at an address in one of the release's own libraries.
-    pub fn function_at(&self, library: &Path, address: u64) -> Option<String> {
+    pub(crate) fn function_at(&self, library: &Path, address: u64) -> Option<String> {
         self.symbols.function_at(&self.release.folder, library, address)
     }
 
@@ -198,8 +199,19 @@ fn unpack_worker() -> Result<TempDir> {
     Ok(folder)
 }
 
+/// The CPU's maker and vector instructions.
+pub(crate) fn processor() -> Option<String> {
+    static PROCESSOR: std::sync::LazyLock<Option<String>> = std::sync::LazyLock::new(|| {
+        let about = std::fs::read_to_string("/proc/cpuinfo").ok()?;
+        let telling = crate::pattern!(r"\b(GenuineIntel|AuthenticAMD|avx\w*|amx\w*|fma|f16c|asimd\w*|sve\w*|bf16)\b");
+        let words = std::collections::BTreeSet::from_iter(telling.find_iter(&about).map(|word| word.as_str()));
+        Some(Vec::from_iter(words).join(" "))
+    });
+    PROCESSOR.clone()
+}
+
 /// Where environments, indexes and models are kept.
-pub fn cache_folder() -> Result<PathBuf> {
+pub(crate) fn cache_folder() -> Result<PathBuf> {
     let folder = match std::env::var_os("KINFUZZ_CACHE") {
         Some(folder) => std::path::absolute(folder)?,
         None => dirs::cache_dir().context("no cache folder is known; set KINFUZZ_CACHE")?.join("kinfuzz"),
@@ -210,7 +222,7 @@ pub fn cache_folder() -> Result<PathBuf> {
 
 /// Waits for the lock that guards `path` against other processes. The kernel releases it when its
 /// holder dies, so none goes stale.
-pub fn lock(path: &Path) -> Result<std::fs::File> {
+pub(crate) fn lock(path: &Path) -> Result<std::fs::File> {
     std::fs::create_dir_all(path.parent().context("a lock needs a folder")?)?;
     let mut name = path.as_os_str().to_owned();
     name.push(".lock");

@@ -15,7 +15,7 @@ const MOST_STRIKES: u32 = 3;
 
 /// An accelerator, by the framework's own name for it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Device {
+pub(crate) struct Device {
     pub kind: String,
     pub index: usize,
 }
@@ -66,7 +66,7 @@ impl Device {
     }
 
     /// The driver's version, where the kernel tells it.
-    pub fn driver(&self) -> Option<String> {
+    pub(crate) fn driver(&self) -> Option<String> {
         let module = if self.kind == "cuda" { "nvidia" } else { &self.kind };
         Some(std::fs::read_to_string(format!("/sys/module/{module}/version")).ok()?.trim().to_owned())
     }
@@ -99,7 +99,7 @@ pub(super) struct Lease<'p> {
 }
 
 impl Pool {
-    pub fn new(workers: usize, devices: &[Device], per_device: usize) -> Self {
+    pub(crate) fn new(workers: usize, devices: &[Device], per_device: usize) -> Self {
         let (devices, per_device) = match devices {
             [] => (vec![None], workers),
             _ => (devices.iter().cloned().map(Some).collect(), per_device),
@@ -116,7 +116,7 @@ impl Pool {
         }
     }
 
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.size
     }
 
@@ -125,7 +125,7 @@ impl Pool {
     }
 
     /// Waits for a free worker on the least busy healthy device.
-    pub fn lease(&self, check: &dyn Fn(&Device) -> Result<()>) -> Result<Lease<'_>> {
+    pub(crate) fn lease(&self, check: &dyn Fn(&Device) -> Result<()>) -> Result<Lease<'_>> {
         let mut states = self.states();
         loop {
             interrupt::check()?;
@@ -166,12 +166,12 @@ impl Pool {
 }
 
 impl Lease<'_> {
-    pub fn device(&self) -> Option<&Device> {
+    pub(crate) fn device(&self) -> Option<&Device> {
         self.pool.devices[self.at].as_ref()
     }
 
     /// Has the device checked before it takes another job.
-    pub fn suspect(&self) {
+    pub(crate) fn suspect(&self) {
         if self.device().is_some() {
             self.pool.states()[self.at].suspect.get_or_insert_with(Instant::now);
         }
@@ -187,7 +187,7 @@ impl Drop for Lease<'_> {
 
 /// Maps on `threads` threads, in order, and stops at the first error. These threads mostly wait for
 /// children, so calls may nest: the pool alone bounds the work.
-pub fn parallel_map<T: Send, R: Send>(
+pub(crate) fn parallel_map<T: Send, R: Send>(
     items: impl IntoIterator<Item = T, IntoIter: Send>,
     threads: usize,
     work: impl Fn(T) -> Result<R> + Sync,
@@ -212,7 +212,7 @@ pub fn parallel_map<T: Send, R: Send>(
 }
 
 /// Both results, each worked out on a thread of its own.
-pub fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+pub(crate) fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
         let first = scope.spawn(first);
         let second = second();

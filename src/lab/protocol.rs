@@ -6,7 +6,7 @@ use crate::model::{Call, Exception, Form};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Job<'a> {
+pub(crate) enum Job<'a> {
     /// Run a script in the forked interpreter.
     Script {
         source: String,
@@ -38,21 +38,21 @@ pub enum Job<'a> {
 }
 
 impl Job<'_> {
-    pub fn script(source: impl Into<String>) -> Self {
+    pub(crate) fn script(source: impl Into<String>) -> Self {
         Self::Script { source: source.into(), record: None }
     }
 }
 
 /// Which calls to record as data.
 #[derive(Debug, Clone, Serialize)]
-pub struct Recording {
+pub(crate) struct Recording {
     pub apis: Vec<(String, Form)>,
     /// How many differently shaped calls to keep from each place.
     pub quota: usize,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub struct Snippet {
+pub(crate) struct Snippet {
     pub setup: String,
     /// Runs before the steps, and may fail. It takes one-time initialisation out of a trace.
     pub warm_up: String,
@@ -67,7 +67,7 @@ pub struct Snippet {
 /// What to collect while a snippet's steps run.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Trace {
+pub(crate) enum Trace {
     Native,
     Operators,
     Kernels,
@@ -76,7 +76,7 @@ pub enum Trace {
 /// A report's code can forge these, so they decide nothing beyond its own case.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Event {
+pub(crate) enum Event {
     Forked(i32),
     Confined(()),
     /// A snippet begins.
@@ -101,7 +101,7 @@ pub enum Event {
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reply {
+pub(crate) enum Reply {
     Returned(Facts),
     Raised(Exception),
     /// Its arguments could not be built.
@@ -111,7 +111,7 @@ pub enum Reply {
 /// About a call's first result.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
-pub struct Facts {
+pub(crate) struct Facts {
     /// Or the type, of what is no tensor.
     pub dtype: String,
     pub shape: Vec<i64>,
@@ -121,14 +121,14 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn is_impossible(&self) -> bool {
+    pub(crate) fn is_impossible(&self) -> bool {
         self.shape.iter().chain(&self.strides).any(|number| *number < 0)
     }
 }
 
 /// One call that a recording saw.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Recorded {
+pub(crate) struct Recorded {
     /// The index of its call site in an instrumented script.
     pub site: Option<usize>,
     pub call: Call,
@@ -137,7 +137,7 @@ pub struct Recorded {
 }
 
 /// The recorded calls among `events`, in the order in which they began.
-pub fn recorded(events: impl IntoIterator<Item = Event>) -> Vec<Recorded> {
+pub(crate) fn recorded(events: impl IntoIterator<Item = Event>) -> Vec<Recorded> {
     let mut calls: Vec<Recorded> = Vec::new();
     let mut open = Vec::new();
     for event in events {

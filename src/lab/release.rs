@@ -12,6 +12,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::environment;
+use super::sandbox::Readable;
 use crate::error::BadInput;
 use crate::model::Framework;
 
@@ -28,8 +29,11 @@ const INHERITED: [&str; 9] = [
     "OPENBLAS_L2_SIZE",
 ];
 
+/// What else chooses an interpreter and its packages.
+const FINDING_PYTHON: [&str; 4] = ["HOME", "PYTHONUSERBASE", "PYENV_ROOT", "PYENV_VERSION"];
+
 #[derive(Debug, Clone)]
-pub struct Release {
+pub(crate) struct Release {
     pub framework: Framework,
     pub version: String,
     /// Tells apart two builds that share a version, and is the same wherever one is installed.
@@ -48,7 +52,10 @@ struct Probe {
     executable: PathBuf,
     prefixes: Vec<PathBuf>,
     user_base: PathBuf,
-    path: Vec<PathBuf>,
+    /// The folders on its module path that are no part of its installation, such as `PYTHONPATH`.
+    foreign: Vec<PathBuf>,
+    /// The packages that an installer has put there.
+    installed: Vec<PathBuf>,
     folders: BTreeMap<String, PathBuf>,
     versions: BTreeMap<String, String>,
     packages: BTreeSet<String>,
@@ -56,13 +63,13 @@ struct Probe {
 
 impl Release {
     /// The release that `spec` names as pip would, installed first if the cache lacks it.
-    pub fn install(spec: &str) -> Result<Self> {
+    pub(crate) fn install(spec: &str) -> Result<Self> {
         let framework = environment::framework_of(spec)?;
         Self::probe(&environment::ensure(spec, framework)?, Some(framework), String::new())
     }
 
     /// The release in an existing interpreter. `spec` chooses if it has both frameworks.
-    pub fn existing(python: &Path, spec: Option<&str>) -> Result<Self> {
+    pub(crate) fn existing(python: &Path, spec: Option<&str>) -> Result<Self> {
         let framework = spec.map(environment::framework_of).transpose()?;
         let given = std::env::var_os("PYTHONPATH").unwrap_or_default();
         let absolute = std::env::split_paths(&given).filter_map(|path| std::path::absolute(path).ok());
@@ -75,6 +82,8 @@ impl Release {
         let program = if python.components().count() > 1 { std::path::absolute(python)? } else { python.to_owned() };
         let output = Command::new(program)
             .args(["-B", "-m", "kinfuzz_worker", "probe"])
+            .env_clear()
+            .envs(INHERITED.iter().chain(&FINDING_PYTHON).filter_map(|name| Some((name, std::env::var_os(name)?))))
             .env("PYTHONPATH", &python_path)
             .current_dir(worker.path().join("worker"))
             .output()
@@ -119,22 +128,22 @@ impl Release {
     }
 
     /// The interpreter, its libraries and its packages, wherever an editable build keeps them.
-    pub(super) fn readable(&self) -> Vec<PathBuf> {
+    pub(super) fn readable(&self) -> Readable {
         let parts = ["bin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg", "x86_64-conda-linux-gnu"];
-        let mut paths: Vec<PathBuf> =
-            self.probe.prefixes.iter().flat_map(|prefix| parts.map(|part| prefix.join(part))).collect();
-        paths.extend(self.probe.path.iter().chain(self.probe.folders.values()).cloned());
+        let whole = self.probe.prefixes.iter().flat_map(|prefix| parts.map(|part| prefix.join(part))).collect();
+        let mut visible: Vec<PathBuf> =
+            self.probe.installed.iter().chain(self.probe.folders.values()).cloned().collect();
         // An editable build links its libraries from a build folder.
         let libraries = fs::read_dir(self.folder.join("lib")).into_iter().flatten().flatten();
-        paths.extend(
+        visible.extend(
             libraries.filter(|entry| entry.path().is_symlink()).filter_map(|entry| entry.path().canonicalize().ok()),
         );
-        paths.extend(
+        visible.extend(
             std::env::split_paths(&std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default())
                 .filter(|path| path.is_absolute()),
         );
-        paths.extend(["CUDA_HOME", "ROCM_PATH"].into_iter().filter_map(std::env::var_os).map(PathBuf::from));
-        paths
+        visible.extend(["CUDA_HOME", "ROCM_PATH"].into_iter().filter_map(std::env::var_os).map(PathBuf::from));
+        Readable { whole, visible, listed: self.probe.foreign.clone() }
     }
 
     /// The worker in `folder`, with none of the user's environment that it does not need.

@@ -29,7 +29,7 @@ const MOST_EVENT_BYTES: usize = 256 << 20;
 const TIME_TO_DIE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
-pub struct Run {
+pub(crate) struct Run {
     pub events: Vec<Event>,
     /// The end of standard output.
     pub output: String,
@@ -44,7 +44,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn outcome(&self) -> Outcome {
+    pub(crate) fn outcome(&self) -> Outcome {
         match (self.stopped, self.status, self.events.iter().rfind(|event| matches!(event, Event::Done(_)))) {
             (Some(limit), ..) => Outcome::Stopped(limit),
             (_, ..0, _) => Outcome::Killed { signal: -self.status, log: self.log.clone() },
@@ -77,7 +77,8 @@ pub(super) fn run(
     let ((status, status_end), (stdout, stdout_end), (stderr, stderr_end)) =
         (std::io::pipe()?, std::io::pipe()?, std::io::pipe()?);
     let mut theirs: Vec<OwnedFd> = vec![status_end.into(), stdout_end.into(), stderr_end.into(), their_channel.into()];
-    let mut ruleset = lab.sandbox.as_ref().map(|sandbox| sandbox.ruleset(scratch.path())).transpose()?;
+    let mut ruleset =
+        lab.sandbox.as_ref().map(|sandbox| sandbox.ruleset(scratch.path(), &server.imports)).transpose()?;
     theirs.extend(ruleset.as_ref().map(Ruleset::descriptor).transpose()?);
     server.fork(&theirs.iter().map(AsRawFd::as_raw_fd).collect::<Vec<_>>())?;
     drop(theirs);

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::IoSlice;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -24,10 +25,12 @@ pub(super) struct Server {
     control: OwnedFd,
     process: Mutex<Child>,
     ready: bool,
+    /// Where the packages that it has imported lie.
+    pub imports: Vec<PathBuf>,
 }
 
 impl Server {
-    pub fn start(lab: &Lab, settings: &Settings) -> Result<Self> {
+    pub(crate) fn start(lab: &Lab, settings: &Settings) -> Result<Self> {
         let (control, theirs) = socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
         let home = tempfile::Builder::new().prefix("server-").tempdir_in(lab.folder.path())?.keep();
         let log = File::create(home.join("log"))?;
@@ -50,7 +53,7 @@ impl Server {
             .process_group(0);
         let process = command.spawn().with_context(|| format!("cannot start {}", lab.release.python.display()))?;
         drop(command);
-        let mut server = Self { control, process: Mutex::new(process), ready: false };
+        let mut server = Self { control, process: Mutex::new(process), ready: false, imports: Vec::new() };
 
         let deadline = Instant::now() + IMPORT_TIME;
         while poll(&mut [PollFd::new(server.control.as_fd(), PollFlags::POLLIN)], 100u8).unwrap_or(0) == 0 {
@@ -63,18 +66,19 @@ impl Server {
             bail!("cannot import {}:\n{}", lab.release, lines[lines.len().saturating_sub(8)..].join("\n"));
         }
         server.ready = true;
+        server.imports = serde_json::from_slice(&fs::read(home.join("imports"))?)?;
         Ok(server)
     }
 
     /// Asks for a child. The first descriptor gets its exit status, and the child gets the rest.
-    pub fn fork(&self, fds: &[RawFd]) -> Result<()> {
+    pub(crate) fn fork(&self, fds: &[RawFd]) -> Result<()> {
         let rights = [ControlMessage::ScmRights(fds)];
         sendmsg::<()>(self.control.as_raw_fd(), &[IoSlice::new(b"fork")], &rights, MsgFlags::MSG_NOSIGNAL, None)
             .context("the fork server is gone")?;
         Ok(())
     }
 
-    pub fn is_alive(&self) -> bool {
+    pub(crate) fn is_alive(&self) -> bool {
         self.process.lock().is_ok_and(|mut process| matches!(process.try_wait(), Ok(None)))
     }
 }

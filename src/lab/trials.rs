@@ -14,7 +14,7 @@ const MOST_IN_BATCH: usize = 600;
 
 /// How much a caller depends on the outcomes.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Care {
+pub(crate) enum Care {
     /// Looking for a call that works: a short time limit, and a death is not followed up.
     Search,
     /// A death is traced to the trial that caused it.
@@ -24,7 +24,7 @@ pub enum Care {
 }
 
 /// The trial as a snippet, unless it is a whole script.
-pub fn snippet(trial: &Trial) -> Option<Snippet> {
+pub(crate) fn snippet(trial: &Trial) -> Option<Snippet> {
     let Program::Parts { imports, setup, action } = program(trial) else { return None };
     let action = if trial.repeated {
         format!("for _ in range({REPEATS}):\n    {}", action.replace('\n', "\n    "))
@@ -36,12 +36,12 @@ pub fn snippet(trial: &Trial) -> Option<Snippet> {
 
 impl Lab {
     /// The outcome of each trial. They must share one mode.
-    pub fn outcomes(&self, trials: &[Trial], care: Care) -> Result<Vec<Outcome>> {
+    pub(crate) fn outcomes(&self, trials: &[Trial], care: Care) -> Result<Vec<Outcome>> {
         Ok(self.trials(trials, care, None, &[])?.into_iter().map(|ran| ran.outcome).collect())
     }
 
     /// Trials with the same number in `groups` are alternatives, of which one that returns is enough.
-    pub fn trials(
+    pub(crate) fn trials(
         &self,
         trials: &[Trial],
         care: Care,

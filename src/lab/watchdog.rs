@@ -25,11 +25,11 @@ pub(super) struct Watchdog<'a> {
 }
 
 impl<'a> Watchdog<'a> {
-    pub fn new(group: Pid, scratch: &'a Path, limits: &'a Limits) -> Self {
+    pub(crate) fn new(group: Pid, scratch: &'a Path, limits: &'a Limits) -> Self {
         Self { group, scratch, limits, last_look: Instant::now(), turns: 0 }
     }
 
-    pub fn exceeded(&mut self) -> Option<Limit> {
+    pub(crate) fn exceeded(&mut self) -> Option<Limit> {
         if self.last_look.elapsed() < INTERVAL {
             return None;
         }

@@ -20,7 +20,7 @@ pub(super) struct Mentions {
 type Weights = HashMap<String, f64>;
 
 impl Mentions {
-    pub fn of(title: &str, document: &Document) -> Self {
+    pub(crate) fn of(title: &str, document: &Document) -> Self {
         let mut mentions =
             Self { title: Weights::new(), prose: Weights::new(), logs: Weights::new(), named: Vec::new() };
         let prose = document.relevant().filter(|segment| !segment.fenced);
@@ -76,7 +76,7 @@ impl Mentions {
     }
 
     /// How much the words alone blame `api`.
-    pub fn weight(&self, api: &str) -> f64 {
+    pub(crate) fn weight(&self, api: &str) -> f64 {
         let name = folded(leaf(api));
         let of = |weights: &Weights| weights.get(&name).copied().unwrap_or(0.0);
         let akin =
@@ -93,14 +93,14 @@ impl Mentions {
 
     /// The APIs that the words name in full, that the code uses and the words point at, or that it
     /// hands to a helper.
-    pub fn named(&self, uses: &[Use]) -> Vec<String> {
+    pub(crate) fn named(&self, uses: &[Use]) -> Vec<String> {
         let pointed_at =
             uses.iter().filter(|used| used.is_handed_over || self.weight(&used.api) > 2.0).map(|used| &used.api);
         let all = self.named.iter().map(|(api, _)| api).chain(pointed_at).filter(|api| !is_scaffolding(api));
         Vec::from_iter(std::collections::BTreeSet::from_iter(all.cloned()))
     }
 
-    pub fn culprit(&self, uses: &[Use]) -> Option<String> {
+    pub(crate) fn culprit(&self, uses: &[Use]) -> Option<String> {
         let mut scores: BTreeMap<&str, f64> = BTreeMap::new();
         for (at, found) in uses.iter().enumerate() {
             let lateness = (at + 1) as f64 / uses.len() as f64;

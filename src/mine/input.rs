@@ -1,18 +1,20 @@
 //! Files, folders and standard input as a stream of reports.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value as Json;
+use walkdir::WalkDir;
 
 use super::MOST_BODY_BYTES;
 use crate::error::BadInput;
 use crate::file::{MOST_FILE_BYTES, text};
 use crate::model::Report;
 
-pub type Reports = Box<dyn Iterator<Item = Result<Report, BadInput>> + Send>;
+pub(crate) type Reports = Box<dyn Iterator<Item = Result<Report, BadInput>> + Send>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
@@ -37,7 +39,7 @@ impl Format {
 }
 
 /// Every report in `inputs`. A bad file or line is one error, and the stream goes on.
-pub fn read(inputs: &[PathBuf]) -> Reports {
+pub(crate) fn read(inputs: &[PathBuf]) -> Reports {
     Box::new(Vec::from(inputs).into_iter().flat_map(|path| {
         let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
         open(&path, &name).unwrap_or_else(|cause| Box::new(std::iter::once(Err(bad(&name, cause)))))
@@ -77,14 +79,14 @@ fn open(path: &Path, name: &str) -> Result<Reports, String> {
 }
 
 /// A linked file's content as Markdown, if it is of a kind that can hold a script.
-pub fn attachment(name: &str, content: &str) -> Option<String> {
+pub(crate) fn attachment(name: &str, content: &str) -> Option<String> {
     let format = Format::of(Path::new(name)).filter(|format| ![Format::Json, Format::JsonLines].contains(format));
     let format = format.or(content.contains("import ").then_some(Format::Python))?;
     Some(parse(text(content.as_bytes()).ok()?, format, name).ok()?.next()?.ok()?.body)
 }
 
 /// The Python files among `paths` and in the folders among them, as absolute paths.
-pub fn python_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, BadInput> {
+pub(crate) fn python_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, BadInput> {
     let mut all = Vec::new();
     for path in paths {
         let name = path.display().to_string();
@@ -102,16 +104,25 @@ pub fn python_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, BadInput> {
     Ok(all)
 }
 
+/// Follows links. One that leads nowhere is listed if it has a report's name, so that reading it says why.
 fn list(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        if entry.file_name().as_encoded_bytes().starts_with(b".") {
-            continue;
-        } else if entry.file_type()?.is_dir() {
-            list(&entry.path(), files)?;
-        } else if entry.path().is_file() && Format::of(&entry.path()).is_some() {
-            files.push(entry.path());
-        }
+    let is_shown =
+        |path: &Path| path == folder || !path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
+    let mut entries = WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| is_shown(entry.path()));
+    let mut seen = HashSet::new();
+    while let Some(entry) = entries.next() {
+        let path = match entry {
+            // Several links may lead to one folder.
+            Ok(entry) if entry.file_type().is_dir() && !seen.insert(entry.path().canonicalize()?) => {
+                entries.skip_current_dir();
+                continue;
+            }
+            Ok(entry) => entry.file_type().is_file().then(|| entry.into_path()),
+            Err(error) if error.loop_ancestor().is_some() => None,
+            Err(error) if error.path().is_some_and(|path| !path.exists()) => error.path().map(Path::to_owned),
+            Err(error) => return Err(error.into()),
+        };
+        files.extend(path.filter(|path| is_shown(path) && Format::of(path).is_some()));
     }
     Ok(())
 }

@@ -25,7 +25,7 @@ pub(super) struct Segment {
 
 impl Segment {
     /// Part of the form's questions about the reporter's machine.
-    pub fn is_environment(&self) -> bool {
+    pub(crate) fn is_environment(&self) -> bool {
         pattern!(
             r"^(\d\. )?(versions?$|environment|system info|os platform|mobile device|gpu model|cuda/cudnn|\S+ version$)"
         )
@@ -33,7 +33,7 @@ impl Segment {
     }
 
     /// Shows what should happen or what works, rather than the bug.
-    pub fn is_contrast(&self) -> bool {
+    pub(crate) fn is_contrast(&self) -> bool {
         let says_so = pattern!(
             r"\b(works?( fine| well| correctly| as expected)?\W*$|is fine|no (error|crash|problem)|work-?around|ought to|for comparison|by contrast|in contrast|a different framework|expected?( output| result| behaviou?r)?\W*$|should (be|raise|fail|give)|(can|could) be fixed|the fix)"
         );
@@ -46,7 +46,7 @@ impl Segment {
 
 impl Document {
     /// What the reporter wrote or pasted about the problem.
-    pub fn relevant(&self) -> impl Iterator<Item = &Segment> {
+    pub(crate) fn relevant(&self) -> impl Iterator<Item = &Segment> {
         self.segments.iter().filter(|segment| !segment.is_environment())
     }
 }

@@ -5,7 +5,7 @@ mod claim;
 mod culprit;
 mod hardware;
 mod imports;
-pub mod input;
+pub(crate) mod input;
 mod markdown;
 mod modernise;
 mod obstacles;
@@ -16,18 +16,18 @@ mod uses;
 
 use std::collections::BTreeSet;
 
-pub use modernise::modernised;
-pub use spoken::spoken_lines;
+pub(crate) use modernise::modernised;
+pub(crate) use spoken::spoken_lines;
 
 use crate::model::{Case, Claim, Framework, Mined, Report, Skip, SkipReason};
 use crate::syntax::Script;
 
 /// GitHub allows 65,536 characters; files get more room.
-pub const MOST_BODY_BYTES: usize = 1 << 20;
+pub(crate) const MOST_BODY_BYTES: usize = 1 << 20;
 
 /// What the machine that will run the cases has, beyond a CPU, a framework, NumPy and SciPy.
 #[derive(Debug, Clone, Default)]
-pub struct Abilities {
+pub(crate) struct Abilities {
     /// Kinds of accelerator, such as `cuda` or `xpu`.
     pub accelerators: BTreeSet<String>,
     /// Top-level modules that can be imported.
@@ -37,7 +37,7 @@ pub struct Abilities {
 /// Why a report cannot run, and what in it says so.
 type Obstacle = (SkipReason, String);
 
-pub fn extract(report: &Report, abilities: &Abilities) -> Mined {
+pub(crate) fn extract(report: &Report, abilities: &Abilities) -> Mined {
     let document = markdown::read(&report.body);
     let mentions = culprit::Mentions::of(&report.title, &document);
     let claim = claim::claimed(report, &document);
@@ -82,7 +82,7 @@ fn framework_of_tracker(source: &str) -> Option<Framework> {
 }
 
 /// The runnable statements of a docstring's examples, with the imports that they leave out.
-pub fn examples(docstring: &str) -> Vec<String> {
+pub(crate) fn examples(docstring: &str) -> Vec<String> {
     let text = if docstring.contains(">>>") {
         docstring.to_owned()
     } else {

@@ -7,7 +7,7 @@ use crate::pattern;
 use crate::syntax::Script;
 
 /// `code` with today's spelling of what `error` misses. Only names and spellings change, never what is computed.
-pub fn modernised(code: &str, error: &Exception) -> Option<String> {
+pub(crate) fn modernised(code: &str, error: &Exception) -> Option<String> {
     let renames: [(&Regex, &Regex, &str); 8] = [
         (
             pattern!(r"attribute '(experimental|legacy)'|named '[\w.]*experimental|legacy` is not supported"),

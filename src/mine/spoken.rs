@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 /// The lines of `body` that begin with plain text, outside code, quotes, lists and HTML.
-pub fn spoken_lines(body: &str) -> Vec<&str> {
+pub(crate) fn spoken_lines(body: &str) -> Vec<&str> {
     let mut lines = Vec::new();
     let (mut depth, mut in_paragraph, mut open_tags) = (0, false, 0);
     for (event, range) in Parser::new(body).into_offset_iter() {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Value, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Api {
+pub(crate) struct Api {
     pub name: String,
     /// Other names for the same implementation.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -22,14 +22,14 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         std::iter::once(&self.name).chain(&self.aliases).map(String::as_str)
     }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Form {
+pub(crate) enum Form {
     /// A function, or a class whose instances are not called.
     #[default]
     Function,
@@ -40,19 +40,19 @@ pub enum Form {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Signature {
+pub(crate) struct Signature {
     pub params: Vec<Param>,
 }
 
 impl Signature {
-    pub fn param(&self, name: &str) -> Option<&Param> {
+    pub(crate) fn param(&self, name: &str) -> Option<&Param> {
         self.params.iter().find(|param| param.name == name)
     }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Param {
+pub(crate) struct Param {
     pub name: String,
     #[serde(skip_serializing_if = "is_default")]
     pub kind: Kind,
@@ -73,7 +73,7 @@ pub struct Param {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Passing {
+pub(crate) enum Passing {
     #[default]
     Either,
     Position,
@@ -85,7 +85,7 @@ pub enum Passing {
 /// The sort of value that a parameter takes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub(crate) enum Kind {
     #[default]
     Any,
     Tensor,
@@ -103,7 +103,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub fn of(value: &Value) -> Self {
+    pub(crate) fn of(value: &Value) -> Self {
         match value {
             Value::None => Self::Any,
             Value::Bool(_) => Self::Bool,

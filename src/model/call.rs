@@ -6,7 +6,7 @@ use super::{Form, Precision, Tensor, Value, is_default, leaf};
 use crate::pattern;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Call {
+pub(crate) struct Call {
     pub api: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub form: Form,
@@ -16,7 +16,7 @@ pub struct Call {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Arg {
+pub(crate) struct Arg {
     /// Empty for a positional argument until the call is bound to a signature.
     #[serde(default)]
     pub name: String,
@@ -30,7 +30,7 @@ pub struct Arg {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Pass {
+pub(crate) enum Pass {
     #[default]
     Position,
     Keyword,
@@ -39,12 +39,12 @@ pub enum Pass {
 }
 
 impl Call {
-    pub fn value(&self, name: &str) -> Option<&Value> {
+    pub(crate) fn value(&self, name: &str) -> Option<&Value> {
         self.args.iter().find(|arg| arg.name == name).map(|arg| &arg.value)
     }
 
     /// This call with one argument changed or, for `None`, left out.
-    pub fn with(&self, name: &str, value: Option<Value>) -> Self {
+    pub(crate) fn with(&self, name: &str, value: Option<Value>) -> Self {
         let mut call = self.clone();
         match (call.args.iter().position(|arg| arg.name == name), value) {
             (Some(at), Some(value)) => call.args[at].value = value,
@@ -54,32 +54,32 @@ impl Call {
         call
     }
 
-    pub fn map_values(&self, change: impl Fn(&Arg) -> Value) -> Self {
+    pub(crate) fn map_values(&self, change: impl Fn(&Arg) -> Value) -> Self {
         let args = self.args.iter().map(|arg| Arg { value: change(arg), ..arg.clone() });
         Self { args: args.collect(), api: self.api.clone(), form: self.form }
     }
 
-    pub fn tensors(&self) -> Vec<&Tensor> {
+    pub(crate) fn tensors(&self) -> Vec<&Tensor> {
         self.args.iter().flat_map(|arg| arg.value.tensors()).collect()
     }
 
-    pub fn map_tensors(&self, change: &dyn Fn(&Tensor) -> Tensor) -> Self {
+    pub(crate) fn map_tensors(&self, change: &dyn Fn(&Tensor) -> Tensor) -> Self {
         self.map_values(|arg| arg.value.map_tensors(change))
     }
 
     /// The tensors that a check passes to the call, and may change.
-    pub fn operands(&self) -> Vec<&Tensor> {
+    pub(crate) fn operands(&self) -> Vec<&Tensor> {
         let passed = self.args.iter().filter(|arg| !arg.init);
         passed.flat_map(|arg| arg.value.tensors()).filter(|tensor| tensor.is_operand()).collect()
     }
 
     /// The operand that gradients are taken for: a floating one, tracked if any is.
-    pub fn lead(&self) -> Option<&Tensor> {
+    pub(crate) fn lead(&self) -> Option<&Tensor> {
         self.operands().into_iter().filter(|tensor| tensor.is_floating()).min_by_key(|tensor| !tensor.requires_grad)
     }
 
     /// That of the coarsest floating operand, or of a coarser dtype that it asks for.
-    pub fn precision(&self) -> Precision {
+    pub(crate) fn precision(&self) -> Precision {
         let floating = self.operands().into_iter().filter(|tensor| tensor.is_floating());
         let all = floating.map(|tensor| Precision::of(&tensor.dtype));
         let coarsest = all.max_by(|a, b| a.epsilon.total_cmp(&b.epsilon)).unwrap_or(Precision::of("float32"));
@@ -87,7 +87,7 @@ impl Call {
     }
 
     /// The coarsest 16-bit dtype that an argument asks for.
-    pub fn asked_precision(&self) -> Option<Precision> {
+    pub(crate) fn asked_precision(&self) -> Option<Precision> {
         let asked = self.args.iter().filter_map(|arg| match &arg.value {
             Value::Dtype(name) if name.ends_with("float16") => Some(Precision::of(name)),
             _ => None,
@@ -95,26 +95,26 @@ impl Call {
         asked.max_by(|a, b| a.epsilon.total_cmp(&b.epsilon))
     }
 
-    pub fn is_in_place(&self) -> bool {
+    pub(crate) fn is_in_place(&self) -> bool {
         let is_set = |name| self.value(name) == Some(&Value::Bool(true));
         (self.api.ends_with('_') && !self.api.ends_with("__")) || is_set("inplace")
     }
 
     /// A module's constructor alone.
-    pub fn constructor(&self) -> Self {
+    pub(crate) fn constructor(&self) -> Self {
         let args = self.args.iter().filter(|arg| arg.init).map(|arg| Arg { init: false, ..arg.clone() });
         Self { api: self.api.clone(), form: Form::Function, args: args.collect() }
     }
 
     /// Whether its name says that it draws random numbers.
-    pub fn draws(&self) -> bool {
+    pub(crate) fn draws(&self) -> bool {
         let name = pattern!(
             r"(?i)rand|dropout|bernoulli|normal_?$|uniform|poisson_?$|multinomial|shuffle|sample(r|d.*)?$|rrelu|gumbel|noise"
         );
         name.is_match(leaf(&self.api)) || self.api.contains(".random.") || self.api.contains(".init.")
     }
 
-    pub fn is_portable(&self) -> bool {
+    pub(crate) fn is_portable(&self) -> bool {
         self.args.iter().all(|arg| arg.value.is_portable())
     }
 }

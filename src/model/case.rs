@@ -8,7 +8,7 @@ use super::{Framework, Settings};
 
 /// A report's runnable script, with its culprit API and claimed symptom.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Case {
+pub(crate) struct Case {
     pub framework: Framework,
     pub code: String,
     pub api: Option<String>,
@@ -27,7 +27,7 @@ pub struct Case {
 /// What the report says goes wrong.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Claim {
+pub(crate) enum Claim {
     Crash,
     Hang,
     Exception,
@@ -39,7 +39,7 @@ pub enum Claim {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Skip {
+pub(crate) struct Skip {
     pub reason: SkipReason,
     pub detail: String,
     pub framework: Option<Framework>,
@@ -47,7 +47,7 @@ pub struct Skip {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SkipReason {
+pub(crate) enum SkipReason {
     NoCode,
     IncompleteCode,
     NotABug,
@@ -76,7 +76,7 @@ impl fmt::Display for SkipReason {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Mined {
+pub(crate) enum Mined {
     Run(Case),
     Skip(Skip),
 }

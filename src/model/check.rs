@@ -7,7 +7,7 @@ use super::{BugKind, Call, Witness};
 /// A trial with a check returns if the witness accepts, and raises `Objection` if it objects.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Check {
+pub(crate) enum Check {
     Shape,
     Emptiness,
     Initialised,
@@ -64,7 +64,7 @@ pub enum Check {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Answer {
+pub(crate) enum Answer {
     Rejected,
     /// The result's size, and evenly spaced elements as Python spells them.
     Sample(usize, Vec<String>),
@@ -73,7 +73,7 @@ pub enum Answer {
 /// Another way to do a call's work.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Baseline {
+pub(crate) enum Baseline {
     /// The same API with another dtype, layout or option.
     Twin(Call),
     /// Another API, on the same operands.
@@ -83,7 +83,7 @@ pub enum Baseline {
 }
 
 impl Check {
-    pub fn witness(&self) -> Witness {
+    pub(crate) fn witness(&self) -> Witness {
         match self {
             Self::Shape | Self::Emptiness | Self::Initialised | Self::Repeatable | Self::Unchanged => Witness::Sanity,
             Self::LostNan | Self::IsolatedNan | Self::OptionNan(_) => Witness::Nan,
@@ -100,7 +100,7 @@ impl Check {
     }
 
     /// The kind of bug that `fault`, one of this check's objections, is.
-    pub fn kind(&self, fault: &str) -> BugKind {
+    pub(crate) fn kind(&self, fault: &str) -> BugKind {
         match self {
             _ if self.witness() == Witness::Cost => BugKind::Performance,
             Self::Shape | Self::Emptiness | Self::OptionNan(_) | Self::CompiledRefusal => BugKind::Status,
@@ -110,7 +110,7 @@ impl Check {
     }
 
     /// The form of this check that a control must pass. A cost check measures its own control.
-    pub fn for_control(&self) -> Option<Self> {
+    pub(crate) fn for_control(&self) -> Option<Self> {
         match self {
             Self::Out { .. } => Some(Self::Out { strided: false }),
             _ => (self.witness() != Witness::Cost).then(|| self.clone()),
@@ -118,13 +118,13 @@ impl Check {
     }
 
     /// Whether it holds something that was made for the call as it is.
-    pub fn is_tailored(&self) -> bool {
+    pub(crate) fn is_tailored(&self) -> bool {
         self.witness() == Witness::Cost
             || matches!(self, Self::Tail | Self::Partner(_) | Self::Related { .. } | Self::Answered { .. })
     }
 
     /// What was expected, and why.
-    pub fn expectation(&self) -> String {
+    pub(crate) fn expectation(&self) -> String {
         let sentence = match self {
             Self::Shape => "An error, because no tensor can have a negative size or stride.",
             Self::Emptiness => "An error, because the options leave nothing of an input that is not empty.",

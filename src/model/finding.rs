@@ -5,10 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{BugKind, Check, Framework, Symptom, Thread, Trial, Witness};
+use super::{BugKind, Check, Framework, Symptom, Thread, Trial, Witness, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
+pub(crate) struct Finding {
     /// Derived when the finding is first seen, then kept however its table grows.
     pub id: String,
     /// Those of the findings that were merged into it, which still lead here.
@@ -30,7 +30,7 @@ pub struct Finding {
 /// The gravest comes first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Severity {
+pub(crate) enum Severity {
     Critical,
     High,
     #[default]
@@ -47,7 +47,7 @@ impl fmt::Display for Severity {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Affected {
+pub(crate) struct Affected {
     pub api: String,
     pub aliases: Vec<String>,
     pub private: bool,
@@ -62,11 +62,14 @@ pub struct Affected {
     /// The harmless trial that the witness accepted.
     pub control: Option<Trial>,
     pub history: Vec<Sighting>,
+    /// It came from a script or a build that no entry of `watch` names, so it may be private.
+    #[serde(skip_serializing_if = "is_default")]
+    pub local: bool,
 }
 
 /// In how many new interpreters the reproducer showed the bug.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reliability {
+pub(crate) struct Reliability {
     pub shown: u64,
     pub runs: u64,
 }
@@ -78,11 +81,14 @@ impl fmt::Display for Reliability {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Sighting {
+pub(crate) struct Sighting {
     pub release: String,
     pub build: String,
     pub device: String,
     pub driver: Option<String>,
+    /// The CPU's maker and vector instructions, by which a framework chooses its kernels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub processor: Option<String>,
     pub time: String,
     /// The release behaved.
     #[serde(default)]
@@ -91,7 +97,7 @@ pub struct Sighting {
 
 impl Sighting {
     /// Orders releases, with 2.5 before 2.16 and a candidate or nightly before its final release.
-    pub fn version(&self) -> (Vec<u64>, bool) {
+    pub(crate) fn version(&self) -> (Vec<u64>, bool) {
         let version = self.release.rsplit(' ').next().unwrap_or_default().split('+').next().unwrap_or_default();
         let numbers = version.split(|c: char| !c.is_ascii_digit()).take(3).filter_map(|part| part.parse().ok());
         (numbers.collect(), !version.contains(char::is_alphabetic))
@@ -99,7 +105,7 @@ impl Sighting {
 }
 
 impl Affected {
-    pub const CRASH_SITE_FRAMES: usize = 3;
+    pub(crate) const CRASH_SITE_FRAMES: usize = 3;
 
     fn is(&self, other: &Self) -> bool {
         self.api == other.api || self.aliases.contains(&other.api) || other.aliases.contains(&self.api)
@@ -111,7 +117,7 @@ impl Affected {
     }
 
     /// The innermost frames, which tell one crash from another.
-    pub fn crash_site(&self) -> Option<&[String]> {
+    pub(crate) fn crash_site(&self) -> Option<&[String]> {
         self.stack.get(..Self::CRASH_SITE_FRAMES)
     }
 
@@ -120,13 +126,23 @@ impl Affected {
     }
 
     /// Whether it passes on the newest release that it has run on.
-    pub fn is_fixed(&self) -> bool {
-        self.history.iter().max_by_key(|seen| (seen.version(), &seen.time, !seen.clean)).is_some_and(|seen| seen.clean)
+    pub(crate) fn is_fixed(&self) -> bool {
+        self.history
+            .iter()
+            .max_by_key(|seen| (seen.version(), &seen.time, !seen.clean))
+            .is_some_and(|seen| seen.clean && self.may_fail_on(&seen.processor))
     }
 
-    /// Keeps the latest sighting for each build, device and driver.
-    pub fn note(&mut self, sighting: Sighting) {
-        let place = |seen: &Sighting| (seen.build.clone(), seen.device.clone(), seen.driver.clone());
+    /// False if it is known to fail only on other processors, whose kernels this one may never run.
+    pub(crate) fn may_fail_on(&self, processor: &Option<String>) -> bool {
+        let mut failures = self.history.iter().filter(|seen| !seen.clean).peekable();
+        failures.peek().is_none() || failures.any(|seen| seen.processor.is_none() || seen.processor == *processor)
+    }
+
+    /// Keeps the latest sighting for each build, device, driver and processor.
+    pub(crate) fn note(&mut self, sighting: Sighting) {
+        let place =
+            |seen: &Sighting| (seen.build.clone(), seen.device.clone(), seen.driver.clone(), seen.processor.clone());
         match self.history.iter_mut().find(|seen| place(seen) == place(&sighting)) {
             Some(seen) if seen.time > sighting.time => {}
             Some(seen) => *seen = sighting,
@@ -142,7 +158,13 @@ fn id_of(identity: String) -> String {
 impl Finding {
     /// `origin` is the API that the search began at. It makes the id the same on a release where
     /// that API is fixed and only siblings are left.
-    pub fn new(framework: Framework, symptom: Symptom, origin: &str, report: &str, affected: Vec<Affected>) -> Self {
+    pub(crate) fn new(
+        framework: Framework,
+        symptom: Symptom,
+        origin: &str,
+        report: &str,
+        affected: Vec<Affected>,
+    ) -> Self {
         let witness = symptom.witness();
         let check = affected.first().and_then(|affected| affected.trial.as_ref()?.check.as_ref());
         let mut finding = Self {
@@ -160,17 +182,22 @@ impl Finding {
         finding
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn marked(mut self, is_local: bool) -> Self {
+        self.affected.iter_mut().for_each(|affected| affected.local |= is_local);
+        self
+    }
+
+    pub(crate) fn ids(&self) -> impl Iterator<Item = &String> {
         std::iter::once(&self.id).chain(&self.other_ids)
     }
 
     /// The APIs that are not set aside.
-    pub fn counted(&self) -> impl Iterator<Item = &Affected> {
+    pub(crate) fn counted(&self) -> impl Iterator<Item = &Affected> {
         self.affected.iter().filter(|affected| affected.set_aside.is_none())
     }
 
     /// Its first API and its symptom.
-    pub fn headline(&self) -> String {
+    pub(crate) fn headline(&self) -> String {
         let first = self.counted().min_by_key(|affected| affected.private).or(self.affected.first());
         let others = match self.counted().count() {
             0 | 1 => String::new(),
@@ -181,24 +208,41 @@ impl Finding {
     }
 
     /// The issues among its reports.
-    pub fn threads(&self) -> impl Iterator<Item = Thread> {
+    pub(crate) fn threads(&self) -> impl Iterator<Item = Thread> {
         self.reports.iter().filter(|source| source.starts_with("http")).filter_map(|url| Thread::parse(url, None))
     }
 
-    pub fn is_fixed(&self) -> bool {
+    pub(crate) fn is_fixed(&self) -> bool {
         self.severity != Severity::SetAside && self.counted().all(Affected::is_fixed)
     }
 
+    pub(crate) fn is_open(&self) -> bool {
+        self.severity != Severity::SetAside && !self.is_fixed()
+    }
+
     /// Whether it may read or write memory that is not its own.
-    pub fn may_be_memory_unsafety(&self) -> bool {
+    pub(crate) fn may_be_memory_unsafety(&self) -> bool {
         let checks = self.affected.iter().filter_map(|affected| affected.trial.as_ref()?.check.as_ref());
+        // An allocator may abort in words that we do not know, or in none.
         self.symptom == Symptom::MemoryFault
+            || self.symptom == Symptom::Signal("SIGABRT".into())
             || checks.into_iter().any(|check| matches!(check, Check::Initialised | Check::Repeatable))
     }
 
     /// Takes another id, because a finding with another cause has this one.
-    pub fn renumber(&mut self) {
+    pub(crate) fn renumber(&mut self) {
         self.id = id_of(self.id.clone());
+    }
+
+    /// The finding with only the APIs that are `wanted`, if that leaves any.
+    pub(crate) fn part(&self, wanted: impl Fn(&Affected) -> bool) -> Option<Self> {
+        let mut part = self.clone();
+        part.affected.retain(wanted);
+        if part.affected.len() < self.affected.len() {
+            part.affected.first()?;
+            part.rank();
+        }
+        Some(part)
     }
 
     fn rank(&mut self) {
@@ -216,7 +260,7 @@ impl Finding {
 
     /// Whether the two have one root cause: the same symptom, through a common API, from the same
     /// origin or at the same place, and not in unrelated native code.
-    pub fn matches(&self, other: &Self) -> bool {
+    pub(crate) fn matches(&self, other: &Self) -> bool {
         if self.framework != other.framework || self.symptom != other.symptom {
             return false;
         }
@@ -232,14 +276,14 @@ impl Finding {
     }
 
     /// As `absorb`, for a finding whose ids people may already know.
-    pub fn unite(&mut self, other: Self) {
+    pub(crate) fn unite(&mut self, other: Self) {
         let new: Vec<String> = other.ids().filter(|id| self.ids().all(|own| own != *id)).cloned().collect();
         self.other_ids.extend(new);
         self.absorb(other);
     }
 
-    /// Adds what a matching finding knows. Each API keeps its first reproducer.
-    pub fn absorb(&mut self, other: Self) {
+    /// Adds what a matching finding knows. Each API keeps its first reproducer, unless only a later one may be posted.
+    pub(crate) fn absorb(&mut self, other: Self) {
         for report in other.reports {
             if !self.reports.contains(&report) {
                 self.reports.push(report);
@@ -250,7 +294,8 @@ impl Finding {
                 self.affected.push(theirs);
                 continue;
             };
-            if ours.reproducer.is_empty() {
+            if ours.reproducer.is_empty() || (ours.local && !theirs.local && !theirs.reproducer.is_empty()) {
+                ours.local = theirs.local;
                 (ours.reproducer, ours.trial, ours.control) = (theirs.reproducer, theirs.trial, theirs.control);
             }
             // The rules may have changed since.
@@ -282,6 +327,27 @@ mod tests {
         assert_eq!(rank(wrong(Witness::Sanity, BugKind::Status), false, None), Severity::Medium);
         assert_eq!(rank(wrong(Witness::Cost, BugKind::Performance), false, None), Severity::Low);
         assert_eq!(rank(Symptom::MemoryFault, false, Some("documented".into())), Severity::SetAside);
+    }
+
+    #[test]
+    fn a_pass_on_another_processor_is_a_fix_only_once_the_old_release_has_failed_there() {
+        let seen = |release: &str, processor: &str, clean| Sighting {
+            release: format!("torch {release}"),
+            build: release.into(),
+            device: "cpu".into(),
+            driver: None,
+            processor: Some(processor.into()),
+            time: String::new(),
+            clean,
+        };
+        let mut affected = Affected::default();
+        affected.note(seen("2.5.1", "avx512f", false));
+        affected.note(seen("2.6.0", "avx2", true));
+        assert!(!affected.is_fixed());
+        affected.note(seen("2.5.1", "avx2", true));
+        assert!(!affected.is_fixed());
+        affected.note(seen("2.5.1", "avx2", false));
+        assert!(affected.is_fixed());
     }
 
     #[test]

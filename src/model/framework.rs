@@ -8,16 +8,16 @@ use super::Settings;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Framework {
+pub(crate) enum Framework {
     Torch,
     Tensorflow,
 }
 
 impl Framework {
-    pub const ALL: [Self; 2] = [Self::Torch, Self::Tensorflow];
+    pub(crate) const ALL: [Self; 2] = [Self::Torch, Self::Tensorflow];
 
     /// The module that scripts import.
-    pub fn module(self) -> &'static str {
+    pub(crate) fn module(self) -> &'static str {
         match self {
             Self::Torch => "torch",
             Self::Tensorflow => "tensorflow",
@@ -25,7 +25,7 @@ impl Framework {
     }
 
     /// The first part of every API name.
-    pub fn prefix(self) -> &'static str {
+    pub(crate) fn prefix(self) -> &'static str {
         match self {
             Self::Torch => "torch",
             Self::Tensorflow => "tf",
@@ -34,22 +34,22 @@ impl Framework {
 
     /// The import-time switch whose default depends on the processor. It is always set, and written
     /// into reproducers, so that they do the same on a maintainer's machine.
-    pub fn kernel_switch(self) -> Option<&'static str> {
+    pub(crate) fn kernel_switch(self) -> Option<&'static str> {
         (self == Self::Tensorflow).then_some("TF_ENABLE_ONEDNN_OPTS")
     }
 
     /// The settings that hold where a report asks for no others.
-    pub fn settings(self) -> Settings {
+    pub(crate) fn settings(self) -> Settings {
         self.kernel_switch().into_iter().map(|switch| (switch.to_owned(), "0".to_owned())).collect()
     }
 
-    pub fn of_api(name: &str) -> Option<Self> {
+    pub(crate) fn of_api(name: &str) -> Option<Self> {
         let root = name.split('.').next()?;
         Self::ALL.into_iter().find(|framework| framework.prefix() == root)
     }
 
     /// The framework that a distribution such as `tensorflow-cpu` or `tf-nightly` installs.
-    pub fn of_package(name: &str) -> Option<Self> {
+    pub(crate) fn of_package(name: &str) -> Option<Self> {
         let name = name.to_lowercase().replace('_', "-");
         if name == "torch" || name.starts_with("torch-nightly") {
             Some(Self::Torch)
@@ -61,7 +61,7 @@ impl Framework {
     }
 
     /// The API name for an import path, or `None` if the path is in no framework.
-    pub fn api_name(path: &str) -> Option<String> {
+    pub(crate) fn api_name(path: &str) -> Option<String> {
         const SPELLINGS: [(&str, &str); 7] = [
             ("tensorflow.compat.v2.", "tf."),
             ("tf.compat.v2.", "tf."),

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Framework, Member, Report, Witness};
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Hunt {
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Hunt {
     pub number: Option<u64>,
     pub source: String,
     pub title: String,
@@ -36,7 +36,7 @@ pub struct Hunt {
 }
 
 impl Hunt {
-    pub fn of(report: &Report) -> Self {
+    pub(crate) fn of(report: &Report) -> Self {
         Self {
             number: report.number,
             source: report.source.clone(),
@@ -61,20 +61,20 @@ impl Hunt {
     }
 
     /// The APIs that got a verdict.
-    pub fn tested(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn tested(&self) -> impl Iterator<Item = &str> {
         let culprit = self.api.as_deref().filter(|_| matches!(self.status, Status::Reproduced | Status::NotReproduced));
         let judged = self.siblings.iter().filter(|sibling| sibling.verdict != Verdict::Inconclusive);
         culprit.into_iter().chain(judged.map(|sibling| &*sibling.api))
     }
 
-    pub fn conclude(&mut self, status: Status, reason: impl ToString, detail: impl ToString) {
+    pub(crate) fn conclude(&mut self, status: Status, reason: impl ToString, detail: impl ToString) {
         (self.status, self.reason, self.detail) = (status, Some(reason.to_string()), Some(detail.to_string()));
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub(crate) enum Status {
     Reproduced,
     NotReproduced,
     Inconclusive,
@@ -94,14 +94,14 @@ impl fmt::Display for Status {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum BugKind {
+pub(crate) enum BugKind {
     Status,
     Value,
     Performance,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Sibling {
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Sibling {
     pub api: String,
     pub aliases: Vec<String>,
     pub private: bool,
@@ -115,14 +115,14 @@ pub struct Sibling {
 }
 
 impl Sibling {
-    pub fn member(&self) -> Member {
+    pub(crate) fn member(&self) -> Member {
         Member { api: self.api.clone(), verdict: self.verdict, similarity: self.similarity }
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub(crate) enum Verdict {
     Affected,
     Unaffected,
     Inconclusive,

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Deserialize;
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Outcome {
+pub(crate) enum Outcome {
     Returned,
     Raised(Exception),
     /// Left through `exit` with a status other than 0.
@@ -22,13 +22,13 @@ pub enum Outcome {
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
-pub struct Exception {
+pub(crate) struct Exception {
     pub name: String,
     pub message: String,
 }
 
 /// Whether a message reads as an argument check that someone wrote on purpose.
-pub fn reads_as_a_check(message: &str) -> bool {
+pub(crate) fn reads_as_a_check(message: &str) -> bool {
     crate::pattern!(
         r"(?i)\b(must|should|expect(ed|s)?|requires?|invalid|incompatible|is not in|out of (range|bounds|memory)|overflow(s|ed)?|too (large|big|many)|OOM)\b"
     )
@@ -36,7 +36,7 @@ pub fn reads_as_a_check(message: &str) -> bool {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Limit {
+pub(crate) enum Limit {
     Time,
     Memory,
     Processes,

@@ -9,7 +9,7 @@ use super::{Hunt, Status, Verdict};
 /// One command's work on one release, or one day of the bot's.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct RunRecord {
+pub(crate) struct RunRecord {
     pub command: String,
     /// A release, or the tracker that the bot read.
     pub subject: String,
@@ -24,7 +24,7 @@ pub struct RunRecord {
 /// How many reports got how far.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Funnel {
+pub(crate) struct Funnel {
     pub read: u64,
     pub run: u64,
     pub reproduced: u64,
@@ -34,7 +34,7 @@ pub struct Funnel {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Coverage {
+pub(crate) struct Coverage {
     pub apis: usize,
     /// Those with a valid call.
     pub seeded: usize,
@@ -43,31 +43,31 @@ pub struct Coverage {
 
 /// The APIs that were tried on the way to a finding.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Family {
+pub(crate) struct Family {
     pub culprit: String,
     pub members: Vec<Member>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Member {
+pub(crate) struct Member {
     pub api: String,
     pub verdict: Verdict,
     pub similarity: f32,
 }
 
 impl RunRecord {
-    pub fn begin(command: &str, subject: impl ToString) -> Self {
+    pub(crate) fn begin(command: &str, subject: impl ToString) -> Self {
         let started = format!("{:.3}", jiff::Timestamp::now());
         Self { command: command.to_owned(), subject: subject.to_string(), started, ..Self::default() }
     }
 
     /// A report that never ran.
-    pub fn count_skipped(&mut self, reason: &str) {
+    pub(crate) fn count_skipped(&mut self, reason: &str) {
         self.funnel.read += 1;
         *self.funnel.reasons.entry(reason.to_owned()).or_default() += 1;
     }
 
-    pub fn count(&mut self, hunt: &Hunt) {
+    pub(crate) fn count(&mut self, hunt: &Hunt) {
         self.funnel.read += 1;
         self.funnel.run += u64::from(hunt.status != Status::Skipped);
         self.funnel.reproduced += u64::from(hunt.status == Status::Reproduced);
@@ -87,7 +87,7 @@ const MOST_MEMBERS: usize = 80;
 
 impl Family {
     /// The affected come first, and then the most similar.
-    pub fn new(culprit: &str, mut members: Vec<Member>) -> Self {
+    pub(crate) fn new(culprit: &str, mut members: Vec<Member>) -> Self {
         let is_affected = |member: &Member| member.verdict == Verdict::Affected;
         members.sort_by(|a, b| is_affected(b).cmp(&is_affected(a)).then(b.similarity.total_cmp(&a.similarity)));
         members.truncate(MOST_MEMBERS);

@@ -1,7 +1,7 @@
 //! An issue, or a file that a user hands in.
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Report {
+pub(crate) struct Report {
     /// The issue's number; a plain file has none.
     pub number: Option<u64>,
     /// The issue's URL, or else the file that the report came from.

@@ -10,7 +10,7 @@ use crate::pattern;
 /// `owner/name`, in lower case, since GitHub ignores case.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Repository(String);
+pub(crate) struct Repository(String);
 
 impl FromStr for Repository {
     type Err = String;
@@ -38,21 +38,21 @@ impl fmt::Display for Repository {
 }
 
 impl Repository {
-    pub fn thread(&self, number: u64) -> Thread {
+    pub(crate) fn thread(&self, number: u64) -> Thread {
         Thread { repository: self.clone(), number }
     }
 }
 
 /// An issue or a pull request.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Thread {
+pub(crate) struct Thread {
     pub repository: Repository,
     pub number: u64,
 }
 
 impl Thread {
     /// Reads `owner/name#N` or an issue's URL, and `#N` if `here` says where that is.
-    pub fn parse(text: &str, here: Option<&Repository>) -> Option<Self> {
+    pub(crate) fn parse(text: &str, here: Option<&Repository>) -> Option<Self> {
         let short = pattern!(r"^([^\s#:]+)?#(\d+)$").captures(text);
         let url = || pattern!(r"^https?://[^/]+/([^/]+/[^/]+)/(?:issues|pull)/(\d+)(?:[/?#]\S*)?$").captures(text);
         let found = short.or_else(url)?;

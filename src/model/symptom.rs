@@ -8,7 +8,7 @@ use super::BugKind;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Witness {
+pub(crate) enum Witness {
     Survival,
     Sanity,
     Script,
@@ -33,7 +33,7 @@ impl fmt::Display for Witness {
 /// What a witness objects to. Messages are held without numbers and paths.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Symptom {
+pub(crate) enum Symptom {
     /// A segfault or a corrupted heap; which of them shows is chance.
     MemoryFault,
     CheckFailure(String),
@@ -59,9 +59,9 @@ pub enum Symptom {
 impl Symptom {
     /// How an accelerator tells of a memory fault, in an exception. A device-side assert is none: it is
     /// how a kernel refuses an index.
-    pub const DEVICE_MEMORY_FAULTS: [&str; 2] = ["error: an illegal memory access", "error: misaligned address"];
+    pub(crate) const DEVICE_MEMORY_FAULTS: [&str; 2] = ["error: an illegal memory access", "error: misaligned address"];
 
-    pub fn witness(&self) -> Witness {
+    pub(crate) fn witness(&self) -> Witness {
         match self {
             Self::Exception { .. } | Self::Printed(_) | Self::OwnVerdict => Witness::Script,
             Self::Wrong { witness, .. } => *witness,
@@ -70,14 +70,14 @@ impl Symptom {
     }
 
     /// Whether the script's own assertion failed. What it asserts is true of its own API only.
-    pub fn is_own_check(&self) -> bool {
+    pub(crate) fn is_own_check(&self) -> bool {
         match self {
             Self::Exception { name, message } => name == "AssertionError" || message.contains("to be true"),
             _ => *self == Self::OwnVerdict,
         }
     }
 
-    pub fn kind(&self) -> BugKind {
+    pub(crate) fn kind(&self) -> BugKind {
         match self {
             Self::Wrong { kind, .. } => *kind,
             Self::Printed(_) => BugKind::Value,
@@ -87,7 +87,7 @@ impl Symptom {
     }
 
     /// What was expected and why, where no check says so.
-    pub fn expectation(&self) -> &'static str {
+    pub(crate) fn expectation(&self) -> &'static str {
         match self {
             Self::Hang => "A result or an error, because a call on input of this size must end.",
             Self::InternalAssert(_) => "A result or an ordinary error, because no input may reach an internal assert.",

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Value, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Tensor {
+pub(crate) struct Tensor {
     pub dtype: String,
     pub shape: Vec<i64>,
     /// The elements in row-major order, repeated until they fill the shape. A large tensor keeps
@@ -25,7 +25,7 @@ pub struct Tensor {
 /// The kind of object that holds the elements.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Holder {
+pub(crate) enum Holder {
     #[default]
     Tensor,
     /// A NumPy array.
@@ -38,7 +38,7 @@ pub enum Holder {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Layout {
+pub(crate) enum Layout {
     #[default]
     Dense,
     Strided(Vec<i64>),
@@ -53,7 +53,7 @@ pub enum Layout {
 
 /// The limits of a floating-point dtype.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct Precision {
+pub(crate) struct Precision {
     pub epsilon: f64,
     pub tiny: f64,
     pub largest: f64,
@@ -62,7 +62,7 @@ pub struct Precision {
 }
 
 impl Precision {
-    pub fn of(dtype: &str) -> Self {
+    pub(crate) fn of(dtype: &str) -> Self {
         let (epsilon, tiny, largest, tolerance) = match dtype {
             "float16" | "complex32" => (9.8e-4, 6.1e-5, 65504.0, 0.05),
             "bfloat16" => (7.8e-3, 1.2e-38, 3.38e38, 0.2),
@@ -74,7 +74,7 @@ impl Precision {
 }
 
 impl Tensor {
-    pub fn filled(dtype: &str, shape: Vec<i64>, value: Value) -> Self {
+    pub(crate) fn filled(dtype: &str, shape: Vec<i64>, value: Value) -> Self {
         Self {
             dtype: dtype.to_owned(),
             shape,
@@ -87,29 +87,29 @@ impl Tensor {
         .cast(dtype)
     }
 
-    pub fn size(&self) -> i64 {
+    pub(crate) fn size(&self) -> i64 {
         self.shape.iter().fold(1, |size, dim| size.saturating_mul(*dim))
     }
 
-    pub fn is_floating(&self) -> bool {
+    pub(crate) fn is_floating(&self) -> bool {
         self.dtype.contains("float") || self.dtype.contains("complex")
     }
 
-    pub fn is_integer(&self) -> bool {
+    pub(crate) fn is_integer(&self) -> bool {
         self.dtype.starts_with("int") || self.dtype.starts_with("uint")
     }
 
     /// Whether checks can read and replace its elements: a framework tensor of plain numbers.
-    pub fn is_operand(&self) -> bool {
+    pub(crate) fn is_operand(&self) -> bool {
         let is_numeric = self.is_floating() || self.is_integer() || self.dtype == "bool";
         is_numeric && self.holder == Holder::Tensor && matches!(self.layout, Layout::Dense | Layout::Strided(_))
     }
 
-    pub fn holding(&self, values: Vec<Value>) -> Self {
+    pub(crate) fn holding(&self, values: Vec<Value>) -> Self {
         Self { values, ..self.clone() }
     }
 
-    pub fn reshaped(&self, shape: Vec<i64>) -> Self {
+    pub(crate) fn reshaped(&self, shape: Vec<i64>) -> Self {
         let layout = match &self.layout {
             Layout::Strided(_) if shape != self.shape => Layout::Dense,
             layout => layout.clone(),
@@ -125,13 +125,13 @@ impl Tensor {
     }
 
     /// The same elements in column-major order, with a gap after each.
-    pub fn strided(&self) -> Self {
+    pub(crate) fn strided(&self) -> Self {
         let next = |stride: &mut i64, size: &i64| Some(std::mem::replace(stride, stride.saturating_mul(*size.max(&1))));
         Self { layout: Layout::Strided(self.shape.iter().scan(2, next).collect()), ..self.clone() }
     }
 
     /// The same numbers under another dtype.
-    pub fn cast(&self, dtype: &str) -> Self {
+    pub(crate) fn cast(&self, dtype: &str) -> Self {
         let mut tensor = Self { dtype: dtype.to_owned(), ..self.clone() };
         let floating = tensor.is_floating();
         let quantized = matches!(self.layout, Layout::Quantized { .. });
@@ -156,7 +156,7 @@ impl Tensor {
     }
 
     /// The elements one by one, if there are at most `most`.
-    pub fn elements(&self, most: usize) -> Option<Vec<Value>> {
+    pub(crate) fn elements(&self, most: usize) -> Option<Vec<Value>> {
         let size = usize::try_from(self.size()).ok().filter(|size| *size <= most)?;
         Some(self.values.iter().cycle().take(size).cloned().collect())
     }

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::{Call, Check, Framework, Value, is_default};
 
 /// Environment variables that the framework reads when it is imported.
-pub type Settings = BTreeMap<String, String>;
+pub(crate) type Settings = BTreeMap<String, String>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Trial {
+pub(crate) struct Trial {
     pub framework: Framework,
     #[serde(default, skip_serializing_if = "is_default")]
     pub setup: Setup,
@@ -28,7 +28,7 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub fn new(framework: Framework, focus: Call) -> Self {
+    pub(crate) fn new(framework: Framework, focus: Call) -> Self {
         Self {
             framework,
             setup: Setup::Values,
@@ -41,39 +41,39 @@ impl Trial {
     }
 
     /// The same trial around another call.
-    pub fn around(&self, focus: Call) -> Self {
+    pub(crate) fn around(&self, focus: Call) -> Self {
         Self { focus, ..self.clone() }
     }
 
-    pub fn checked_by(&self, check: Option<Check>) -> Self {
+    pub(crate) fn checked_by(&self, check: Option<Check>) -> Self {
         Self { check, ..self.clone() }
     }
 
     /// The kind of accelerator that it computes on, if any.
-    pub fn accelerator(&self) -> Option<&str> {
+    pub(crate) fn accelerator(&self) -> Option<&str> {
         let compared = if let Some(Check::Device(device)) = &self.check { Some(&**device) } else { None };
         let placed = self.focus.tensors().into_iter().filter_map(|tensor| tensor.device.as_deref());
         placed.chain(self.mode.device.as_deref()).chain(compared).find(|kind| !["cpu", "meta"].contains(kind))
     }
 
     /// Whether it is timed, so that nothing else of ours may run beside it.
-    pub fn is_timed(&self) -> bool {
+    pub(crate) fn is_timed(&self) -> bool {
         matches!(self.check, Some(Check::Time { .. }))
     }
 
     /// Whether memory is hurt or grows, and whether that shows, depends on what ran before it.
-    pub fn depends_on_the_heap(&self) -> bool {
+    pub(crate) fn depends_on_the_heap(&self) -> bool {
         self.repeated || matches!(self.check, Some(Check::Peak { .. } | Check::Growth(_)))
     }
 
-    pub fn compiles(&self) -> bool {
+    pub(crate) fn compiles(&self) -> bool {
         self.mode.compiled || matches!(self.check, Some(Check::Compiled | Check::CompiledRefusal))
     }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Setup {
+pub(crate) enum Setup {
     /// Build the focus call's arguments from their data, making the earlier calls that they name.
     #[default]
     Values,
@@ -90,7 +90,7 @@ pub enum Setup {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Follow {
+pub(crate) enum Follow {
     #[default]
     Nothing,
     Backward,
@@ -98,7 +98,7 @@ pub enum Follow {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Mode {
+pub(crate) struct Mode {
     /// Where tensors that name no device go; `None` is the CPU.
     pub device: Option<String>,
     /// Under Inductor or XLA: the focus call is compiled, or the report's script compiles it.

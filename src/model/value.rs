@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::{Call, Tensor};
 
 #[derive(Debug, Clone)]
-pub enum Value {
+pub(crate) enum Value {
     None,
     Bool(bool),
     Int(i128),
@@ -37,11 +37,11 @@ pub enum Value {
 }
 
 impl Value {
-    pub fn ints(items: impl IntoIterator<Item = i64>) -> Self {
+    pub(crate) fn ints(items: impl IntoIterator<Item = i64>) -> Self {
         Self::List(items.into_iter().map(|item| Self::Int(item.into())).collect())
     }
 
-    pub fn tensor(&self) -> Option<&Tensor> {
+    pub(crate) fn tensor(&self) -> Option<&Tensor> {
         match self {
             Self::Tensor(tensor) => Some(tensor),
             _ => None,
@@ -49,7 +49,7 @@ impl Value {
     }
 
     /// The members of a list or tuple.
-    pub fn items(&self) -> Option<&[Value]> {
+    pub(crate) fn items(&self) -> Option<&[Value]> {
         match self {
             Self::List(items) | Self::Tuple(items) => Some(items),
             _ => None,
@@ -57,14 +57,14 @@ impl Value {
     }
 
     /// A list or tuple, whichever this is, with other members.
-    pub fn with_items(&self, items: Vec<Value>) -> Self {
+    pub(crate) fn with_items(&self, items: Vec<Value>) -> Self {
         match self {
             Self::Tuple(_) => Self::Tuple(items),
             _ => Self::List(items),
         }
     }
 
-    pub fn number(&self) -> Option<f64> {
+    pub(crate) fn number(&self) -> Option<f64> {
         match self {
             Self::Int(int) => Some(*int as f64),
             Self::Float(float) | Self::Complex(float, _) => Some(*float),
@@ -73,14 +73,14 @@ impl Value {
     }
 
     /// Every tensor in this value, through lists and tuples.
-    pub fn tensors(&self) -> Vec<&Tensor> {
+    pub(crate) fn tensors(&self) -> Vec<&Tensor> {
         match self {
             Self::Tensor(tensor) => vec![tensor],
             _ => self.items().unwrap_or_default().iter().flat_map(Self::tensors).collect(),
         }
     }
 
-    pub fn map_tensors(&self, change: &dyn Fn(&Tensor) -> Tensor) -> Self {
+    pub(crate) fn map_tensors(&self, change: &dyn Fn(&Tensor) -> Tensor) -> Self {
         match (self, self.items()) {
             (Self::Tensor(tensor), _) => change(tensor).into(),
             (_, Some(items)) => self.with_items(items.iter().map(|item| item.map_tensors(change)).collect()),
@@ -89,7 +89,7 @@ impl Value {
     }
 
     /// Every scalar in this value, through lists, tuples and tensors.
-    pub fn scalars(&self) -> Vec<&Value> {
+    pub(crate) fn scalars(&self) -> Vec<&Value> {
         match self {
             Self::Tensor(tensor) => tensor.values.iter().collect(),
             Self::List(items) | Self::Tuple(items) => items.iter().flat_map(Self::scalars).collect(),
@@ -97,7 +97,7 @@ impl Value {
         }
     }
 
-    pub fn map_scalars(&self, change: &mut dyn FnMut(&Value) -> Value) -> Self {
+    pub(crate) fn map_scalars(&self, change: &mut dyn FnMut(&Value) -> Value) -> Self {
         match self {
             Self::Tensor(tensor) => tensor.holding(tensor.values.iter().map(&mut *change).collect()).into(),
             Self::List(items) | Self::Tuple(items) => {
@@ -108,7 +108,7 @@ impl Value {
     }
 
     /// Whether a script can build this value from the data alone.
-    pub fn is_portable(&self) -> bool {
+    pub(crate) fn is_portable(&self) -> bool {
         match self {
             Self::Opaque(_) => false,
             Self::List(items) | Self::Tuple(items) => items.iter().all(Self::is_portable),

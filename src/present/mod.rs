@@ -1,6 +1,6 @@
 //! Results as documents: posts, reports and JSON rows.
 
-pub mod post;
-pub mod report;
-pub mod rows;
+pub(crate) mod post;
+pub(crate) mod report;
+pub(crate) mod rows;
 mod table;

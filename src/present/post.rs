@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::table::Table;
 use crate::model::{Affected, Finding, Repository, Thread};
 use crate::render::markdown::{code, inert};
+use crate::render::plain;
 use crate::render::template::fill;
 use crate::triage::verify::{Change, Row};
 
@@ -14,7 +15,7 @@ const MOST_CHARACTERS: usize = 36_000;
 const MOST_ROWS: usize = 64;
 const MOST_COLUMNS: usize = 4;
 
-pub struct Entry<'f> {
+pub(crate) struct Entry<'f> {
     pub finding: &'f Finding,
     pub is_dismissed: bool,
 }
@@ -26,7 +27,7 @@ impl<'f> From<&'f Finding> for Entry<'f> {
 }
 
 #[derive(Clone, Copy)]
-pub enum Audience<'a> {
+pub(crate) enum Audience<'a> {
     /// An issue of ours. A dry run may have no repository.
     Home(Option<&'a Repository>),
     /// A comment on the report itself.
@@ -36,7 +37,7 @@ pub enum Audience<'a> {
 
 /// A finding as one row of a list.
 #[derive(Serialize)]
-pub struct Listed {
+pub(crate) struct Listed {
     id: String,
     severity: String,
     title: String,
@@ -44,7 +45,7 @@ pub struct Listed {
 }
 
 impl Listed {
-    pub fn of(finding: &Finding, issue: Option<u64>) -> Self {
+    pub(crate) fn of(finding: &Finding, issue: Option<u64>) -> Self {
         Self { id: finding.id.clone(), severity: finding.severity.to_string(), title: finding.headline(), issue }
     }
 }
@@ -55,7 +56,7 @@ fn fitted(render: impl Fn(usize) -> String) -> String {
     texts.find(|text| text.len() <= MOST_CHARACTERS).unwrap_or_else(|| "This is too long to show here.".to_owned())
 }
 
-pub fn title(finding: &Finding) -> String {
+pub(crate) fn title(finding: &Finding) -> String {
     inert(&finding.headline(), 180)
 }
 
@@ -80,7 +81,7 @@ pub(super) fn example(finding: &Finding) -> Option<&Affected> {
 
 pub(super) fn section(finding: &Finding, sources: Vec<String>, rows: usize) -> Value {
     let example = example(finding);
-    let script = example.map_or("", |affected| &affected.reproducer);
+    let script = plain::script(example.map_or("", |affected| &affected.reproducer));
     let most = 400 * rows;
     let seen = example
         .and_then(|affected| affected.history.iter().filter(|seen| !seen.clean).max_by_key(|seen| seen.version()));
@@ -97,7 +98,7 @@ pub(super) fn section(finding: &Finding, sources: Vec<String>, rows: usize) -> V
 }
 
 /// `elsewhere` are the issues that already show the report's other findings; `related` are URLs.
-pub fn findings(entries: &[Entry], elsewhere: &[u64], related: &[String], audience: Audience) -> String {
+pub(crate) fn findings(entries: &[Entry], elsewhere: &[u64], related: &[String], audience: Audience) -> String {
     let (here, report) = match audience {
         Audience::Home(repository) => (repository, None),
         Audience::Report(thread) => (Some(&thread.repository), Some(thread)),
@@ -119,26 +120,26 @@ pub fn findings(entries: &[Entry], elsewhere: &[u64], related: &[String], audien
     })
 }
 
-pub fn status(release: &str, is_fixed: bool) -> String {
+pub(crate) fn status(release: &str, is_fixed: bool) -> String {
     fill("posts/status.md", context! { release, is_fixed })
 }
 
 /// `text` is Markdown.
-pub fn reply(command: &str, text: &str) -> String {
+pub(crate) fn reply(command: &str, text: &str) -> String {
     format!("> {}\n\n{text}", code(&format!("/kinfuzz {command}")))
 }
 
 /// `lead` is Markdown, here and below.
-pub fn help(lead: &str, commands: &[(String, String)]) -> String {
+pub(crate) fn help(lead: &str, commands: &[(String, String)]) -> String {
     fill("posts/help.md", context! { lead, commands })
 }
 
-pub fn listing(lead: &str, groups: &[(&str, Vec<Listed>)], held: usize) -> String {
+pub(crate) fn listing(lead: &str, groups: &[(&str, Vec<Listed>)], held: usize) -> String {
     fitted(|rows| fill("posts/listing.md", context! { lead, groups, held, rows }))
 }
 
 /// Such as "fixes 3 of 5 affected APIs".
-pub fn fixes(rows: &[Row]) -> String {
+pub(crate) fn fixes(rows: &[Row]) -> String {
     let count = |change| rows.iter().filter(|row| row.verdict == change).count();
     let notes = [
         (Change::New, "newly failing"),
@@ -150,7 +151,7 @@ pub fn fixes(rows: &[Row]) -> String {
     format!("fixes {} of {} affected APIs{notes}", count(Change::Fixed), rows.len())
 }
 
-pub fn verified(lead: &str, columns: &[&str], all: &[Row]) -> String {
+pub(crate) fn verified(lead: &str, columns: &[&str], all: &[Row]) -> String {
     let row = |row: &Row| context! { verdict => row.verdict.to_string(), ..Value::from_serialize(row) };
     fitted(|most| {
         let rows: Vec<Value> = all.iter().take(2 * most).map(row).collect();

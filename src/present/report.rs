@@ -9,9 +9,10 @@ use serde_json::{Value as Json, json};
 
 use super::post;
 use super::table::Table;
-use crate::model::{Finding, RunRecord, Severity, Thread};
+use crate::model::{Affected, Finding, RunRecord, Severity, Thread};
+use crate::render::plain;
 use crate::render::template::fill;
-use crate::store::Store;
+use crate::store::{Redaction, Store};
 
 /// An Actions step summary holds 1 MiB.
 const MOST_MARKDOWN_BYTES: usize = 900_000;
@@ -21,29 +22,35 @@ const MOST_COLUMNS: usize = 12;
 /// Stands where the page's findings go, so that they can be written one at a time.
 const GAP: &str = "\0";
 
-pub struct Contents<'a> {
+pub(crate) struct Contents<'a> {
     store: &'a Store,
     /// The gravest first.
     ids: Vec<String>,
     /// The latest first.
     runs: Vec<RunRecord>,
-    held: usize,
+    held: Redaction,
+    /// Whether a maintainer has called a finding invalid, or a duplicate.
+    is_dismissed: &'a dyn Fn(&Finding) -> bool,
 }
 
 impl<'a> Contents<'a> {
-    /// All but the findings whose ids are `held`.
-    pub fn of(store: &'a Store, held: &[String]) -> Result<Self> {
-        let (held, ids): (Vec<_>, Vec<_>) = store.ranked_ids()?.into_iter().partition(|id| held.contains(id));
-        let runs = store.runs("")?.into_iter().rev().take(MOST_RUNS).collect();
-        Ok(Self { store, ids, runs, held: held.len() })
+    pub(crate) fn of(store: &'a Store, held: Redaction, is_dismissed: &'a dyn Fn(&Finding) -> bool) -> Result<Self> {
+        let mut runs: Vec<RunRecord> = store.runs("").into_iter().rev().take(MOST_RUNS).collect();
+        runs.iter_mut().for_each(|run| run.findings.retain(|id| !held.hides(id)));
+        Ok(Self { store, ids: store.ranked_ids()?, runs, held, is_dismissed })
     }
 
     fn all(&self) -> impl Iterator<Item = Result<Finding>> {
-        self.store.each_of(&self.ids)
+        self.store.each_of(&self.ids).filter_map(|finding| finding.map(|it| self.held.finding(it)).transpose())
+    }
+
+    /// Why a finding counts as no bug, if it does not.
+    fn excuse<'f>(&self, finding: &Finding, affected: &'f Affected) -> Option<&'f str> {
+        affected.set_aside.as_deref().or((self.is_dismissed)(finding).then_some("A maintainer dismissed it"))
     }
 }
 
-pub fn html(contents: &Contents, to: &mut dyn Write) -> Result<()> {
+pub(crate) fn html(contents: &Contents, to: &mut dyn Write) -> Result<()> {
     let shown = |finding: &Finding, family| {
         let source = |source: &String| match Thread::parse(source, None).filter(|_| source.starts_with("http")) {
             Some(thread) => json!({"name": thread.to_string(), "url": source}),
@@ -52,7 +59,8 @@ pub fn html(contents: &Contents, to: &mut dyn Write) -> Result<()> {
         json!({
             "id": finding.id, "title": finding.headline(), "framework": finding.framework, "witness": finding.witness,
             "severity": finding.severity.to_string(), "symptom": finding.symptom.to_string(), "expected": finding.expected,
-            "is_fixed": finding.is_fixed(), "sources": finding.reports.iter().map(source).collect::<Json>(),
+            "is_fixed": finding.is_fixed(), "is_dismissed": (contents.is_dismissed)(finding),
+            "sources": finding.reports.iter().map(source).collect::<Json>(),
             "table": Table::new(finding, finding.affected.iter(), MOST_COLUMNS), "family": family,
             "scripts": finding.affected.iter().map(|affected| &*affected.reproducer).collect::<Json>(),
             "example": post::example(finding).map(|affected| &affected.api),
@@ -63,21 +71,34 @@ pub fn html(contents: &Contents, to: &mut dyn Write) -> Result<()> {
     let embedded = |data: Json| data.to_string().replace('<', "\\u003c");
     let page = fill("report/page.html", context! { data => GAP });
     let (head, tail) = page.split_once(GAP).expect("the page has its data");
-    write!(to, "{head}{{\"held\":{},\"runs\":{},\"findings\":[", contents.held, embedded(json!(contents.runs)))?;
+    write!(
+        to,
+        "{head}{{\"held\":{},\"runs\":{},\"findings\":[",
+        contents.held.count(),
+        embedded(json!(contents.runs))
+    )?;
     for (at, finding) in contents.all().enumerate() {
         let finding = finding?;
         let comma = if at == 0 { "" } else { "," };
-        write!(to, "{comma}{}", embedded(shown(&finding, contents.store.family(&finding)?)))?;
+        write!(
+            to,
+            "{comma}{}",
+            embedded(shown(&finding, contents.store.family(&finding).map(|it| contents.held.family(it))))
+        )?;
     }
     Ok(write!(to, "]}}{tail}")?)
 }
 
-pub fn markdown(contents: &Contents, to: &mut dyn Write) -> Result<()> {
-    let (mut sections, mut count, mut left_out) = (String::new(), 0, 0);
+pub(crate) fn markdown(contents: &Contents, to: &mut dyn Write) -> Result<()> {
+    let (mut sections, mut count, mut left_out, mut aside, mut dismissed) = (String::new(), 0, 0, 0, 0);
     for finding in contents.all() {
         let finding = finding?;
         if finding.severity == Severity::SetAside {
-            break;
+            aside += 1;
+            continue;
+        } else if (contents.is_dismissed)(&finding) {
+            dismissed += 1;
+            continue;
         }
         count += 1;
         let section = || fill("report/finding.md", context! { section => post::section(&finding, Vec::new(), 32) });
@@ -86,8 +107,8 @@ pub fn markdown(contents: &Contents, to: &mut dyn Write) -> Result<()> {
             None => left_out += 1,
         }
     }
-    let (aside, run) = (contents.ids.len() - count, contents.runs.first());
-    write!(to, "{}{sections}", fill("report/head.md", context! { count, aside, held => contents.held, run }))?;
+    let (held, run) = (contents.held.count(), contents.runs.first());
+    write!(to, "{}{sections}", fill("report/head.md", context! { count, aside, dismissed, held, run }))?;
     if left_out > 0 {
         writeln!(to, "\n{left_out} more are in `kinfuzz report --html`.")?;
     }
@@ -95,11 +116,12 @@ pub fn markdown(contents: &Contents, to: &mut dyn Write) -> Result<()> {
 }
 
 /// A suite for each finding, and a case for each API.
-pub fn junit(contents: &Contents, to: &mut dyn Write) -> Result<()> {
+pub(crate) fn junit(contents: &Contents, to: &mut dyn Write) -> Result<()> {
     let suite = |finding: &Finding| {
-        let case = |affected: &crate::model::Affected| {
-            let fails = affected.set_aside.is_none() && !affected.is_fixed();
-            context! { api => affected.api, script => affected.reproducer, set_aside => affected.set_aside, fails }
+        let case = |affected: &Affected| {
+            let set_aside = contents.excuse(finding, affected);
+            let fails = set_aside.is_none() && !affected.is_fixed();
+            context! { api => affected.api, script => plain::script(&affected.reproducer), set_aside, fails }
         };
         let cases: Vec<Value> = finding.affected.iter().map(case).collect();
         context! { id => finding.id, symptom => finding.symptom.to_string(), expected => finding.expected, witness => finding.witness, cases }
@@ -108,13 +130,18 @@ pub fn junit(contents: &Contents, to: &mut dyn Write) -> Result<()> {
     for finding in contents.all() {
         to.write_all(fill("report/suite.xml", context! { suite => suite(&finding?) }).as_bytes())?;
     }
-    Ok(writeln!(to, "</testsuites>")?)
+    let run = contents.runs.first().map_or("state".to_owned(), |run| format!("{} on {}", run.command, run.subject));
+    Ok(writeln!(to, "{}</testsuites>", fill("report/run.xml", context! { run, held => contents.held.open }))?)
 }
 
 /// SARIF 2.1.0. `script_of` gives the path of an API's reproducer, which stands for its location.
-pub fn sarif(contents: &Contents, script_of: impl Fn(&Finding, &str) -> String, to: &mut dyn Write) -> Result<()> {
+pub(crate) fn sarif(
+    contents: &Contents,
+    script_of: impl Fn(&Finding, &str) -> String,
+    to: &mut dyn Write,
+) -> Result<()> {
     let result = |finding: &Finding| {
-        let location = |affected: &crate::model::Affected| {
+        let location = |affected: &Affected| {
             json!({
                 "physicalLocation": {"artifactLocation": {"uri": script_of(finding, &affected.api)}, "region": {"startLine": 1}},
                 "logicalLocations": [{"fullyQualifiedName": affected.api, "kind": "function"}],
@@ -125,8 +152,8 @@ pub fn sarif(contents: &Contents, script_of: impl Fn(&Finding, &str) -> String, 
             Severity::Medium => "warning",
             Severity::Low | Severity::SetAside => "note",
         };
-        let reason = finding.affected.iter().find_map(|affected| affected.set_aside.as_ref());
-        let suppression = reason.filter(|_| finding.severity == Severity::SetAside);
+        let excuses: Option<Vec<&str>> = finding.affected.iter().map(|it| contents.excuse(finding, it)).collect();
+        let suppression = excuses.and_then(|excuses| excuses.into_iter().next());
         // Even plain text has links in brackets, and placeholders in braces.
         let text = format!("{}. Expected: {}", finding.headline(), finding.expected);
         let text = crate::pattern!(r"[\\\[\]]").replace_all(&text, r"\$0").replace('{', "{{").replace('}', "}}");

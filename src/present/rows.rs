@@ -8,7 +8,7 @@ use crate::model::{Api, Mined, Report};
 /// Enough to explain a pair; two APIs can share hundreds.
 const FUNCTIONS_SHOWN: usize = 8;
 
-pub fn mined(report: &Report, mined: &Mined) -> Json {
+pub(crate) fn mined(report: &Report, mined: &Mined) -> Json {
     let Report { number, source, title, .. } = report;
     match mined {
         Mined::Run(case) => json!({
@@ -22,7 +22,7 @@ pub fn mined(report: &Report, mined: &Mined) -> Json {
     }
 }
 
-pub fn neighbour(index: &Index, of: &Api, neighbour: &Neighbour) -> Json {
+pub(crate) fn neighbour(index: &Index, of: &Api, neighbour: &Neighbour) -> Json {
     let mut functions = index.shared_functions(of, neighbour.api);
     functions.truncate(FUNCTIONS_SHOWN);
     json!({

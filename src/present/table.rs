@@ -28,7 +28,7 @@ fn column(seen: &Sighting) -> String {
 
 impl<'f> Table<'f> {
     /// With the newest `most_columns` releases.
-    pub fn new(finding: &Finding, apis: impl Iterator<Item = &'f Affected>, most_columns: usize) -> Self {
+    pub(crate) fn new(finding: &Finding, apis: impl Iterator<Item = &'f Affected>, most_columns: usize) -> Self {
         let sightings = finding.affected.iter().flat_map(|affected| &affected.history);
         let ordered = std::collections::BTreeSet::from_iter(sightings.map(|seen| (seen.version(), column(seen))));
         let mut columns: Vec<String> = ordered.into_iter().map(|(_, name)| name).collect();

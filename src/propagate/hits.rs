@@ -25,7 +25,7 @@ pub(super) struct Hit {
 }
 
 impl Hit {
-    pub fn raises(&self) -> bool {
+    pub(crate) fn raises(&self) -> bool {
         matches!(self.symptom, Symptom::Exception { .. })
     }
 }

@@ -21,7 +21,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-pub use suspects::Suspect;
+pub(crate) use suspects::Suspect;
 
 use crate::config::HuntConfig;
 use crate::index::Index;
@@ -36,7 +36,7 @@ use reproduce::Reproduction;
 use second_side::{REPORTERS_WORD, states_a_limit};
 use siblings::Family;
 
-pub struct Hunter<'a> {
+pub(crate) struct Hunter<'a> {
     pub lab: &'a Lab,
     /// An earlier release, for the `release` witness.
     pub base: Option<&'a Lab>,
@@ -58,7 +58,7 @@ struct Chase<'a> {
     known: &'a [String],
 }
 
-pub fn abilities(lab: &Lab) -> Abilities {
+pub(crate) fn abilities(lab: &Lab) -> Abilities {
     Abilities {
         accelerators: lab.options.devices.iter().map(|device| device.kind.clone()).collect(),
         packages: lab.release.packages.clone(),
@@ -68,7 +68,7 @@ pub fn abilities(lab: &Lab) -> Abilities {
 impl Hunter<'_> {
     /// As `hunt`, but a fault of ours with one report is that report's answer. It is an error only
     /// if nothing else could run either.
-    pub fn hunt_or_excuse(&self, report: &Report) -> Result<(Hunt, Vec<Finding>)> {
+    pub(crate) fn hunt_or_excuse(&self, report: &Report) -> Result<(Hunt, Vec<Finding>)> {
         let fault = match catch_unwind(AssertUnwindSafe(|| self.hunt(report))) {
             Ok(Ok(done)) => return Ok(done),
             Ok(Err(error)) => format!("{error:#}"),
@@ -81,7 +81,7 @@ impl Hunter<'_> {
     }
 
     /// The answer for `report`, and the findings that it led to.
-    pub fn hunt(&self, report: &Report) -> Result<(Hunt, Vec<Finding>)> {
+    pub(crate) fn hunt(&self, report: &Report) -> Result<(Hunt, Vec<Finding>)> {
         let started = Instant::now();
         let mut hunt = Hunt::of(report);
         let mut hits = Vec::new();

@@ -47,7 +47,7 @@ pub(super) struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(api: &'a Api, pairs: Vec<Pair>, detail: String) -> Self {
+    pub(crate) fn new(api: &'a Api, pairs: Vec<Pair>, detail: String) -> Self {
         Self { api, pairs, verdict: None, detail, hit: None, tests: 0, objections: 0 }
     }
 

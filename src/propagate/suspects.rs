@@ -11,7 +11,7 @@ use crate::witness::{Judge, Opinion, consult, survival};
 
 /// A trial that a witness may object to, and a harmless one that it should accept.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Suspect {
+pub(crate) struct Suspect {
     pub trial: Trial,
     pub control: Trial,
 }
@@ -20,7 +20,7 @@ type Confirmed = (Symptom, Affected);
 
 impl Hunter<'_> {
     /// For each suspect, the bug that new interpreters show, if its control passes.
-    pub fn confirm(&self, suspects: &[&Suspect]) -> Result<Vec<Option<Confirmed>>> {
+    pub(crate) fn confirm(&self, suspects: &[&Suspect]) -> Result<Vec<Option<Confirmed>>> {
         let controls = consult(self.lab, &suspects.iter().map(|suspect| suspect.control.clone()).collect::<Vec<_>>())?;
         let sound = (0..suspects.len()).filter(|at| controls[*at] == Opinion::Accepts);
         let (checked, crashes): (Vec<usize>, Vec<usize>) = sound.partition(|at| suspects[*at].trial.check.is_some());
@@ -54,7 +54,12 @@ impl Hunter<'_> {
     }
 
     /// The siblings that a confirmed trial's fault carries to, beside the `known` ones, and all that were tried.
-    pub fn spread(&self, trial: &Trial, symptom: &Symptom, known: &[String]) -> Result<(Vec<Confirmed>, Vec<Sibling>)> {
+    pub(crate) fn spread(
+        &self,
+        trial: &Trial,
+        symptom: &Symptom,
+        known: &[String],
+    ) -> Result<(Vec<Confirmed>, Vec<Sibling>)> {
         let claim = match (&trial.check, symptom.kind()) {
             (None, _) => Claim::Crash,
             (_, BugKind::Status) => Claim::MissingCheck,

@@ -14,7 +14,7 @@ pub(super) struct Trigger {
 }
 
 impl Trigger {
-    pub fn between(control: &Call, bad: &Call) -> Vec<Self> {
+    pub(crate) fn between(control: &Call, bad: &Call) -> Vec<Self> {
         let differing = bad.args.iter().filter(|arg| control.value(&arg.name) != Some(&arg.value));
         differing
             .map(|arg| Self {
@@ -26,13 +26,13 @@ impl Trigger {
     }
 
     /// The dtype, if that is what is wrong.
-    pub fn dtype(&self) -> Option<&str> {
+    pub(crate) fn dtype(&self) -> Option<&str> {
         let (good, bad) = (self.harmless.as_ref()?.tensor()?, self.harmful.tensor()?);
         (good.dtype != bad.dtype).then_some(&bad.dtype)
     }
 
     /// `value`, made wrong in the way that the report's argument is wrong.
-    pub fn applied_to(&self, value: Option<&Value>) -> Value {
+    pub(crate) fn applied_to(&self, value: Option<&Value>) -> Value {
         match (&self.harmless, value) {
             (Some(good), Some(value)) => transplant(good, &self.harmful, value),
             _ => self.harmful.clone(),

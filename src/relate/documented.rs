@@ -18,7 +18,7 @@ pub(super) struct Documented {
 }
 
 impl Documented {
-    pub fn read(lab: &Lab, index: &Index) -> Result<Self> {
+    pub(crate) fn read(lab: &Lab, index: &Index) -> Result<Self> {
         let mut documented = Self::default();
         for (api, doc) in Catalogue::docstrings(lab)? {
             let Some(known) = index.catalogue.find(&api) else { continue };
@@ -44,12 +44,12 @@ impl Documented {
     }
 
     /// Calls to other APIs on `api`'s own parameters.
-    pub fn templates(&self, api: &str) -> &[Call] {
+    pub(crate) fn templates(&self, api: &str) -> &[Call] {
         self.templates.get(api).map_or(&[], Vec::as_slice)
     }
 
     /// The APIs that `api` is said to equal.
-    pub fn cited(&self, api: &str) -> &[String] {
+    pub(crate) fn cited(&self, api: &str) -> &[String] {
         self.cited.get(api).map_or(&[], Vec::as_slice)
     }
 }

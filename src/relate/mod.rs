@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use verify::is_refusal;
+pub(crate) use verify::is_refusal;
 
 use crate::index::Index;
 use crate::lab::{Lab, parallel_map};
@@ -27,7 +27,7 @@ const SOURCES_PER_STEP: usize = 60;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Equivalence {
+pub(crate) enum Equivalence {
     /// The same result for every valid input.
     Value,
     /// The target accepts whatever the source does.
@@ -37,7 +37,7 @@ pub enum Equivalence {
 /// Why a pair was tried. The first two promise that the APIs mean the same.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ground {
+pub(crate) enum Ground {
     Documentation,
     /// The function, method, in-place, module or raw form of one operator.
     Form,
@@ -46,7 +46,7 @@ pub enum Ground {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Relation {
+pub(crate) struct Relation {
     pub target: String,
     pub equivalence: Equivalence,
     pub ground: Ground,
@@ -57,13 +57,13 @@ pub struct Relation {
 
 impl Relation {
     /// Whether a difference between the two is a fault, and not just news about them.
-    pub fn is_promised(&self) -> bool {
+    pub(crate) fn is_promised(&self) -> bool {
         self.equivalence == Equivalence::Value && self.ground <= Ground::Form
     }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Relations {
+pub(crate) struct Relations {
     by_source: BTreeMap<String, Vec<Relation>>,
     /// Valid calls to the APIs that only a relation's candidate reached.
     reached: BTreeMap<String, Call>,
@@ -71,7 +71,7 @@ pub struct Relations {
 
 /// Verified pairs, without regard to direction.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
-pub struct Counts {
+pub(crate) struct Counts {
     /// With aliases folded.
     pub pairs: usize,
     pub value_pairs: usize,
@@ -82,7 +82,7 @@ pub struct Counts {
 
 impl Relations {
     /// The relations among the APIs in the index's scope, inferred first if they are not cached.
-    pub fn open(lab: &Lab, index: &Index) -> Result<Self> {
+    pub(crate) fn open(lab: &Lab, index: &Index) -> Result<Self> {
         index.cached(&format!("relations{FORMAT}"), || Self::infer(lab, index))
     }
 
@@ -120,23 +120,23 @@ impl Relations {
     }
 
     /// The relations that take `api`'s inputs, the strongest first.
-    pub fn of(&self, api: &str) -> &[Relation] {
+    pub(crate) fn of(&self, api: &str) -> &[Relation] {
         self.by_source.get(api).map_or(&[], Vec::as_slice)
     }
 
     /// Every relation, with its source.
-    pub fn all(&self) -> impl Iterator<Item = (&str, &Relation)> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&str, &Relation)> {
         self.by_source
             .iter()
             .flat_map(|(source, relations)| relations.iter().map(move |relation| (&**source, relation)))
     }
 
     /// Valid calls to `api`, from the index or from a relation.
-    pub fn seeds<'s>(&'s self, index: &'s Index, api: &str) -> Vec<&'s Call> {
+    pub(crate) fn seeds<'s>(&'s self, index: &'s Index, api: &str) -> Vec<&'s Call> {
         index.seeds(api).iter().map(|seed| &seed.call).chain(self.reached.get(api)).collect()
     }
 
-    pub fn counts(&self, index: &Index) -> Counts {
+    pub(crate) fn counts(&self, index: &Index) -> Counts {
         let mut pairs: BTreeMap<[&str; 2], bool> = BTreeMap::new();
         for (source, Relation { target, equivalence, .. }) in self.all() {
             *pairs.entry([source.min(target), source.max(target)]).or_default() |= *equivalence == Equivalence::Value;

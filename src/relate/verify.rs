@@ -25,7 +25,7 @@ struct Candidate {
 }
 
 /// Whether an error refuses the input itself, and not its type, its layout or its size in memory.
-pub fn is_refusal(error: &Exception) -> bool {
+pub(crate) fn is_refusal(error: &Exception) -> bool {
     let is_unsupported = pattern!(
         r"(?i)implemented|support|kernel|allowed values|type|cast|broadcast shape|in-?place|leaf|single memory|sparse|layout|backend|alloc|memory|overflow|complex|\b(b?float|double|half|bool|long|byte)(ing|\d+)?\b"
     );

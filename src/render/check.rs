@@ -156,7 +156,9 @@ fn template(check: &Check, focus: &Call, literals: Literals) -> (&'static str, m
         Check::FlushedSlope => plain("flushed_slope"),
         Check::Compiled => plain("elsewhere"),
         Check::CompiledRefusal => ("elsewhere", context! { only_refusals => true }),
-        Check::Device(device) => ("elsewhere", context! { place => dotted(device), has_operands => !focus.operands().is_empty() }),
+        Check::Device(device) => {
+            ("elsewhere", context! { place => dotted(device), has_operands => !focus.operands().is_empty() })
+        }
         Check::Reference(_) => ("reference", context! { imitates => focus.api.contains(".numpy.") }),
         Check::Partner(_) => plain("partner"),
         Check::Related { in_value, .. } => ("related", context! { in_value }),
@@ -223,7 +225,8 @@ impl Writer<'_> {
             let seed = if is_torch { "    torch.manual_seed(0)\n" } else { "" };
             builder = format!("@functools.cache\ndef {name}_module():\n{seed}    return {built}\n\n\n");
             let lead = names.iter().find(|(_, value)| value.tensor().is_some_and(Tensor::is_floating));
-            let place = lead.map(|(lead, _)| lead.clone()).or(names.first().map(|(first, _)| format!("{first}.device")));
+            let place =
+                lead.map(|(lead, _)| lead.clone()).or(names.first().map(|(first, _)| format!("{first}.device")));
             let moved = place.filter(|_| is_torch).map(|place| format!(".to({place})")).unwrap_or_default();
             text = text.replacen("MODULE", &format!("{name}_module(){moved}"), 1);
         }

@@ -1,5 +1,6 @@
 //! Values as Python expressions.
 
+use super::plain::{escaped, is_unprintable};
 use super::python::invocation;
 use crate::model::{Framework, Holder, Layout, Tensor, Value};
 use crate::pattern;
@@ -13,12 +14,16 @@ pub(super) struct Literals<'a> {
 
 pub(super) fn string(text: &str) -> String {
     // JSON's escapes are all Python's too.
-    serde_json::Value::from(text).to_string()
+    let json = serde_json::Value::from(text).to_string();
+    match json.contains(is_unprintable) {
+        true => json.chars().map(|c| if is_unprintable(c) { escaped(c) } else { c.to_string() }).collect(),
+        false => json,
+    }
 }
 
 /// Text of several lines, readable as it is where Python allows that.
 pub(super) fn block(text: &str) -> String {
-    let is_plain = !text.contains("'''") && !text.contains(|c: char| c.is_control() && c != '\n' && c != '\t');
+    let is_plain = !text.contains("'''") && !text.contains(is_unprintable);
     if is_plain { format!("r'''\n{}\n'''", text.trim_end()) } else { string(text) }
 }
 
@@ -40,7 +45,7 @@ fn sizes(shape: &[i64]) -> String {
 }
 
 impl Literals<'_> {
-    pub fn value(self, value: &Value) -> String {
+    pub(crate) fn value(self, value: &Value) -> String {
         let all = |items: &[Value]| items.iter().map(|item| self.value(item)).collect::<Vec<_>>();
         match value {
             Value::None | Value::Opaque(_) => "None".into(),

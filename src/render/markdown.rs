@@ -15,25 +15,25 @@ fn line(text: &str, most: usize) -> String {
 }
 
 /// For a title, where Markdown is not read but mentions and references are.
-pub fn inert(text: &str, most: usize) -> String {
+pub(crate) fn inert(text: &str, most: usize) -> String {
     crate::pattern!(r"(?i)(@)()|(#|gh-)(\d)|(:)(//)|(www)(\.)")
         .replace_all(&line(text, most), format!("$1$3$5${{7}}{GAP}$2$4$6$8"))
         .into_owned()
 }
 
 /// For running text.
-pub fn prose(text: &str) -> String {
+pub(crate) fn prose(text: &str) -> String {
     crate::pattern!(r"[\\`*_\[\]<>&|~$!]|^[#+=/-]").replace_all(&inert(text, 400), r"\$0").into_owned()
 }
 
 /// A code span, which may stand in a table.
-pub fn code(text: &str) -> String {
+pub(crate) fn code(text: &str) -> String {
     // A table splits its cells before it reads spans, and readers differ on how a bar is escaped.
     let text = line(text, 160).replace('|', "¦").replace('`', "'");
     format!("`{}`", if text.is_empty() { " " } else { &text })
 }
 
-pub fn fenced(text: &str, language: &str) -> String {
+pub(crate) fn fenced(text: &str, language: &str) -> String {
     let text = super::plain::safe(text);
     let fence = "`".repeat(3.max(longest_backtick_run(&text) + 1));
     format!("{fence}{language}\n{}\n{fence}", text.trim_end())

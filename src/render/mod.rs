@@ -2,9 +2,9 @@
 
 mod check;
 mod literal;
-pub mod markdown;
-pub mod plain;
-pub mod python;
-pub mod reproducer;
-pub mod template;
-pub mod wire;
+pub(crate) mod markdown;
+pub(crate) mod plain;
+pub(crate) mod python;
+pub(crate) mod reproducer;
+pub(crate) mod template;
+pub(crate) mod wire;

@@ -4,17 +4,17 @@ use super::literal::{Literals, dotted, string};
 use crate::model::{Arg, Call, Follow, Form, Framework, Holder, Mode, Pass, Setup, Trial, Value, leaf};
 
 /// How often a repeated trial makes its call.
-pub const REPEATS: usize = 20;
+pub(crate) const REPEATS: usize = 20;
 
 #[derive(Debug, PartialEq)]
-pub enum Program {
+pub(crate) enum Program {
     /// Built from data. `setup` makes the arguments and `action` makes the call.
     Parts { imports: String, setup: String, action: String },
     /// The report's own script, around the focus call.
     Whole(String),
 }
 
-pub fn program(trial: &Trial) -> Program {
+pub(crate) fn program(trial: &Trial) -> Program {
     if let Some(check) = &trial.check {
         return super::check::checked(trial, check);
     }
@@ -80,7 +80,7 @@ pub fn program(trial: &Trial) -> Program {
 }
 
 /// Two calls in short, with the first one's argument names for the tensors of both.
-pub fn sketch(source: &Call, target: &Call, framework: Framework) -> [String; 2] {
+pub(crate) fn sketch(source: &Call, target: &Call, framework: Framework) -> [String; 2] {
     fn spelled(call: &Call, source: &Call, literals: Literals) -> String {
         invocation(call, literals, &mut |arg| {
             let named = source.args.iter().filter(|own| own.value == arg.value).max_by_key(|own| own.name == arg.name);
@@ -166,7 +166,7 @@ pub(super) fn imports(framework: Framework, mode: &Mode, code: &str) -> String {
 }
 
 /// A script's `from __future__` lines, which must stay first, and the rest.
-pub fn split_future(script: &str) -> (String, String) {
+pub(crate) fn split_future(script: &str) -> (String, String) {
     let (future, rest): (Vec<&str>, Vec<&str>) = script.lines().partition(|line| line.starts_with("from __future__"));
     (future.join("\n"), rest.join("\n"))
 }

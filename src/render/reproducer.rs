@@ -11,7 +11,7 @@ use super::template::fill;
 use crate::model::{Check, Finding, Framework, Mode, Symptom, Trial};
 
 /// `patience` is how long a call may take before it counts as a hang.
-pub fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> String {
+pub(crate) fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> String {
     match program(trial) {
         Program::Whole(script) => {
             of_script(&script, &trial.mode, wait(trial.framework, trial.accelerator()), symptom, patience)
@@ -29,7 +29,7 @@ pub fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> String 
 }
 
 /// A statement that raises what went wrong on `accelerator`, whose calls return before they have run.
-pub fn wait(framework: Framework, accelerator: Option<&str>) -> Option<String> {
+pub(crate) fn wait(framework: Framework, accelerator: Option<&str>) -> Option<String> {
     accelerator.filter(|_| framework == Framework::Torch).map(|kind| match kind {
         "cuda" => "torch.cuda.synchronize()".to_owned(),
         _ => format!("torch.ones(1, device={}).cpu()  # Waits for the device.", string(kind)),
@@ -37,7 +37,13 @@ pub fn wait(framework: Framework, accelerator: Option<&str>) -> Option<String> {
 }
 
 /// `wait` is the last statement, for a script that uses an accelerator.
-pub fn of_script(script: &str, mode: &Mode, wait: Option<String>, symptom: &Symptom, patience: Duration) -> String {
+pub(crate) fn of_script(
+    script: &str,
+    mode: &Mode,
+    wait: Option<String>,
+    symptom: &Symptom,
+    patience: Duration,
+) -> String {
     let (future, script) = split_future(script);
     let settings: Vec<_> = mode.settings.iter().map(|(name, value)| (string(name), string(value))).collect();
     let plugins: Vec<&str> = mode.plugins.iter().map(|plugin| dotted(plugin)).collect();
@@ -54,14 +60,14 @@ pub fn of_script(script: &str, mode: &Mode, wait: Option<String>, symptom: &Symp
 }
 
 /// One script that runs all of `reproducers`, and prints `shown N` for each that shows its bug.
-pub fn together(model: &Trial, reproducers: &[&str], each: Duration) -> String {
+pub(crate) fn together(model: &Trial, reproducers: &[&str], each: Duration) -> String {
     let scripts: Vec<String> = reproducers.iter().map(|script| string(script)).collect();
     let (module, may_die) = (model.framework.module(), model.check.is_none());
     fill("confirm", context! { module, may_die, scripts, seconds => each.as_secs() })
 }
 
 /// A pytest module with one case for each API that is not set aside.
-pub fn pytest(finding: &Finding) -> String {
+pub(crate) fn pytest(finding: &Finding) -> String {
     let is_all_aside = finding.affected.iter().all(|affected| affected.set_aside.is_some());
     let counted = finding.affected.iter().filter(|affected| is_all_aside || affected.set_aside.is_none());
     let scripts: Vec<_> = counted.map(|affected| (string(&affected.api), block(&affected.reproducer))).collect();

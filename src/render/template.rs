@@ -29,8 +29,7 @@ static ENGINE: LazyLock<Environment> = LazyLock::new(|| {
 
 /// XML cannot hold most control characters, even escaped.
 fn xml(text: &str) -> String {
-    let allowed = super::plain::safe(text).replace(['\u{fffe}', '\u{ffff}'], "");
-    allowed.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    super::plain::safe(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
 pub(crate) fn fill(name: &str, values: Value) -> String {
@@ -38,7 +37,7 @@ pub(crate) fn fill(name: &str, values: Value) -> String {
 }
 
 /// The files that `init` starts a repository with, by name.
-pub fn starters() -> impl Iterator<Item = (&'static str, &'static str)> {
+pub(crate) fn starters() -> impl Iterator<Item = (&'static str, &'static str)> {
     let files = FILES.get_dir("init").into_iter().flat_map(Dir::files);
     files.filter_map(|file| Some((file.path().file_name()?.to_str()?, file.contents_utf8()?)))
 }

@@ -12,7 +12,7 @@ const FEWEST_PACKED: usize = 16;
 
 /// One call of a case.
 #[derive(Debug, Clone)]
-pub struct Step {
+pub(crate) struct Step {
     pub call: Call,
     /// Compare its result with that of the case's first call.
     pub compared: bool,
@@ -27,7 +27,7 @@ impl From<Call> for Step {
 }
 
 /// The steps of one case as a line of JSON, with `NaN` and `Infinity` as Python reads them.
-pub fn case(framework: Framework, steps: &[Step]) -> String {
+pub(crate) fn case(framework: Framework, steps: &[Step]) -> String {
     let mut writer = Writer { literals: Literals { framework, device: None }, table: Vec::new(), text: String::new() };
     writer.each(steps, Writer::step);
     let (calls, table) = (std::mem::take(&mut writer.text), std::mem::take(&mut writer.table));

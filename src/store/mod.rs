@@ -1,33 +1,48 @@
 //! Findings and notes on disk. The only module that knows sled.
 
+mod database;
+mod files;
 mod history;
+mod journal;
 mod notes;
 mod outlines;
+mod redaction;
 mod served;
 mod transfer;
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::to_raw_value;
 
-pub use transfer::{Export, Omissions, read_export, write_findings};
+pub(crate) use history::check_note;
+pub(crate) use notes::fits;
+pub(crate) use redaction::Redaction;
+pub(crate) use transfer::{Export, read_export, write_findings};
 
 use crate::error::BadInput;
+use crate::file;
 use crate::model::Finding;
+use database::Database;
+use journal::Table;
 use outlines::Outlines;
+
+const SLED: &str = "store";
+const JOURNAL: &str = "journal";
+const REPRODUCERS: &str = "reproducers";
+const CAMPAIGNS: &str = "campaigns";
+const ANSWERS: &str = "answers";
+const FOLDERS: [&str; 5] = [SLED, JOURNAL, REPRODUCERS, CAMPAIGNS, ANSWERS];
 
 /// The version of the records that this build writes, and the newest that it reads.
 const FORMAT: u32 = 1;
 
-pub struct Store {
+pub(crate) struct Store {
     folder: PathBuf,
-    findings: sled::Tree,
-    notes: sled::Tree,
+    database: Database,
     /// Read at the first write. Matching and writing is one step under its lock.
     outlines: Mutex<Option<Outlines>>,
 }
@@ -43,52 +58,58 @@ struct Record<T> {
 struct Busy(PathBuf);
 
 impl Store {
-    pub fn exists(folder: &Path) -> bool {
-        folder.join("store").exists()
+    pub(crate) fn exists(folder: &Path) -> bool {
+        folder.join(SLED).exists() || folder.join(JOURNAL).exists()
     }
 
     /// For a command that is about a finding, and so should not make a state.
-    pub fn existing(folder: &Path) -> Result<Self> {
+    pub(crate) fn existing(folder: &Path) -> Result<Self> {
         if !Self::exists(folder) {
             bail!(BadInput(format!("no findings in {}", folder.display())));
         }
         Self::open(folder)
     }
 
-    pub fn open(folder: &Path) -> Result<Self> {
-        let database = match sled::Config::new().path(folder.join("store")).cache_capacity(4 << 20).open() {
-            Err(sled::Error::Io(error)) if error.to_string().contains("could not acquire lock") => {
-                bail!(Busy(folder.to_owned()))
+    pub(crate) fn open(folder: &Path) -> Result<Self> {
+        let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        let is_ours = |name: &str| FOLDERS.contains(&name) || ["STOP", served::FILE].contains(&name);
+        // `--state .` must not hide a whole project from git. Nor does a `.gitignore` that is there say what it hides.
+        match entries.all(|entry| entry.file_name().to_str().is_some_and(is_ours)) {
+            true => file::make_private(folder)?,
+            false if std::fs::read(folder.join(".gitignore")).is_ok_and(|rules| rules == b"*\n") => {}
+            false => FOLDERS.iter().try_for_each(|own| file::make_private(&folder.join(own)))?,
+        }
+        match Database::open(folder) {
+            Err(error) if error.is::<Busy>() => Err(error),
+            opened => {
+                Ok(Self::of(opened.with_context(|| format!("cannot open the state in {}", folder.display()))?, folder))
             }
-            opened => opened.with_context(|| format!("cannot open the state in {}", folder.display()))?,
-        };
-        Self::of(database, folder)
+        }
     }
 
-    fn of(database: sled::Db, folder: &Path) -> Result<Self> {
-        let (findings, notes) = (database.open_tree("findings")?, database.open_tree("notes")?);
-        Ok(Self { folder: folder.to_owned(), findings, notes, outlines: Mutex::default() })
+    fn of(database: Database, folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), database, outlines: Mutex::default() }
     }
 
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }
 
-    pub fn count(&self) -> usize {
-        self.findings.len()
+    pub(crate) fn count(&self) -> usize {
+        self.database.scan(Table::Findings, "").count()
     }
 
     /// One at a time, since a large state need not fit in memory.
-    pub fn each_finding(&self) -> impl Iterator<Item = Result<Finding>> {
-        self.findings.iter().values().map(|bytes| self.decode(&bytes?))
+    pub(crate) fn each_finding(&self) -> impl Iterator<Item = Result<Finding>> {
+        self.database.scan(Table::Findings, "").map(|entry| self.decode(&entry?.1))
     }
 
-    pub fn findings(&self) -> Result<Vec<Finding>> {
+    pub(crate) fn findings(&self) -> Result<Vec<Finding>> {
         self.each_finding().collect()
     }
 
     /// The gravest first, and of those the widest.
-    pub fn ranked_ids(&self) -> Result<Vec<String>> {
+    pub(crate) fn ranked_ids(&self) -> Result<Vec<String>> {
         let rank = |finding: Finding| (finding.severity, std::cmp::Reverse(finding.affected.len()), finding.id);
         let mut ranks = self.each_finding().map(|finding| finding.map(rank)).collect::<Result<Vec<_>>>()?;
         ranks.sort();
@@ -96,17 +117,22 @@ impl Store {
     }
 
     /// The findings with these ids, but for any that another thread has merged away meanwhile.
-    pub fn each_of(&self, ids: &[String]) -> impl Iterator<Item = Result<Finding>> {
-        ids.iter().filter_map(|id| self.findings.get(id).transpose()).map(|bytes| self.decode(&bytes?))
+    pub(crate) fn each_of(&self, ids: &[String]) -> impl Iterator<Item = Result<Finding>> {
+        ids.iter().filter_map(|id| self.database.get(Table::Findings, id).transpose()).map(|bytes| self.decode(&bytes?))
     }
 
-    pub fn ranked_findings(&self) -> Result<Vec<Finding>> {
+    pub(crate) fn ranked_findings(&self) -> Result<Vec<Finding>> {
         self.each_of(&self.ranked_ids()?).collect()
     }
 
+    /// The finding that has this id, or had it before a merge.
+    pub(crate) fn find(&self, id: &str) -> Result<Option<Finding>> {
+        self.finding(id).map(Some).or_else(|error| if error.is::<BadInput>() { Ok(None) } else { Err(error) })
+    }
+
     /// The one finding that has an id which starts with `prefix`.
-    pub fn finding(&self, prefix: &str) -> Result<Finding> {
-        if let Some(exact) = self.findings.get(prefix)? {
+    pub(crate) fn finding(&self, prefix: &str) -> Result<Finding> {
+        if let Some(exact) = self.database.get(Table::Findings, prefix)? {
             return self.decode(&exact);
         }
         let is_meant = |finding: &Finding| finding.ids().any(|id| id.starts_with(prefix));
@@ -119,28 +145,14 @@ impl Store {
     }
 
     /// Stores `finding`, or adds it to the one that it matches. Returns the id that it has now.
-    pub fn add(&self, finding: Finding) -> Result<String> {
+    pub(crate) fn add(&self, finding: Finding) -> Result<String> {
         self.insert(finding, Finding::absorb).and_then(|id| self.flush().map(|()| id))
     }
 
-    /// The same for a finding from another state, whose id stays valid.
-    pub fn merge(&self, finding: Finding) -> Result<String> {
-        self.insert(finding, Finding::unite).and_then(|id| self.flush().map(|()| id))
-    }
-
-    /// As `merge`, and writes its scripts. It reaches the disk no later than the next durable write.
-    pub fn adopt(&self, finding: Finding) -> Result<String> {
-        anyhow::ensure!(finding.ids().all(|id| transfer::is_hexadecimal(id)), "`{}` is no finding's id", finding.id);
-        self.with_scripts(finding, |store, finding| store.insert(finding, Finding::unite))
-    }
-
-    fn with_scripts(&self, finding: Finding, store: fn(&Self, Finding) -> Result<String>) -> Result<String> {
-        let affected = finding.affected.clone();
-        let id = store(self, finding)?;
-        for affected in affected.iter().filter(|affected| !affected.reproducer.is_empty()) {
-            self.write_script(&id, &affected.api, &affected.reproducer)?;
-        }
-        Ok(id)
+    /// The same for a finding from another state, whose id stays valid. It reaches the disk with the next flush.
+    pub(crate) fn adopt(&self, finding: Finding) -> Result<String> {
+        anyhow::ensure!(finding.ids().all(|id| transfer::is_file_name(id)), "`{}` is no finding's id", finding.id);
+        self.insert(finding, Finding::unite)
     }
 
     fn insert(&self, mut finding: Finding, join: fn(&mut Finding, Finding)) -> Result<String> {
@@ -154,72 +166,40 @@ impl Store {
         while alike.is_empty() && outlines.has_id(&finding.id) {
             finding.renumber();
         }
-        let mut batch = sled::Batch::default();
+        let touched = finding.affected.iter().chain(alike.iter().skip(1).flat_map(|bridged| &bridged.affected));
+        let touched: Vec<String> = touched.map(|affected| affected.api.clone()).collect();
         if !alike.is_empty() {
             let new = std::mem::replace(&mut finding, alike.remove(0));
             join(&mut finding, new);
         }
+        let mut changes = Vec::new();
         // It shows that these have one cause too.
         for bridged in alike {
-            batch.remove(bridged.id.as_str());
+            changes.push((Table::Findings, bridged.id.clone(), None));
             outlines.remove(&bridged.id);
             finding.unite(bridged);
         }
-        batch.insert(finding.id.as_str(), serde_json::to_vec(&Record { format: FORMAT, body: &finding })?);
-        self.findings.apply_batch(batch)?;
+        let record = to_raw_value(&Record { format: FORMAT, body: &finding })?;
+        changes.insert(0, (Table::Findings, finding.id.clone(), Some(&*record)));
+        self.database.write(&changes)?;
         outlines.insert(&finding);
+        self.write_scripts(&finding, &touched)?;
         Ok(finding.id)
     }
 
-    /// What a long run last saved under `name`. One that cannot be read costs only that run's progress.
-    pub fn checkpoint<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        let bytes = std::fs::read(self.folder.join("campaigns").join(name)).ok()?;
-        self.decode(&bytes).inspect_err(|error| tracing::warn!("starting the campaign anew: {error}")).ok()
-    }
-
-    pub fn write_checkpoint(&self, name: &str, body: &impl Serialize) -> Result<()> {
-        self.write_campaign(name, |file| Ok(serde_json::to_writer(file, &Record { format: FORMAT, body })?))
-    }
-
-    fn write_campaign(&self, name: &str, fill: impl FnOnce(&mut BufWriter<File>) -> std::io::Result<()>) -> Result<()> {
-        let folder = self.folder.join("campaigns");
-        std::fs::create_dir_all(&folder)?;
-        let draft = folder.join(format!("{name}.new"));
-        let write = || {
-            let mut file = BufWriter::new(File::create(&draft)?);
-            fill(&mut file)?;
-            file.flush()?;
-            std::fs::rename(&draft, folder.join(name))
-        };
-        write().with_context(|| format!("cannot write in {}", folder.display()))
-    }
-
     /// Writes `finding` over the one with its id.
-    pub fn put(&self, finding: &Finding) -> Result<()> {
-        self.findings.insert(&finding.id, serde_json::to_vec(&Record { format: FORMAT, body: finding })?)?;
+    pub(crate) fn put(&self, finding: &Finding) -> Result<()> {
+        let record = to_raw_value(&Record { format: FORMAT, body: finding })?;
+        self.database.write(&[(Table::Findings, finding.id.clone(), Some(&record))])?;
         if let Some(outlines) = &mut *self.outlines.lock().expect("no holder panics") {
             outlines.insert(finding);
         }
         self.flush()
     }
 
-    /// sled flushes lazily, and a caller may be about to announce what it wrote.
+    /// For a caller that may be about to announce what it wrote.
     fn flush(&self) -> Result<()> {
-        Ok(self.findings.flush().map(drop)?)
-    }
-
-    pub fn script_path(&self, finding: &str, api: &str) -> PathBuf {
-        // The dots keep a script from shadowing a module that it imports.
-        let name = format!("{}.bug.py", api.replace(|c: char| !c.is_alphanumeric() && c != '_', "."));
-        self.folder.join("reproducers").join(finding).join(name)
-    }
-
-    /// Writes a reproducer where a person can run it.
-    pub fn write_script(&self, finding: &str, api: &str, script: &str) -> Result<PathBuf> {
-        std::fs::create_dir_all(self.folder.join("reproducers").join(finding))?;
-        let path = self.script_path(finding, api);
-        std::fs::write(&path, script).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(path)
+        self.database.flush()
     }
 
     fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {
@@ -291,8 +271,8 @@ mod tests {
             };
             let all: Vec<Finding> = drawn.iter().map(made).collect();
             let groups = |order: Vec<&Finding>| {
-                let store = Store::of(sled::Config::new().temporary(true).open().unwrap(), Path::new("")).unwrap();
-                order.into_iter().for_each(|finding| drop(store.merge(finding.clone()).unwrap()));
+                let store = Store::of(Database::temporary().unwrap(), Path::new(""));
+                order.into_iter().for_each(|finding| drop(store.adopt(finding.clone()).unwrap()));
                 let apis = |known: Finding| BTreeSet::from_iter(known.affected.into_iter().map(|affected| affected.api));
                 all.iter().map(|finding| apis(store.finding(&finding.id).unwrap())).collect::<Vec<_>>()
             };
@@ -305,7 +285,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path()).unwrap();
         assert!(Store::open(folder.path()).err().unwrap().to_string().contains("another kinfuzz"));
-        store.findings.insert("x", r#"{"format": 2, "body": 0}"#).unwrap();
+        let record = to_raw_value(&Record { format: 2, body: 0 }).unwrap();
+        store.database.write(&[(Table::Findings, "x".into(), Some(&record))]).unwrap();
         assert!(store.findings().unwrap_err().to_string().contains("newer kinfuzz"));
     }
 }

@@ -4,8 +4,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::to_raw_value;
 
-use super::{FORMAT, Store};
+use super::journal::Table;
+use super::{FORMAT, Record, Store};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Note<T> {
@@ -15,40 +17,49 @@ pub(super) struct Note<T> {
     pub body: T,
 }
 
+/// Whether `record` holds a `T`.
+pub(crate) fn fits<T: DeserializeOwned>(record: &str) -> serde_json::Result<()> {
+    serde_json::from_str::<Record<T>>(record).map(drop)
+}
+
 impl Store {
-    pub fn note<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        self.notes.get(key)?.map(|bytes| self.decode(&bytes)).transpose()
+    pub(crate) fn note<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.database.get(Table::Notes, key)?.map(|bytes| self.decode(&bytes)).transpose()
     }
 
-    pub fn has_note(&self, key: &str) -> Result<bool> {
-        Ok(self.notes.contains_key(key)?)
+    pub(crate) fn has_note(&self, key: &str) -> Result<bool> {
+        Ok(self.database.get(Table::Notes, key)?.is_some())
     }
 
     /// The notes whose keys start with `prefix`, in the order of their keys.
-    pub fn notes<T: DeserializeOwned>(&self, prefix: &str) -> impl Iterator<Item = Result<(String, T)>> + use<'_, T> {
-        self.notes.scan_prefix(prefix).map(|entry| {
+    pub(crate) fn notes<T: DeserializeOwned>(
+        &self,
+        prefix: &str,
+    ) -> impl Iterator<Item = Result<(String, T)>> + use<'_, T> {
+        self.database.scan(Table::Notes, prefix).map(|entry| {
             let (key, bytes) = entry?;
-            Ok((String::from_utf8_lossy(&key).into_owned(), self.decode(&bytes)?))
+            Ok((key, self.decode(&bytes)?))
         })
     }
 
-    pub fn count_notes(&self, prefix: &str) -> usize {
-        self.notes.scan_prefix(prefix).count()
+    pub(crate) fn count_notes(&self, prefix: &str) -> usize {
+        self.database.scan(Table::Notes, prefix).count()
     }
 
     /// Writes a note that reaches the disk no later than the next durable write.
-    pub fn jot(&self, key: &str, body: &impl Serialize) -> Result<()> {
-        self.notes.insert(key, serde_json::to_vec(&Note { format: FORMAT, time: Timestamp::now(), body })?)?;
-        Ok(())
+    pub(crate) fn jot(&self, key: &str, body: &impl Serialize) -> Result<()> {
+        let record = to_raw_value(&Note { format: FORMAT, time: Timestamp::now(), body })?;
+        self.database.write(&[(Table::Notes, key.to_owned(), Some(&record))])
     }
 
-    pub fn set_note(&self, key: &str, body: &impl Serialize) -> Result<()> {
+    pub(crate) fn set_note(&self, key: &str, body: &impl Serialize) -> Result<()> {
         self.jot(key, body)?;
         self.flush()
     }
 
-    pub fn remove_note(&self, key: &str) -> Result<()> {
-        if self.notes.remove(key)?.is_some() {
+    pub(crate) fn remove_note(&self, key: &str) -> Result<()> {
+        if self.has_note(key)? {
+            self.database.write(&[(Table::Notes, key.to_owned(), None)])?;
             self.flush()?;
         }
         Ok(())

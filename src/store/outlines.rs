@@ -21,7 +21,7 @@ fn clues(finding: &Finding) -> impl Iterator<Item = String> {
 }
 
 impl Outlines {
-    pub fn of(findings: impl Iterator<Item = Result<Finding>>) -> Result<Self> {
+    pub(crate) fn of(findings: impl Iterator<Item = Result<Finding>>) -> Result<Self> {
         let mut outlines = Self::default();
         for finding in findings {
             outlines.insert(&finding?);
@@ -29,7 +29,7 @@ impl Outlines {
         Ok(outlines)
     }
 
-    pub fn insert(&mut self, finding: &Finding) {
+    pub(crate) fn insert(&mut self, finding: &Finding) {
         for clue in clues(finding) {
             self.by_clue.entry(clue).or_default().insert(finding.id.clone());
         }
@@ -44,17 +44,17 @@ impl Outlines {
         self.by_id.insert(finding.id.clone(), Finding { affected, ..finding.clone() });
     }
 
-    pub fn remove(&mut self, id: &str) {
+    pub(crate) fn remove(&mut self, id: &str) {
         self.by_id.remove(id);
     }
 
     /// The ids of those that match `finding`, in order.
-    pub fn matching(&self, finding: &Finding) -> Vec<String> {
+    pub(crate) fn matching(&self, finding: &Finding) -> Vec<String> {
         self.with_any(clues(finding)).filter(|known| known.matches(finding)).map(|known| known.id.clone()).collect()
     }
 
     /// Whether `id` leads to a finding.
-    pub fn has_id(&self, id: &str) -> bool {
+    pub(crate) fn has_id(&self, id: &str) -> bool {
         self.with_any([id.to_owned()]).flat_map(Finding::ids).any(|known| known == id)
     }
 

@@ -1,5 +1,6 @@
 //! A state as JSON Lines, to move it or to merge it into another.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::Path;
@@ -11,23 +12,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use tempfile::SpooledTempFile;
 
+use super::journal::Table;
 use super::notes::Note;
-use super::{FORMAT, Record, Store};
+use super::{CAMPAIGNS, FORMAT, Record, Redaction, Store};
 use crate::error::BadInput;
 use crate::model::Finding;
 
 const MOST_BYTES_IN_MEMORY: usize = 4 << 20;
 
-/// What an export leaves out.
-#[derive(Debug, Clone, Default)]
-pub struct Omissions {
-    /// By id. Notes whose keys end in one go too.
-    pub findings: Vec<String>,
-    pub campaigns: bool,
-}
+/// Whether a note's record holds what its key says, so that whatever reads it later can.
+pub(crate) type NoteCheck = fn(&str, &str) -> serde_json::Result<()>;
 
 /// A sound export, read whole so that a bad line changes nothing.
-pub struct Export {
+pub(crate) struct Export {
     /// How many findings it has.
     pub count: usize,
     /// Their lines, which go to disk if they are many.
@@ -51,37 +48,50 @@ struct Line<T> {
 }
 
 /// Ids and campaigns name files.
-pub(super) fn is_hexadecimal(name: &str) -> bool {
-    !name.is_empty() && name.bytes().all(|c| c.is_ascii_hexdigit())
+pub(super) fn is_file_name(name: &str) -> bool {
+    (1..=255).contains(&name.len()) && name.bytes().all(|c| c.is_ascii_hexdigit())
 }
 
 impl Store {
-    /// Writes one record a line, the findings first, and returns their number.
-    pub fn export(&self, to: impl Write, omit: &Omissions) -> Result<usize> {
+    /// Writes one record a line, the findings first, and returns their number. It leaves out, with a
+    /// warning, a note or a campaign for which `import` would refuse the whole export.
+    pub(crate) fn export(
+        &self,
+        to: impl Write,
+        redaction: &Redaction,
+        campaigns: bool,
+        check: NoteCheck,
+    ) -> Result<usize> {
         let mut to = BufWriter::new(to);
         let mut count = 0;
         for finding in self.each_finding() {
-            let finding = finding?;
-            if !omit.findings.contains(&finding.id) {
+            if let Some(finding) = redaction.finding(finding?) {
                 write_findings(&[finding], &mut to)?;
                 count += 1;
             }
         }
-        for entry in self.notes.iter() {
+        for entry in self.database.scan(Table::Notes, "") {
             let (key, bytes) = entry?;
-            let key = String::from_utf8_lossy(&key).into_owned();
             let Note::<Json> { format, time, body } = serde_json::from_slice(&bytes)?;
-            if !omit.findings.iter().any(|id| key.ends_with(id)) {
+            if let Err(error) = check(&key, str::from_utf8(&bytes)?) {
+                tracing::warn!("leaving out a note that cannot be read: {error}");
+            } else if let Some(body) = redaction.note(&key, body) {
                 let line = Line { format, note: Some(key), time: Some(time), campaign: None, body };
                 writeln!(to, "{}", serde_json::to_string(&line)?)?;
             }
         }
-        for entry in fs::read_dir(self.folder.join("campaigns")).into_iter().flatten().filter(|_| !omit.campaigns) {
-            let path = entry?.path();
+        let entries = fs::read_dir(self.folder.join(CAMPAIGNS)).into_iter().flatten().filter(|_| campaigns);
+        for path in entries.map(|entry| Ok(entry?.path())).collect::<Result<BTreeSet<_>>>()? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if !is_file_name(&name) {
+                continue;
+            }
             // Its name is spliced in, since its values would take ten times the memory of its text.
-            if let Some(record) = fs::read_to_string(&path)?.strip_prefix('{').filter(|_| is_hexadecimal(&name)) {
-                writeln!(to, "{{\"campaign\":\"{name}\",{record}")?;
+            let record = fs::read_to_string(&path).unwrap_or_default().replace(['\n', '\r'], " ");
+            let line = format!("{{\"campaign\":\"{name}\",{}", record.strip_prefix('{').unwrap_or_default());
+            match Export::empty().take(&line, check) {
+                Ok(()) => writeln!(to, "{line}")?,
+                Err(_) => tracing::warn!("leaving out {}, which is damaged", path.display()),
             }
         }
         to.flush()?;
@@ -89,22 +99,23 @@ impl Store {
     }
 
     /// Merges `export` in. Matching findings unite, the later of two notes wins, and a campaign that is here stays.
-    pub fn import(&self, export: Export) -> Result<()> {
+    pub(crate) fn import(&self, export: Export) -> Result<()> {
         self.import_with(export, |finding| self.adopt(finding).map(drop))
     }
 
     pub(super) fn import_with(&self, mut export: Export, keep: impl Fn(Finding) -> Result<()>) -> Result<()> {
         export.findings()?.try_for_each(|finding| keep(finding?))?;
         for (key, time, line) in export.notes {
-            let known = self.notes.get(&key)?.map(|bytes| serde_json::from_slice::<Note<IgnoredAny>>(&bytes));
+            let known = self.database.get(Table::Notes, &key)?;
+            let known = known.map(|bytes| serde_json::from_slice::<Note<IgnoredAny>>(&bytes));
             if known.transpose()?.is_none_or(|known| known.time < time) {
-                self.notes.insert(key, line.as_bytes())?;
+                self.database.write(&[(Table::Notes, key, Some(serde_json::from_str(&line)?))])?;
             }
         }
         self.flush()?;
         for (name, record) in export.campaigns {
-            if !self.folder.join("campaigns").join(&name).exists() {
-                self.write_campaign(&name, |file| file.write_all(record.as_bytes()))?;
+            if !self.folder.join(CAMPAIGNS).join(&name).exists() {
+                self.write_in(CAMPAIGNS, &name, |file| Ok(file.write_all(record.as_bytes())?))?;
             }
         }
         Ok(())
@@ -113,7 +124,7 @@ impl Store {
 
 impl Export {
     /// `-` is standard input. An error names the file and the line.
-    pub fn read(path: &Path) -> Result<Self, BadInput> {
+    pub(crate) fn read(path: &Path, check: NoteCheck) -> Result<Self, BadInput> {
         let name = path.display().to_string();
         let bad = |cause: String| BadInput(format!("{name}: {cause}"));
         let file: Box<dyn std::io::Read> = match path.to_str() {
@@ -123,20 +134,24 @@ impl Export {
         let mut file = BufReader::new(file);
         // As kinfuzz wrote it, it may have any size. An editor may have changed its encoding or line ends.
         match file.fill_buf() {
-            Ok(start) if start.starts_with(b"{\"") && !start.contains(&b'\r') => Self::parse(file, &name),
-            _ => Self::parse(crate::file::text(file).map_err(bad)?.as_bytes(), &name),
+            Ok(start) if start.starts_with(b"{\"") && !start.contains(&b'\r') => Self::parse(file, &name, check),
+            _ => Self::parse(crate::file::text(file).map_err(bad)?.as_bytes(), &name, check),
         }
     }
 
-    pub(super) fn parse(source: impl BufRead, name: &str) -> Result<Self, BadInput> {
+    fn empty() -> Self {
         let findings = SpooledTempFile::new(MOST_BYTES_IN_MEMORY);
-        let mut export = Self { count: 0, findings, notes: Vec::new(), campaigns: Vec::new() };
+        Self { count: 0, findings, notes: Vec::new(), campaigns: Vec::new() }
+    }
+
+    pub(super) fn parse(source: impl BufRead, name: &str, check: NoteCheck) -> Result<Self, BadInput> {
+        let mut export = Self::empty();
         for (at, line) in source.lines().enumerate() {
             let bad = |cause: String| BadInput(format!("{name}, line {}: {cause}", at + 1));
             let text = line.map_err(|error| bad(error.to_string()))?;
             text.split('\r')
                 .filter(|line| !line.trim().is_empty())
-                .try_for_each(|line| export.take(line))
+                .try_for_each(|line| export.take(line, check))
                 .map_err(bad)?;
         }
         Ok(export)
@@ -148,21 +163,24 @@ impl Export {
         Ok(lines.map(|line| Ok(serde_json::from_str::<Record<Finding>>(&line?)?.body)))
     }
 
-    fn take(&mut self, line: &str) -> Result<(), String> {
+    fn take(&mut self, line: &str, check: NoteCheck) -> Result<(), String> {
         let not_ours = |error: serde_json::Error| format!("not a record of `kinfuzz export`: {error}");
         match serde_json::from_str::<Line<IgnoredAny>>(line).map_err(not_ours)? {
             Line { format, .. } if format > FORMAT => {
                 return Err(format!("written by a newer kinfuzz (format {format}); upgrade to read it"));
             }
-            Line { note: Some(key), time: Some(time), .. } => self.notes.push((key, time, line.to_owned())),
+            Line { note: Some(key), time: Some(time), .. } => {
+                check(&key, line).map_err(not_ours)?;
+                self.notes.push((key, time, line.to_owned()));
+            }
             Line { campaign: Some(name), .. } => {
                 let record =
-                    line.trim().strip_prefix(&format!("{{\"campaign\":\"{name}\",")).filter(|_| is_hexadecimal(&name));
+                    line.trim().strip_prefix(&format!("{{\"campaign\":\"{name}\",")).filter(|_| is_file_name(&name));
                 self.campaigns
                     .push((name.clone(), format!("{{{}", record.ok_or("not a campaign as kinfuzz writes it")?)));
             }
             _ => match serde_json::from_str::<Record<Finding>>(line).map_err(not_ours)?.body {
-                finding if finding.ids().all(|id| is_hexadecimal(id)) => {
+                finding if finding.ids().all(|id| is_file_name(id)) => {
                     writeln!(self.findings, "{line}")
                         .map_err(|error| format!("cannot write a temporary file: {error}"))?;
                     self.count += 1;
@@ -175,12 +193,12 @@ impl Export {
 }
 
 /// The findings in an export.
-pub fn read_export(path: &Path) -> Result<Vec<Finding>> {
-    Export::read(path)?.findings()?.collect()
+pub(crate) fn read_export(path: &Path) -> Result<Vec<Finding>> {
+    Export::read(path, |_, _| Ok(()))?.findings()?.collect()
 }
 
 /// An export that holds only `findings`.
-pub fn write_findings(findings: &[Finding], mut to: impl Write) -> Result<()> {
+pub(crate) fn write_findings(findings: &[Finding], mut to: impl Write) -> Result<()> {
     let line = |finding| serde_json::to_string(&Record { format: FORMAT, body: finding });
     findings.iter().try_for_each(|finding| Ok(writeln!(to, "{}", line(finding)?)?))
 }

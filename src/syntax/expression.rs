@@ -6,7 +6,7 @@ use crate::model::{Arg, Call, Form, Framework, Pass, Value};
 
 /// `source` as data. A name such as `x` or `x.dtype` becomes `Opaque`, and a call `Made`. It is
 /// `None` for anything else that computes, such as an operator.
-pub fn expression(source: &str) -> Option<Value> {
+pub(crate) fn expression(source: &str) -> Option<Value> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok()?;
     let tree = parser.parse(source, None)?;

@@ -7,7 +7,7 @@ const MOST_LINES: usize = 600;
 
 /// The index after the last physical line of the logical line at `start`, and whether it opens a
 /// block. `None` if a bracket or a string never closes.
-pub fn logical_line_end<S: AsRef<str>>(lines: &[S], start: usize) -> Option<(usize, bool)> {
+pub(crate) fn logical_line_end<S: AsRef<str>>(lines: &[S], start: usize) -> Option<(usize, bool)> {
     let mut depth = 0usize;
     let mut quote: Option<&[u8]> = None;
     for (index, line) in lines.iter().enumerate().skip(start).take(MOST_LINES) {

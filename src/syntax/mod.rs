@@ -7,14 +7,14 @@ mod walk;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-pub use expression::expression;
-pub use lines::logical_line_end;
+pub(crate) use expression::expression;
+pub(crate) use lines::logical_line_end;
 
-pub type Span = Range<usize>;
+pub(crate) type Span = Range<usize>;
 
 /// What one parse of a script found. Names are tracked without regard to scope or order.
 #[derive(Debug, Clone, Default)]
-pub struct Script {
+pub(crate) struct Script {
     pub source: String,
     /// The first line, from 0, that is not Python 3.
     pub error_line: Option<usize>,
@@ -29,6 +29,8 @@ pub struct Script {
     pub assignments: Vec<(Span, Span)>,
     /// The contents of string literals.
     pub strings: Vec<Span>,
+    /// The string literals whole.
+    pub literals: Vec<Literal>,
     /// Statements that are just an expression, at any depth.
     pub expression_statements: Vec<Span>,
     /// The bodies of functions that TorchScript compiles from their source.
@@ -40,8 +42,16 @@ pub struct Script {
     pub is_inert: bool,
 }
 
+#[derive(Debug, Clone)]
+pub(crate) struct Literal {
+    /// Such as `rb"`.
+    pub prefix: Span,
+    /// An f-string has several.
+    pub contents: Vec<Span>,
+}
+
 #[derive(Debug, Clone, PartialEq)]
-pub struct Import {
+pub(crate) struct Import {
     /// The name that it binds, or `*`.
     pub binding: String,
     /// What the name stands for.
@@ -50,13 +60,13 @@ pub struct Import {
 }
 
 impl Import {
-    pub fn package(&self) -> &str {
+    pub(crate) fn package(&self) -> &str {
         root(&self.path)
     }
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct CallSite {
+pub(crate) struct CallSite {
     pub span: Span,
     pub callee: Span,
     /// The callee, if it is a plain dotted name.
@@ -67,7 +77,7 @@ pub struct CallSite {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct SiteArg {
+pub(crate) struct SiteArg {
     pub keyword: Option<String>,
     pub value: Span,
     /// `*args` or `**kwargs`.
@@ -75,21 +85,21 @@ pub struct SiteArg {
 }
 
 impl Script {
-    pub fn parse(source: &str) -> Self {
+    pub(crate) fn parse(source: &str) -> Self {
         walk::parse(source)
     }
 
-    pub fn text(&self, span: &Span) -> &str {
+    pub(crate) fn text(&self, span: &Span) -> &str {
         &self.source[span.clone()]
     }
 
     /// The first part of every name that the script reads.
-    pub fn used(&self) -> BTreeSet<&str> {
+    pub(crate) fn used(&self) -> BTreeSet<&str> {
         self.references.iter().map(|(_, name)| root(name)).collect()
     }
 
     /// What each imported name, and each plain alias of one, stands for.
-    pub fn resolver(&self) -> Resolver {
+    pub(crate) fn resolver(&self) -> Resolver {
         let named = self.imports.iter().filter(|import| import.binding != "*");
         let mut resolver =
             Resolver { paths: named.map(|import| (import.binding.clone(), import.path.clone())).collect() };
@@ -108,7 +118,7 @@ impl Script {
     }
 
     /// The source with each span replaced. An edit inside an earlier one is dropped.
-    pub fn edited(&self, mut edits: Vec<(Span, String)>) -> String {
+    pub(crate) fn edited(&self, mut edits: Vec<(Span, String)>) -> String {
         edits.sort_by_key(|(span, _)| (span.start, !span.is_empty(), std::cmp::Reverse(span.end)));
         let mut source = String::with_capacity(self.source.len());
         let mut done = 0;
@@ -124,19 +134,19 @@ impl Script {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Resolver {
+pub(crate) struct Resolver {
     paths: BTreeMap<String, String>,
 }
 
 impl Resolver {
     /// The full import path of a dotted name, if it starts at an import.
-    pub fn resolve(&self, dotted: &str) -> Option<String> {
+    pub(crate) fn resolve(&self, dotted: &str) -> Option<String> {
         let first = root(dotted);
         Some(format!("{}{}", self.paths.get(first)?, &dotted[first.len()..]))
     }
 }
 
-pub fn root(dotted: &str) -> &str {
+pub(crate) fn root(dotted: &str) -> &str {
     dotted.split('.').next().unwrap_or(dotted)
 }
 
@@ -144,13 +154,13 @@ fn listed(list: &'static str) -> BTreeSet<&'static str> {
     list.split_whitespace().collect()
 }
 
-pub fn is_builtin(name: &str) -> bool {
+pub(crate) fn is_builtin(name: &str) -> bool {
     static NAMES: std::sync::LazyLock<BTreeSet<&str>> =
         std::sync::LazyLock::new(|| listed(include_str!("../../data/python-builtins.txt")));
     NAMES.contains(name)
 }
 
-pub fn is_standard_module(name: &str) -> bool {
+pub(crate) fn is_standard_module(name: &str) -> bool {
     static NAMES: std::sync::LazyLock<BTreeSet<&str>> =
         std::sync::LazyLock::new(|| listed(include_str!("../../data/python-modules.txt")));
     NAMES.contains(name)

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use tree_sitter::{Node, Parser};
 
-use super::{CallSite, Import, Script, SiteArg, root};
+use super::{CallSite, Import, Literal, Script, SiteArg, root};
 
 thread_local! {
     static PARSER: RefCell<Parser> = RefCell::new({
@@ -102,6 +102,7 @@ fn note(script: &mut Script, source: &str, node: Node, role: Role) -> bool {
                 script.assignments.push((left.byte_range(), right.byte_range()));
             }
         }
+        "string" => script.literals.extend(literal(source, node)),
         "string_content" => script.strings.push(node.byte_range()),
         "expression_statement" if !node.named_child(0).is_some_and(|child| child.kind().ends_with("assignment")) => {
             script.expression_statements.push(node.byte_range());
@@ -115,6 +116,19 @@ fn note(script: &mut Script, source: &str, node: Node, role: Role) -> bool {
         _ => {}
     }
     true
+}
+
+/// By its delimiters, since the grammar counts some of a raw string's backslashes to its end.
+fn literal(source: &str, node: Node) -> Option<Literal> {
+    let prefix = node.child(0).filter(|_| !node.has_error())?.byte_range();
+    let quotes = source[prefix.clone()].trim_start_matches(char::is_alphabetic).len();
+    let (mut start, mut contents) = (prefix.end, Vec::new());
+    for field in children(node).iter().filter(|part| part.kind() == "interpolation") {
+        contents.push(start..field.start_byte());
+        start = field.end_byte();
+    }
+    contents.push(start..node.end_byte() - quotes);
+    Some(Literal { prefix, contents })
 }
 
 fn children(node: Node) -> Vec<Node> {

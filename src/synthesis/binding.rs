@@ -3,7 +3,7 @@
 use crate::model::{Api, Arg, Call, Form, Kind, Param, Pass, Passing, Signature, Value};
 
 /// The call under `api`'s own name. If no signature fits, positions stand in for names.
-pub fn bind(call: &Call, api: &Api) -> Call {
+pub(crate) fn bind(call: &Call, api: &Api) -> Call {
     let fitting = api.signatures.iter().filter_map(|signature| Some((signature, named(call, signature)?)));
     let misfits = |(signature, values): &(&Signature, Vec<(String, Value)>)| {
         let misfit =
@@ -31,7 +31,7 @@ pub fn bind(call: &Call, api: &Api) -> Call {
 }
 
 /// The signature that a bound call follows.
-pub fn signature_of<'a>(call: &Call, api: &'a Api) -> Option<&'a Signature> {
+pub(crate) fn signature_of<'a>(call: &Call, api: &'a Api) -> Option<&'a Signature> {
     let faults = |signature: &&Signature| {
         let misfit = |arg: &&Arg| signature.param(&arg.name).is_none_or(|param| !accepts(param.kind, &arg.value));
         let unmet = |param: &&Param| !param.optional && call.value(&param.name).is_none();
@@ -87,7 +87,7 @@ fn named(call: &Call, signature: &Signature) -> Option<Vec<(String, Value)>> {
 }
 
 /// Required arguments go by position, as far as they can, and options by keyword.
-pub fn arrange(api: &Api, signature: &Signature, mut values: Vec<(String, Value)>) -> Call {
+pub(crate) fn arrange(api: &Api, signature: &Signature, mut values: Vec<(String, Value)>) -> Call {
     let mut args = Vec::new();
     for init in [true, false] {
         let stage = || signature.params.iter().filter(|param| param.init == init);

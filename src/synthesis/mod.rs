@@ -1,15 +1,15 @@
 //! Makes a valid call to one API out of a call to another, or out of its signature alone.
 
-pub mod binding;
+pub(crate) mod binding;
 mod guess;
 mod matching;
 mod rank;
 mod recipe;
-pub mod repair;
-pub mod search;
+pub(crate) mod repair;
+pub(crate) mod search;
 
-pub use rank::dimensions;
-pub use recipe::Recipe;
+pub(crate) use rank::dimensions;
+pub(crate) use recipe::Recipe;
 
 use crate::model::{Api, Call, Form, Kind, Param, Passing, Signature, Value};
 
@@ -18,7 +18,7 @@ const MOST_OVERLOADS: usize = 2;
 
 /// A call to another API that holds as many of a source call's arguments as fit.
 #[derive(Debug, Clone)]
-pub struct Draft<'a> {
+pub(crate) struct Draft<'a> {
     pub call: Call,
     pub api: &'a Api,
     pub signature: &'a Signature,
@@ -28,7 +28,7 @@ pub struct Draft<'a> {
 
 /// The ways to pass `source`'s arguments to `target`, best first; none if its required arguments
 /// cannot be met. `example`, a valid call to `target`, fills what the source lacks.
-pub fn drafts<'a>(source: &Call, source_api: &Api, target: &'a Api, example: Option<&Call>) -> Vec<Draft<'a>> {
+pub(crate) fn drafts<'a>(source: &Call, source_api: &Api, target: &'a Api, example: Option<&Call>) -> Vec<Draft<'a>> {
     // The method of another class needs an instance of it.
     let owner = |api: &str| api.rsplit_once('.').map(|(owner, _)| owner.to_owned());
     let has_receiver =
@@ -68,12 +68,12 @@ pub fn drafts<'a>(source: &Call, source_api: &Api, target: &'a Api, example: Opt
 }
 
 /// An ordinary value for a parameter that `call` leaves out.
-pub fn usual(param: &Param, call: &Call, api: &Api) -> Option<Value> {
+pub(crate) fn usual(param: &Param, call: &Call, api: &Api) -> Option<Value> {
     guess::value(param, call, api, rank::dimensions(&api.name))
 }
 
 /// Calls made from nothing but `api`'s signatures.
-pub fn guessed(api: &Api) -> Vec<Call> {
+pub(crate) fn guessed(api: &Api) -> Vec<Call> {
     let nothing = Call { api: api.name.clone(), form: api.form, args: Vec::new() };
     let call = |signature: &Signature| {
         let required = signature.params.iter().filter(|param| !param.optional);
@@ -86,17 +86,17 @@ pub fn guessed(api: &Api) -> Vec<Call> {
 
 impl Draft<'_> {
     /// `call` with one more argument, or another value for it.
-    pub fn with(&self, call: &Call, param: &Param, value: Value) -> Call {
+    pub(crate) fn with(&self, call: &Call, param: &Param, value: Value) -> Call {
         let others =
             call.args.iter().filter(|arg| arg.name != param.name).map(|arg| (arg.name.clone(), arg.value.clone()));
         binding::arrange(self.api, self.signature, others.chain([(param.name.clone(), value)]).collect())
     }
 
-    pub fn route(&self, argument: &str) -> Option<&Param> {
+    pub(crate) fn route(&self, argument: &str) -> Option<&Param> {
         self.routes.iter().find(|(from, _)| from == argument).map(|(_, to)| *to)
     }
 
-    pub fn params_of_kind(&self, kind: Kind) -> impl Iterator<Item = &Param> {
+    pub(crate) fn params_of_kind(&self, kind: Kind) -> impl Iterator<Item = &Param> {
         self.signature.params.iter().filter(move |param| param.kind == kind)
     }
 }

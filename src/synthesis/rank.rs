@@ -4,7 +4,7 @@ use crate::model::{Api, Arg, Call, Framework, Value, leaf};
 use crate::pattern;
 
 /// The number of spatial dimensions that an API's name states or implies.
-pub fn dimensions(api: &str) -> Option<usize> {
+pub(crate) fn dimensions(api: &str) -> Option<usize> {
     let name = leaf(api);
     match pattern!(r"([1-3])[dD]").captures(name) {
         Some(stated) => stated[1].parse().ok(),

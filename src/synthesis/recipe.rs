@@ -10,7 +10,7 @@ const WEIGHTS: [&str; 4] = ["weight", "bias", "running_mean", "running_var"];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Recipe {
+pub(crate) enum Recipe {
     Matched {
         /// Which of the target's signatures.
         overload: usize,
@@ -25,7 +25,7 @@ pub enum Recipe {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Route {
+pub(crate) struct Route {
     pub from: String,
     pub to: String,
     /// What to pass if the source call leaves it out, since the target has another default.
@@ -38,7 +38,7 @@ pub struct Route {
 impl Recipe {
     /// The heaviest matching that places all of `seed`'s arguments and meets all that `target`
     /// requires. `example` is a valid call to `target`.
-    pub fn matched(seed: &Call, source: &Api, target: &Api, example: Option<&Call>) -> Option<Self> {
+    pub(crate) fn matched(seed: &Call, source: &Api, target: &Api, example: Option<&Call>) -> Option<Self> {
         let own = binding::signature_of(seed, source)?;
         let lends_weights = source.form == Form::Module
             && target.form == Form::Function
@@ -64,7 +64,7 @@ impl Recipe {
     }
 
     /// `call` as a template for `source`, if its placeholders are all parameters of that API.
-    pub fn template(call: Call, source: &Api) -> Option<Self> {
+    pub(crate) fn template(call: Call, source: &Api) -> Option<Self> {
         let names = placeholders(&call);
         let fits =
             |signature: &&Signature| !names.is_empty() && names.iter().all(|name| signature.param(name).is_some());
@@ -75,7 +75,7 @@ impl Recipe {
     }
 
     /// The call to `target` that stands for `source`, unless an argument has no place in it.
-    pub fn applied(&self, source: &Call, target: &Api) -> Option<Call> {
+    pub(crate) fn applied(&self, source: &Call, target: &Api) -> Option<Call> {
         match self {
             Self::Matched { overload, routes, weights, absorbed } => {
                 let signature = target.signatures.get(*overload)?;

@@ -56,7 +56,7 @@ impl<'m> Hints<'m> {
 }
 
 /// Calls that differ from `call` in one respect. `keep` names arguments that must not be dropped.
-pub fn variants(
+pub(crate) fn variants(
     call: &Call,
     signature: Option<&Signature>,
     message: &str,

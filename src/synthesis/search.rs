@@ -10,14 +10,14 @@ use crate::model::{Call, Limit, Outcome, Signature, Trial};
 use crate::pattern;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Effort {
+pub(crate) struct Effort {
     /// How many changes may be stacked.
     pub rounds: usize,
     /// Calls tried for each problem in each round.
     pub width: usize,
 }
 
-pub struct Problem<'a> {
+pub(crate) struct Problem<'a> {
     pub start: Call,
     pub signature: Option<&'a Signature>,
     /// Arguments that must stay in the call.
@@ -25,7 +25,7 @@ pub struct Problem<'a> {
 }
 
 #[derive(Debug, Clone)]
-pub struct Solution {
+pub(crate) struct Solution {
     /// A call that returned, or else how the start failed.
     pub result: Result<Call, Outcome>,
     /// The first call on the way that killed its process.
@@ -40,7 +40,7 @@ struct State {
 }
 
 /// Looks, for each problem, for a call that returns within `trial`.
-pub fn solve(lab: &Lab, trial: &Trial, problems: &[Problem], effort: Effort) -> Result<Vec<Solution>> {
+pub(crate) fn solve(lab: &Lab, trial: &Trial, problems: &[Problem], effort: Effort) -> Result<Vec<Solution>> {
     let mut solutions = vec![Solution { result: Err(Outcome::Returned), death: None }; problems.len()];
     let mut states: Vec<State> = problems.iter().map(|_| State::default()).collect();
     let mut attempts: Vec<(usize, Call)> = problems.iter().map(|problem| problem.start.clone()).enumerate().collect();
@@ -100,7 +100,7 @@ fn gist(message: &str) -> String {
 }
 
 /// Whether no other arguments can help, or trying them would cost too much.
-pub fn is_hopeless(outcome: &Outcome) -> bool {
+pub(crate) fn is_hopeless(outcome: &Outcome) -> bool {
     let cannot_run_here = pattern!(
         r"(?i)eager execution|All kernels registered for op \w+ ?:\s*(<no reg|device='(GPU|XLA_GPU|TPU)')|is not available in GraphDef|missing the required|no NVIDIA|not compiled with|from the 'CPU' backend.*these backends: \[(CUDA|Meta|MPS|Backend|XPU)"
     );

@@ -33,7 +33,7 @@ pub(super) fn shows(run: &Run, symptom: &Symptom) -> bool {
 }
 
 /// How reliably `reproducer` shows `symptom`, unless it fails to do so `needed` times.
-pub fn confirm(
+pub(crate) fn confirm(
     lab: &Lab,
     reproducer: &str,
     symptom: &Symptom,
@@ -54,7 +54,7 @@ pub fn confirm(
 }
 
 /// The same for trials like `model`, which leave the heap alone and so can share each import.
-pub fn confirm_together(
+pub(crate) fn confirm_together(
     lab: &Lab,
     reproducers: &[&str],
     model: &Trial,

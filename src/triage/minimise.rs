@@ -9,7 +9,7 @@ use crate::syntax::Script;
 const MOST_STATEMENT_TRIES: usize = 30;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Budget {
+pub(crate) struct Budget {
     pub rounds: usize,
     /// Candidates for each trial in each round.
     pub width: usize,
@@ -19,7 +19,7 @@ pub struct Budget {
 
 /// Shrinks all `trials` in step, so that they share children. `holds` is given each candidate with
 /// the place of its trial.
-pub fn minimise(
+pub(crate) fn minimise(
     trials: &mut [Trial],
     budget: Budget,
     holds: impl Fn(&[usize], &[Trial]) -> Result<Vec<bool>>,
@@ -99,7 +99,7 @@ fn rounded(tensor: &Tensor) -> Tensor {
 }
 
 /// `source` without the top-level statements that `holds` does not need, tried from the last.
-pub fn minimise_statements(source: &str, holds: impl Fn(&str) -> Result<bool>) -> Result<String> {
+pub(crate) fn minimise_statements(source: &str, holds: impl Fn(&str) -> Result<bool>) -> Result<String> {
     let mut kept = source.to_owned();
     for span in Script::parse(source).statements.into_iter().rev().take(MOST_STATEMENT_TRIES) {
         let shorter = format!("{}{}", &kept[..span.start], kept[span.end..].trim_start_matches([';', ' ', '\n']));

@@ -4,18 +4,24 @@ mod confirm;
 mod minimise;
 mod rules;
 mod stack;
-pub mod verify;
+pub(crate) mod verify;
 
-pub use confirm::{confirm, confirm_together};
-pub use minimise::{Budget, minimise, minimise_statements};
-pub use rules::Rules;
-pub use stack::stack;
+pub(crate) use confirm::{confirm, confirm_together};
+pub(crate) use minimise::{Budget, minimise, minimise_statements};
+pub(crate) use rules::Rules;
+pub(crate) use stack::stack;
 
 use crate::lab::Lab;
 use crate::model::{Affected, Api, Reliability, Sighting};
 
 /// A row of a finding's table, seen now in `lab`. `known` is the catalogue's entry for `name`.
-pub fn affected(lab: &Lab, name: &str, known: Option<&Api>, reproducer: String, reliability: Reliability) -> Affected {
+pub(crate) fn affected(
+    lab: &Lab,
+    name: &str,
+    known: Option<&Api>,
+    reproducer: String,
+    reliability: Reliability,
+) -> Affected {
     Affected {
         api: known.map_or(name, |api| &api.name).to_owned(),
         aliases: known.map(|api| api.aliases.clone()).unwrap_or_default(),
@@ -34,6 +40,7 @@ fn sighting(lab: &Lab, reproducer: &str) -> Sighting {
         build: lab.release.build.clone(),
         device: device.map_or("cpu".to_owned(), |device| device.kind.clone()),
         driver: device.and_then(|device| device.driver()),
+        processor: crate::lab::processor(),
         time: format!("{:.0}", jiff::Timestamp::now()),
         clean: false,
     }

@@ -11,7 +11,7 @@ use crate::model::{Affected, BugKind, Call, Framework, Setup, Symptom, Tensor, V
 
 const BUILT_IN: &str = include_str!("../../data/expected.yaml");
 
-pub struct Rules(Vec<Rule>);
+pub(crate) struct Rules(Vec<Rule>);
 
 /// Every condition that is given must hold.
 #[derive(Deserialize)]
@@ -79,7 +79,7 @@ fn repeats(tensor: &Tensor) -> bool {
 
 impl Rules {
     /// The rules in `files`, then the built-in ones.
-    pub fn load(files: &[PathBuf]) -> Result<Self, BadInput> {
+    pub(crate) fn load(files: &[PathBuf]) -> Result<Self, BadInput> {
         let mut rules: Vec<Rule> = Vec::new();
         for file in files {
             rules.extend(read_yaml::<Vec<Rule>>(file)?);
@@ -89,7 +89,7 @@ impl Rules {
     }
 
     /// Why this hit counts as expected, if it does.
-    pub fn reason(&self, framework: Framework, symptom: &Symptom, affected: &Affected) -> Option<String> {
+    pub(crate) fn reason(&self, framework: Framework, symptom: &Symptom, affected: &Affected) -> Option<String> {
         let call = affected.trial.as_ref().filter(|trial| trial.setup == Setup::Values).map(|trial| &trial.focus);
         let names = || std::iter::once(&affected.api).chain(&affected.aliases);
         let flags = || call.iter().flat_map(|call| &call.args).filter(|arg| arg.value == Value::Bool(true));

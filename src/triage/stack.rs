@@ -12,7 +12,7 @@ const MOST_FRAMES: usize = 6;
 
 /// The innermost frames that tell one cause from another. It is empty for a symptom that is no
 /// death, and where the heap is too damaged to unwind.
-pub fn stack(lab: &Lab, reproducer: &str, symptom: &Symptom, mode: &Mode) -> Result<Vec<String>> {
+pub(crate) fn stack(lab: &Lab, reproducer: &str, symptom: &Symptom, mode: &Mode) -> Result<Vec<String>> {
     if symptom.witness() != Witness::Survival
         || matches!(symptom, Symptom::Hang | Symptom::InternalAssert(_))
         || mode.compiled

@@ -9,21 +9,21 @@ use super::confirm::{replay, shows};
 use crate::lab::{Lab, parallel_map};
 use crate::model::{Affected, Finding, Mode, Outcome, Sighting, Symptom, Trial};
 use crate::pattern;
-use crate::witness::{Opinion, consult};
+use crate::witness::{Opinion, consult, survival};
 
 /// Runs without a sign of a bug that depends on chance, before a release counts as clean.
 const CLEAN_RUNS_IF_FLAKY: u64 = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub(crate) enum State {
     Fails,
     Passes,
     Unknown,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Observed {
+pub(crate) struct Observed {
     pub release: String,
     pub state: State,
     pub detail: String,
@@ -31,7 +31,7 @@ pub struct Observed {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Change {
+pub(crate) enum Change {
     Fixed,
     StillFailing,
     New,
@@ -53,7 +53,7 @@ impl fmt::Display for Change {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Row {
+pub(crate) struct Row {
     pub finding: String,
     pub api: String,
     pub aliases: Vec<String>,
@@ -64,12 +64,12 @@ pub struct Row {
 }
 
 /// How each of the finding's APIs fares in `lab`. The finding's history learns of it.
-pub fn observe(lab: &Lab, finding: &mut Finding) -> Result<Vec<Observed>> {
+pub(crate) fn observe(lab: &Lab, finding: &mut Finding) -> Result<Vec<Observed>> {
     let symptom = &finding.symptom;
     parallel_map(finding.affected.iter_mut(), lab.workers(), |affected| observe_one(lab, affected, symptom))
 }
 
-pub fn observe_one(lab: &Lab, affected: &mut Affected, symptom: &Symptom) -> Result<Observed> {
+pub(crate) fn observe_one(lab: &Lab, affected: &mut Affected, symptom: &Symptom) -> Result<Observed> {
     let (state, detail) = state(lab, affected, symptom)?;
     if state != State::Unknown {
         affected.note(Sighting { clean: state == State::Passes, ..super::sighting(lab, &affected.reproducer) });
@@ -94,6 +94,10 @@ fn state(lab: &Lab, affected: &Affected, symptom: &Symptom) -> Result<(State, St
             Outcome::Exited(1) if shows(&run, symptom) => return Ok((State::Fails, last_line)),
             outcome if shows(&run, symptom) => return Ok((State::Fails, outcome.to_string())),
             Outcome::Returned => {}
+            // A wrong value that has become a crash is not fixed.
+            outcome if survival::objection(&outcome, false).is_some() => {
+                return Ok((State::Fails, format!("it now dies: {outcome}")));
+            }
             outcome => return Ok((State::Unknown, format!("the reproducer ended otherwise: {outcome}"))),
         }
     }
@@ -110,7 +114,7 @@ fn state(lab: &Lab, affected: &Affected, symptom: &Symptom) -> Result<(State, St
 }
 
 /// A row for each of the finding's APIs, from what `observe` gave on each release, the oldest first.
-pub fn rows(finding: &Finding, columns: &[Vec<Observed>]) -> Vec<Row> {
+pub(crate) fn rows(finding: &Finding, columns: &[Vec<Observed>]) -> Vec<Row> {
     let row = |(at, affected): (usize, _)| {
         row(&finding.id, affected, columns.iter().map(|column| column[at].clone()).collect())
     };
@@ -118,12 +122,12 @@ pub fn rows(finding: &Finding, columns: &[Vec<Observed>]) -> Vec<Row> {
 }
 
 /// `releases` go from the oldest. With only one, the finding's own record stands for the base.
-pub fn row(finding: &str, affected: &Affected, releases: Vec<Observed>) -> Row {
+pub(crate) fn row(finding: &str, affected: &Affected, releases: Vec<Observed>) -> Row {
     let states: Vec<State> = releases.iter().map(|observed| observed.state).collect();
     let last_bad = states.iter().rposition(|state| *state == State::Fails);
     let verdict = match states[..] {
         [State::Fails] | [State::Fails, .., State::Fails] => Change::StillFailing,
-        [State::Passes] => Change::Fixed,
+        [State::Passes] if affected.may_fail_on(&crate::lab::processor()) => Change::Fixed,
         [State::Passes, .., State::Fails] => Change::New,
         [.., State::Passes] if last_bad.is_some() => Change::Fixed,
         [State::Passes, .., State::Passes] => Change::NotReproduced,

@@ -8,7 +8,7 @@ use crate::lab::Lab;
 use crate::model::{Answer, Baseline, Check, Framework, Settings, Trial, Witness};
 
 #[derive(Clone)]
-pub struct Elsewhere<'a> {
+pub(crate) struct Elsewhere<'a> {
     lab: &'a Lab,
     /// What changes there.
     settings: Settings,
@@ -17,12 +17,12 @@ pub struct Elsewhere<'a> {
 }
 
 impl<'a> Elsewhere<'a> {
-    pub fn release(lab: &'a Lab) -> Self {
+    pub(crate) fn release(lab: &'a Lab) -> Self {
         Self { lab, settings: Settings::new(), witness: Witness::Release, name: lab.release.to_string() }
     }
 
     /// The CPU's other kernels: torch's default ones for its vector ones, or oneDNN switched over.
-    pub fn back_end(lab: &'a Lab, current: &Settings) -> Self {
+    pub(crate) fn back_end(lab: &'a Lab, current: &Settings) -> Self {
         let (name, value) = match (lab.release.framework, lab.release.framework.kernel_switch()) {
             (Framework::Tensorflow, Some(switch)) => {
                 (switch, if current.get(switch).is_some_and(|is_on| is_on == "1") { "0" } else { "1" })
@@ -34,7 +34,7 @@ impl<'a> Elsewhere<'a> {
     }
 
     /// For each trial, the check that holds it to the answer from there, if there is one.
-    pub fn checks(&self, trials: &[Trial]) -> Result<Vec<Option<Check>>> {
+    pub(crate) fn checks(&self, trials: &[Trial]) -> Result<Vec<Option<Check>>> {
         let moved = |trial: &Trial| {
             let mut trial = trial.clone();
             trial.mode.settings.extend(self.settings.clone());
@@ -46,7 +46,10 @@ impl<'a> Elsewhere<'a> {
 }
 
 /// What each trial's call gives, or the baseline beside it on the same operands.
-pub fn answers(lab: &Lab, asked: impl Iterator<Item = (Trial, Option<Baseline>)>) -> Result<Vec<Option<Answer>>> {
+pub(crate) fn answers(
+    lab: &Lab,
+    asked: impl Iterator<Item = (Trial, Option<Baseline>)>,
+) -> Result<Vec<Option<Answer>>> {
     let trials: Vec<Trial> =
         asked.map(|(trial, baseline)| Trial { check: Some(Check::Ask(baseline)), ..trial }).collect();
     let answer = |opinion| match opinion {

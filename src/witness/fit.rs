@@ -9,7 +9,7 @@ use crate::pattern;
 const BODY_AND_TAIL: i64 = 67;
 
 /// `trial` under `check`, unless the API is meant to do what the check objects to.
-pub fn fitted(trial: &Trial, check: &Check) -> Option<Trial> {
+pub(crate) fn fitted(trial: &Trial, check: &Check) -> Option<Trial> {
     let mut call = with_plain_operands(&trial.focus, trial.framework).with("out", None);
     if *check == Check::Tail {
         call = spread_out(&call)?;
@@ -99,7 +99,7 @@ fn numbers(value: &Value) -> impl Iterator<Item = f64> {
     value.scalars().into_iter().filter_map(Value::number)
 }
 
-pub fn reads_storage(call: &Call) -> bool {
+pub(crate) fn reads_storage(call: &Call) -> bool {
     pattern!(r"stride|contiguous|storage|resize|^set_|^view|reshape_alias|slice_inverse").is_match(leaf(&call.api))
 }
 
@@ -137,7 +137,7 @@ fn spread_out(call: &Call) -> Option<Call> {
 }
 
 /// The NumPy or SciPy function of `api`'s name. A control shows whether it means the same.
-pub fn reference_of(api: &str) -> Check {
+pub(crate) fn reference_of(api: &str) -> Check {
     let name = if api.contains(".raw_ops.") { leaf(api).to_lowercase() } else { leaf(api).to_owned() };
     let name = pattern!(r"^a(sinh?|cosh?|tanh?|tan2)$").replace(name.trim_start_matches("reduce_"), "arc$1");
     let is_special =

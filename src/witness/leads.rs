@@ -5,17 +5,17 @@ use crate::model::{Call, Case, Check, Claim, Follow, Framework, Layout, Trial, V
 use crate::pattern;
 
 #[derive(Debug, Clone)]
-pub struct Lead {
+pub(crate) struct Lead {
     pub trial: Trial,
     /// The report's words point at this check, so its acceptance clears the release.
     pub is_apt: bool,
 }
 
-pub fn compiles(case: &Case) -> bool {
+pub(crate) fn compiles(case: &Case) -> bool {
     pattern!(r"torch\.compile|_inductor|jit_compile ?= ?True|experimental_compile").is_match(&case.code)
 }
 
-pub fn speaks_of_back_ends(case: &Case) -> bool {
+pub(crate) fn speaks_of_back_ends(case: &Case) -> bool {
     match case.framework {
         Framework::Torch => pattern!(r"(?i)\bavx|\bsimd|vectori[sz]ed|cpu.capability").is_match(&case.quoted),
         Framework::Tensorflow => pattern!(r"(?i)onednn|\bmkl").is_match(&case.quoted),
@@ -23,7 +23,7 @@ pub fn speaks_of_back_ends(case: &Case) -> bool {
 }
 
 /// The most specific first. `partners` are other APIs' calls on the same operands.
-pub fn leads(case: &Case, trial: &Trial, partners: &[Call], device: Option<&str>) -> Vec<Lead> {
+pub(crate) fn leads(case: &Case, trial: &Trial, partners: &[Call], device: Option<&str>) -> Vec<Lead> {
     let trial = &trial.around(super::fit::with_plain_operands(&trial.focus, trial.framework));
     let mut wanted = vec![(Check::Shape, Follow::Nothing, case.claim == Claim::MissingCheck && speaks_of_shapes(case))];
     match case.claim {

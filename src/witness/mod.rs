@@ -1,24 +1,24 @@
 //! Second opinions on a call. `consult` is the one way to ask for them: a trial's `check` names the
 //! question, and `survival` listens to every trial.
 
-pub mod elsewhere;
+pub(crate) mod elsewhere;
 mod fit;
-pub mod leads;
-pub mod ordinary;
-pub mod output;
-pub mod script;
-pub mod survival;
+pub(crate) mod leads;
+pub(crate) mod ordinary;
+pub(crate) mod output;
+pub(crate) mod script;
+pub(crate) mod survival;
 
 use anyhow::Result;
 
-pub use fit::{fitted, reads_storage, reference_of};
+pub(crate) use fit::{fitted, reads_storage, reference_of};
 
 use crate::lab::{Care, Lab};
 use crate::model::{Case, Claim, Exception, Limit, Outcome, Symptom, Trial};
 use crate::pattern;
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Opinion {
+pub(crate) enum Opinion {
     Accepts,
     /// With the particulars, such as the wrong element.
     Objects(Symptom, String),
@@ -30,7 +30,7 @@ pub enum Opinion {
 }
 
 impl Opinion {
-    pub fn of(trial: &Trial, outcome: &Outcome) -> Self {
+    pub(crate) fn of(trial: &Trial, outcome: &Outcome) -> Self {
         if let Some(symptom) = survival::objection(outcome, false) {
             return Self::Objects(symptom, outcome.to_string());
         }
@@ -47,11 +47,11 @@ impl Opinion {
         }
     }
 
-    pub fn symptom(&self) -> Option<&Symptom> {
+    pub(crate) fn symptom(&self) -> Option<&Symptom> {
         if let Self::Objects(symptom, _) = self { Some(symptom) } else { None }
     }
 
-    pub fn detail(&self) -> String {
+    pub(crate) fn detail(&self) -> String {
         match self {
             Self::Accepts => "the witness accepts it".to_owned(),
             Self::Rejected(error) => Outcome::Raised(error.clone()).to_string(),
@@ -62,13 +62,13 @@ impl Opinion {
 }
 
 /// An opinion on each trial. Those that can share a child do.
-pub fn consult(lab: &Lab, trials: &[Trial]) -> Result<Vec<Opinion>> {
+pub(crate) fn consult(lab: &Lab, trials: &[Trial]) -> Result<Vec<Opinion>> {
     opinions(lab, trials, Care::Test)
 }
 
 /// The same for many trials that each matter little: a short time limit, no death is followed up,
 /// and timed ones share the machine. What they object to must be confirmed.
-pub fn screen(lab: &Lab, trials: &[Trial]) -> Result<Vec<Opinion>> {
+pub(crate) fn screen(lab: &Lab, trials: &[Trial]) -> Result<Vec<Opinion>> {
     opinions(lab, trials, Care::Search)
 }
 
@@ -91,20 +91,20 @@ fn opinions(lab: &Lab, trials: &[Trial], care: Care) -> Result<Vec<Opinion>> {
 }
 
 /// `survival` and `script`, with what one report lets them expect.
-pub struct Judge {
+pub(crate) struct Judge {
     claim: Claim,
     quoted: script::Quoted,
 }
 
 impl Judge {
-    pub fn of(case: &Case) -> Self {
+    pub(crate) fn of(case: &Case) -> Self {
         // Beside a crash or a missing check, a quoted error is the proper one from somewhere else.
         let quoted =
             if matches!(case.claim, Claim::Crash | Claim::Hang | Claim::MissingCheck) { "" } else { &case.quoted };
         Self { claim: case.claim, quoted: script::Quoted::new(quoted) }
     }
 
-    pub fn objection(&self, outcome: &Outcome) -> Option<Symptom> {
+    pub(crate) fn objection(&self, outcome: &Outcome) -> Option<Symptom> {
         let is_the_complaint = |symptom: &Symptom| self.claim == Claim::Exception || !script::is_deliberate(symptom);
         survival::objection(outcome, self.claim == Claim::Hang)
             .or_else(|| self.quoted.objection(outcome).filter(is_the_complaint))

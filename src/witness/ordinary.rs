@@ -11,7 +11,7 @@ const IN_EVERY_DOMAIN: [f64; 5] = [0.9, 0.2, 0.3, 0.8, 0.6];
 const TELLING: [f64; 5] = [0.9, -2.2, 0.3, 7.8, -0.6];
 
 /// With one argument made ordinary, then with all of them, then in another precision.
-pub fn variants(call: &Call, check: &Check) -> Vec<Call> {
+pub(crate) fn variants(call: &Call, check: &Check) -> Vec<Call> {
     let numbers = if matches!(check, Check::Partner(_)) { TELLING } else { IN_EVERY_DOMAIN };
     let tamed = |value: &Value, always: bool| match value {
         _ if !value.tensors().is_empty() => value.map_tensors(&|tensor| tamed_tensor(tensor, &numbers, always)),
@@ -36,7 +36,7 @@ pub fn variants(call: &Call, check: &Check) -> Vec<Call> {
 }
 
 /// Every floating operand in `dtype`.
-pub fn retyped(call: &Call, dtype: &str) -> Call {
+pub(crate) fn retyped(call: &Call, dtype: &str) -> Call {
     call.map_tensors(&|tensor| {
         if tensor.is_operand() && tensor.is_floating() { tensor.cast(dtype) } else { tensor.clone() }
     })

@@ -6,7 +6,7 @@ use crate::pattern;
 const FEWEST_CHARACTERS: usize = 8;
 
 #[derive(Debug, PartialEq)]
-pub enum Recurrence {
+pub(crate) enum Recurrence {
     /// With the lines, less their white space.
     Recurs(Vec<String>),
     /// The quoted lines are printed with other numbers.
@@ -43,7 +43,7 @@ impl Line {
     }
 }
 
-pub fn recurrence(quoted: &str, output: &str) -> Recurrence {
+pub(crate) fn recurrence(quoted: &str, output: &str) -> Recurrence {
     let wish = pattern!(r"(?i)\b(should be|expect(ed|ing)?|instead of|correct(ly)?)\b");
     let wrong: Vec<Line> = quoted.lines().filter_map(|line| wish.split(line).next()).map(Line::of).collect();
     let is_result = |line: &&str| !wish.is_match(line) && !pattern!(r"\d+\.\d+\.\d+").is_match(line);

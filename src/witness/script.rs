@@ -12,11 +12,11 @@ const FEWEST_LETTERS: usize = 12;
 pub(super) struct Quoted(String);
 
 impl Quoted {
-    pub fn new(report: &str) -> Self {
+    pub(crate) fn new(report: &str) -> Self {
         Self(report.lines().map(|line| letters(&normalised(line))).collect())
     }
 
-    pub fn objection(&self, outcome: &Outcome) -> Option<Symptom> {
+    pub(crate) fn objection(&self, outcome: &Outcome) -> Option<Symptom> {
         let Outcome::Raised(Exception { name, message }) = outcome else { return None };
         let message = normalised(gist(message));
         let start: String = letters(&message).chars().take(COMPARED_CHARACTERS).collect();
@@ -27,16 +27,16 @@ impl Quoted {
 }
 
 /// Reports often quote an argument check as the behaviour that they want, and it is rarely a bug in a second API.
-pub fn is_deliberate(symptom: &Symptom) -> bool {
+pub(crate) fn is_deliberate(symptom: &Symptom) -> bool {
     matches!(symptom, Symptom::Exception { message, .. } if reads_as_a_check(message)) && !symptom.is_own_check()
 }
 
-pub fn is_a_check(error: &Exception) -> bool {
+pub(crate) fn is_a_check(error: &Exception) -> bool {
     is_deliberate(&symptom_of(error))
 }
 
 /// Whether an assertion of the script's own ended it.
-pub fn is_own_check(outcome: &Outcome) -> bool {
+pub(crate) fn is_own_check(outcome: &Outcome) -> bool {
     matches!(outcome, Outcome::Raised(error) if symptom_of(error).is_own_check())
 }
 
@@ -46,7 +46,7 @@ fn symptom_of(Exception { name, message }: &Exception) -> Symptom {
 
 /// How the script's own comparison failed, if it has one that is meant to hold. An assertion with
 /// a bare `==` may just as well state the bug.
-pub fn own_verdict(code: &str, outcome: &Outcome) -> Option<Symptom> {
+pub(crate) fn own_verdict(code: &str, outcome: &Outcome) -> Option<Symptom> {
     let symptom = match outcome {
         Outcome::Raised(error) => symptom_of(error),
         Outcome::Exited(1) => Symptom::OwnVerdict,
@@ -56,7 +56,7 @@ pub fn own_verdict(code: &str, outcome: &Outcome) -> Option<Symptom> {
 }
 
 /// Whether the script fails unless two results agree.
-pub fn compares(code: &str) -> bool {
+pub(crate) fn compares(code: &str) -> bool {
     let agreement = pattern!(
         r"assert_?(all)?[cC]lose\(|assert_(near|array_equal|equal|\w*almost_equal)\(|(assert |exit\(0 if )[\w.]*(allclose|isclose|equal)\("
     );

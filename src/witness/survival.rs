@@ -5,7 +5,7 @@ use crate::model::{Exception, Limit, Outcome, Symptom};
 use crate::pattern;
 
 /// Running out of time is a hang only where a report says that the call hangs.
-pub fn objection(outcome: &Outcome, expects_hang: bool) -> Option<Symptom> {
+pub(crate) fn objection(outcome: &Outcome, expects_hang: bool) -> Option<Symptom> {
     match outcome {
         Outcome::Killed { signal, log } => {
             death(*signal, log).map(|symptom| symptom.unwrap_or(Symptom::Signal(outcome.to_string())))
@@ -32,16 +32,16 @@ fn death(signal: i32, log: &str) -> Option<Option<Symptom>> {
     let our_limit = pattern!(
         r"(?i)bad_alloc|cannot allocate memory|out of memory|pthread_create|Resource temporarily unavailable|Fatal Python error: Cannot recover|PickUnusedPort|Operation not permitted|Permission denied"
     );
+    // glibc starts most of these with the name of the allocator's function that noticed.
+    let heap_damage = pattern!(
+        r"(free|realloc|_chunk|tcache\w*|mallinfo)\(\)|malloc|double free|corrupt|invalid chunk size|\*\*\* .* \*\*\*: terminated"
+    );
     let check = pattern!(r"(?:Check failed: |Non-OK-status: |(?m:^F\d+ |: F )[^\]\n]*\] )(?:Check failed: )?(.*)")
         .captures(&last_lines);
     match signal {
         _ if our_limit.is_match(&last_lines) => None,
         libc::SIGSEGV | libc::SIGBUS => Some(Some(Symptom::MemoryFault)),
-        libc::SIGABRT
-            if pattern!(r"free\(\)|malloc|double free|corrupt|munmap_chunk|stack smashing").is_match(&last_lines) =>
-        {
-            Some(Some(Symptom::MemoryFault))
-        }
+        libc::SIGABRT if heap_damage.is_match(&last_lines) => Some(Some(Symptom::MemoryFault)),
         libc::SIGABRT | libc::SIGFPE | libc::SIGILL | libc::SIGTRAP => {
             Some(check.map(|check| Symptom::CheckFailure(format!("{:.160}", without_dtypes(&normalised(&check[1]))))))
         }
@@ -83,6 +83,25 @@ mod tests {
         assert_eq!(killed(libc::SIGSEGV, ""), Some(Symptom::MemoryFault));
         assert_eq!(killed(libc::SIGABRT, "double free or corruption (out)"), Some(Symptom::MemoryFault));
         assert_eq!(killed(libc::SIGFPE, ""), Some(Symptom::Signal("SIGFPE".into())));
+    }
+
+    #[test]
+    fn every_way_in_which_glibc_tells_of_damaged_memory_is_a_memory_fault() {
+        let functions =
+            "free malloc realloc munmap_chunk mremap_chunk malloc_consolidate int_mallinfo tcache_thread_shutdown";
+        let others = [
+            "corrupted size vs. prev_size",
+            "corrupted double-linked list",
+            "double free or corruption (top)",
+            "invalid chunk size",
+            "break adjusted to free malloc space",
+            "*** buffer overflow detected ***: terminated",
+            "*** stack smashing detected ***: terminated",
+            "Fatal glibc error: malloc assertion failure in sysmalloc",
+        ];
+        for log in functions.split(' ').map(|name| format!("{name}(): invalid size")).chain(others.map(String::from)) {
+            assert_eq!(killed(libc::SIGABRT, &log), Some(Symptom::MemoryFault), "{log}");
+        }
     }
 
     #[test]

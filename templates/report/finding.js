@@ -2,8 +2,8 @@ const MARKS = { affected: "●", unaffected: "○", inconclusive: "◇" };
 const MOST_DRAWN = { affected: 14, unaffected: 5, inconclusive: 2 };
 
 const badge = (finding) =>
-  finding.is_fixed
-    ? html("span", { class: "badge fixed" }, "fixed")
+  finding.is_fixed || finding.is_dismissed
+    ? html("span", { class: "badge fixed" }, finding.is_fixed ? "fixed" : "dismissed")
     : html("span", { class: `badge ${finding.severity}` }, finding.severity);
 
 // The search's own record, with the APIs that later runs added.

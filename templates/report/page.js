@@ -5,7 +5,7 @@ let chosen = null;
 
 for (const finding of findings) {
   const names = finding.table.rows.flatMap((row) => [row.api, ...row.aliases]);
-  finding.standing = finding.severity === "set aside" ? "aside" : finding.is_fixed ? "fixed" : "open";
+  finding.standing = finding.severity === "set aside" || finding.is_dismissed ? "aside" : finding.is_fixed ? "fixed" : "open";
   finding.words = [finding.id, finding.symptom, ...names, ...finding.sources.map((source) => source.name)].join(" ").toLowerCase();
   finding.item = html("li", { id: `finding-${finding.id}`, role: "option", "aria-selected": false },
     html("div", {}, badge(finding), html("span", { class: "name" }, finding.example ?? names[0])),

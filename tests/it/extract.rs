@@ -1,9 +1,5 @@
 use std::fs::{self, File};
 
-use kinfuzz::mine::{Abilities, extract};
-use kinfuzz::model::{Mined, Report};
-use kinfuzz::syntax::Script;
-use proptest::prelude::*;
 use serde_json::json;
 
 use crate::support::{Desk, Done};
@@ -117,20 +113,4 @@ fn a_configuration_error_names_the_file_the_key_and_the_line() {
     let desk = Desk::new();
     desk.write("kinfuzz.yaml", "limits:\n  seconds: soon\n").write("a.py", CODE);
     desk.run("hunt a.py --on torch").exits(2).complains("kinfuzz.yaml: limits.seconds").complains("line 2");
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(1500) })]
-
-    #[test]
-    fn a_damaged_report_gives_python_or_a_skip(which: prop::sample::Index, edits in prop::collection::vec((any::<prop::sample::Index>(), 0..6usize, "(```|\n|    |>>> |[()'\"é:]|\u{3000}|try:\n){0,2}"), 1..5)) {
-        let mut text: Vec<char> = which.get(&fixtures()).1.chars().collect();
-        for (place, removed, inserted) in edits {
-            let at = place.index(text.len());
-            text.splice(at..text.len().min(at + removed), inserted.chars());
-        }
-        if let Mined::Run(case) = extract(&Report { body: String::from_iter(text), ..Report::default() }, &Abilities::default()) {
-            prop_assert_eq!(Script::parse(&case.code).error_line, None, "{}", case.code);
-        }
-    }
 }

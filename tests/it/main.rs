@@ -1,22 +1,13 @@
-//! Integration tests, in one binary so that it is linked once. They use real torch and TensorFlow,
-//! and install them on first use.
+//! Tests of the command line, in one binary so that it is linked once. Those under `frameworks` use real
+//! torch and TensorFlow, and install them on first use.
 
 mod bot;
-mod cost;
-mod doubts;
-mod environments;
+mod configuration;
 mod extract;
-mod fuzz;
-mod hunt;
-mod index;
-mod interruption;
+mod frameworks;
 mod peers;
-mod properties;
-mod relations;
+mod promises;
 mod report;
 mod samples;
-mod sandbox;
+mod state;
 mod support;
-mod triage;
-mod values;
-mod witnesses;

@@ -1,17 +1,17 @@
 //! The Node programs in `tests/peers`, and the tools from conda-forge that tests need.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Lines, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::{LazyLock, Mutex};
 
 use serde_json::Value;
 
 use crate::support::Done;
 
-pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+pub(crate) const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-pub fn on_path(name: &str) -> Option<PathBuf> {
+pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
@@ -21,7 +21,8 @@ static NODE: LazyLock<PathBuf> = LazyLock::new(|| {
         Done::of(Command::new(node).args(["-p", "parseInt(process.versions.node) >= 22"])).stdout.contains("true")
     };
     let own = Path::new(env!("CARGO_TARGET_TMPDIR")).join("node");
-    let _lock = kinfuzz::lab::lock(&own).unwrap();
+    let lock = std::fs::File::create(own.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
     let node = on_path("node").filter(is_new).unwrap_or_else(|| {
         if !own.join("bin/node").exists() {
             let micromamba = on_path("micromamba").expect("the tests need Node 22 or later, or micromamba to fetch it");
@@ -40,29 +41,47 @@ static NODE: LazyLock<PathBuf> = LazyLock::new(|| {
     node
 });
 
-pub fn node(script: &str) -> Command {
+pub(crate) fn node(script: &str) -> Command {
     let mut command = Command::new(&*NODE);
     command.arg(Path::new(ROOT).join("tests/peers").join(script));
     command
 }
 
-/// A stand-in for GitHub on loopback. It ends when this is dropped.
-pub struct Server {
+/// For loopback. Without certificates it is quick to make.
+pub(crate) fn client() -> reqwest::blocking::Client {
+    reqwest::blocking::Client::builder().no_proxy().tls_built_in_root_certs(false).build().unwrap()
+}
+
+/// A stand-in for GitHub on loopback.
+pub(crate) struct Server {
     pub url: String,
     client: reqwest::blocking::Client,
-    process: Child,
+    process: Option<Child>,
 }
 
 impl Server {
-    pub fn start(command: &mut Command) -> Self {
+    pub(crate) fn start(command: &mut Command) -> Self {
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let url = BufReader::new(process.stdout.as_mut().unwrap()).lines().next().expect("an address").unwrap();
-        Self { url, client: reqwest::blocking::Client::builder().no_proxy().build().unwrap(), process }
+        Self { url, client: client(), process: Some(process) }
+    }
+
+    /// An empty fake. One process serves them all, until the tests end.
+    pub(crate) fn fake() -> Self {
+        static FAKES: LazyLock<Mutex<(ChildStdin, Lines<BufReader<ChildStdout>>)>> = LazyLock::new(|| {
+            let mut process = node("fake.js").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            let pipes = (process.stdin.take().unwrap(), BufReader::new(process.stdout.take().unwrap()).lines());
+            std::thread::spawn(move || process.wait());
+            Mutex::new(pipes)
+        });
+        let (orders, addresses) = &mut *FAKES.lock().unwrap();
+        writeln!(orders).unwrap();
+        Self { url: addresses.next().expect("an address").unwrap(), client: client(), process: None }
     }
 
     /// `request` is a method and a path. The token is the login.
     #[track_caller]
-    pub fn ask(&self, login: &str, request: &str, body: Value) -> Value {
+    pub(crate) fn ask(&self, login: &str, request: &str, body: Value) -> Value {
         let (method, path) = request.split_once(' ').unwrap();
         let mut builder =
             self.client.request(method.parse().unwrap(), format!("{}{path}", self.url)).bearer_auth(login);
@@ -78,6 +97,8 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).unwrap();
+        if let Some(process) = &mut self.process {
+            process.kill().and_then(|()| process.wait()).unwrap();
+        }
     }
 }

@@ -1,21 +1,18 @@
 use std::process::Command;
 
-use kinfuzz::model::{BugKind, Symptom, Witness};
 use serde_json::{Value, json};
 
-use crate::peers::{ROOT, node, on_path};
-use crate::samples::{crash, finding};
+use crate::peers::{node, on_path};
+use crate::samples::{crash, finding, id};
 use crate::support::{Desk, Done};
 
 const HOSTILE: &str = "</script><img src=x onerror=\"document.title=1\"> ]]> & \u{1b}[2J {0} [a](1)";
 
-fn hostile() -> kinfuzz::model::Finding {
-    let mut hostile = finding(
-        Symptom::Wrong { witness: Witness::Nan, kind: BugKind::Value, fault: HOSTILE.into() },
-        "javascript:x#1",
-        &["torch.a"],
-    );
-    hostile.affected[0].reproducer = HOSTILE.into();
+fn hostile() -> Value {
+    let symptom = json!({"wrong": {"witness": "nan", "kind": "value", "fault": HOSTILE}});
+    let mut hostile = finding(symptom, "javascript:x#1", &["torch.a"]);
+    (hostile["witness"], hostile["severity"]) = ("nan".into(), "critical".into());
+    hostile["affected"][0]["reproducer"] = HOSTILE.into();
     hostile
 }
 
@@ -43,12 +40,12 @@ fn the_page_works_by_keyboard_with_two_thousand_findings_in_light_and_dark() {
 fn text_stays_text_in_markdown_junit_and_sarif() {
     let desk = Desk::new();
     let mut fixed = crash("fuzz", &["torch.b"]);
-    fixed.affected[0].history[0].clean = true;
+    fixed["affected"][0]["history"][0]["clean"] = true.into();
     desk.hold(&[hostile(), fixed]).run("report --junit junit.xml --sarif out.sarif --markdown out.md").exits(0);
 
     let read = "import sys, xml.etree.ElementTree as E; print([[it.text for it in case] for case in E.parse(sys.argv[1]).iter('testcase')])";
     let cases = Done::of(Command::new("python3").args(["-c", read]).arg(desk.path("junit.xml"))).exits(0).stdout;
-    assert_eq!(cases.trim(), format!("[['{}'], []]", HOSTILE.replace('\u{1b}', "")));
+    assert_eq!(cases.trim(), format!("[['{}'], [], []]", HOSTILE.replace('\u{1b}', "")));
 
     let sarif: Value = serde_json::from_str(&desk.read("out.sarif")).unwrap();
     let [result] = &sarif["runs"][0]["results"].as_array().unwrap()[..] else { panic!("only what still fails") };
@@ -64,23 +61,30 @@ fn text_stays_text_in_markdown_junit_and_sarif() {
 }
 
 #[test]
-fn the_committed_states_open_whole_and_an_export_round_trips() {
-    let desk = Desk::new();
-    let fixtures = format!("{ROOT}/fixtures/state");
-    Done::of(Command::new("tar").args(["xf", &format!("{fixtures}/format-1.tar.gz"), "-C"]).arg(desk.path(".")))
-        .exits(0);
-    desk.run(&format!("import {fixtures}/format-1.jsonl --state copy")).exits(0);
-    let lines = |text: &str| text.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>();
-    let committed = lines(&std::fs::read_to_string(format!("{fixtures}/format-1.jsonl")).unwrap());
-    for state in [".kinfuzz", "copy"] {
-        assert_eq!(lines(&desk.run(&format!("export --state {state}")).exits(0).stdout), committed);
-        assert!(desk.run(&format!("report --html --state {state}")).exits(0).stdout.contains("similarity\":"));
+fn a_state_without_findings_gives_junit_one_passing_case() {
+    let junit = Desk::new().hold(&[]).run("report --junit").exits(0).stdout;
+    assert_eq!([junit.matches("<testcase").count(), junit.matches("<failure").count()], [1, 0], "{junit}");
+}
+
+#[test]
+fn a_script_with_a_control_character_does_the_same_wherever_it_is_printed() {
+    let (desk, mut found) = (Desk::new(), crash("fuzz", &["torch.a"]));
+    found["affected"][0]["reproducer"] = "raise SystemExit(len('\x1b\u{9b}' + r'\\\x07'))".into();
+    desk.hold(std::slice::from_ref(&found));
+    let printed = |line: &str| desk.run(&line.replace("ID", id(&found))).exits(0).stdout;
+    let between = |line: &str, start: &str, end: &str| {
+        printed(line).split_once(start).unwrap().1.split_once(end).unwrap().0.to_owned()
+    };
+    for script in [
+        printed("show ID --api torch.a"),
+        format!("raise{}", between("show ID", "raise", "\n")),
+        between("report --markdown", "```python\n", "```"),
+        between("report --junit", "message=\"SIGFPE\">", "</failure>"),
+        format!("exec({})", between("show ID --pytest", "\"torch.a\": ", ",\n")),
+    ] {
+        assert!(!script.contains(['\x1b', '\u{9b}', '\x07']));
+        Done::of(Command::new("python3").args(["-c", &script])).exits(4);
     }
-    assert!(["note", "campaign"].iter().all(|kind| committed.iter().any(|line| line.get(kind).is_some())));
-    desk.write("newer.jsonl", r#"{"format": 2, "note": "x", "body": 0}"#)
-        .run("import newer.jsonl")
-        .exits(2)
-        .complains("newer kinfuzz");
 }
 
 #[test]

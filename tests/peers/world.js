@@ -18,7 +18,7 @@ const refuse = (status, message) => {
 export const gists = {};
 const repositories = {};
 export const repository = (name) =>
-  (repositories[name] ??= { name, private: false, issues: [], comments: [], releases: [], checks: [], reactions: [], pushes: [] });
+  (repositories[name] ??= { name, private: false, issues: [], comments: [], releases: [], checks: [], reactions: [], pushes: [], secrets: [] });
 
 export function addIssue(repo, login, { labels = [], ...fields }) {
   const number = repo.issues.length + 1;
@@ -108,6 +108,8 @@ export const endpoints = [
     return { permission, role_name: permission, user: null };
   }],
   ["GET", "pulls/(\\d+)", pull],
+  ["GET", "actions/secrets", ({ repo }) => ({ total_count: repo.secrets.length, secrets: repo.secrets.map((name) => shaped("actions-secret", { name })) })],
+  ["GET", "(?:actions/organization-|environments/[^/]+/)secrets", () => ({ total_count: 0, secrets: [] })],
   ["GET", "activity", ({ repo }) => [repo.pushes, (push) => shaped("activity", push)]],
   ["GET", "releases", ({ repo }) => [repo.releases, (release) => release]],
   ["POST", "releases", ({ repo, sent }) => pushed(repo, "releases", shaped("release", { ...sent, published_at: now() }))],

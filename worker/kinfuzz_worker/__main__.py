@@ -1,5 +1,6 @@
 """Entry point: `probe`, or `serve FRAMEWORK [PLUGIN...]`."""
 
+import gc
 import importlib
 import os
 import sys
@@ -15,6 +16,8 @@ def main() -> None:
     from . import server
 
     control = server.take_control()
+    # An import makes millions of objects, and hardly any garbage.
+    gc.disable()
     adapter = importlib.import_module(f"{__package__}.{sys.argv[2]}_adapter").ADAPTER
     for plugin in sys.argv[3:]:
         importlib.import_module(plugin)

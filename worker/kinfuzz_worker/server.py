@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import gc
+import json
 import os
 import select
 import signal
 import socket
+import sys
 import time
 import traceback
 from collections.abc import Iterator
@@ -37,6 +39,16 @@ def take_control() -> socket.socket:
     return control
 
 
+def note_imports() -> None:
+    """Writes down where each imported package lies, so that the sandbox can open those and no others."""
+    specs = [
+        getattr(module, "__spec__", None) for name, module in list(sys.modules.items()) if "." not in name
+    ]
+    places = [place for spec in specs if spec for place in spec.submodule_search_locations or [spec.origin]]
+    with open(os.path.join(os.environ["HOME"], "imports"), "w") as file:
+        json.dump([place for place in places if place and os.path.isabs(place)], file)
+
+
 def serve(control: socket.socket, adapter: Adapter) -> None:
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     woken, wake = os.pipe2(os.O_NONBLOCK)
@@ -44,6 +56,8 @@ def serve(control: socket.socket, adapter: Adapter) -> None:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     # A collection in a child would otherwise copy every page of the framework's objects.
     gc.freeze()
+    gc.enable()
+    note_imports()
     status_of: dict[int, int] = {}
     control.send(b"ready")
     try:

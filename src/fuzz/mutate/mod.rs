@@ -18,7 +18,7 @@ const MOST_LOANS: usize = 40;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Change {
+pub(crate) enum Change {
     // Of numbers, wherever they stand.
     Ordinary,
     Negative,
@@ -61,7 +61,7 @@ const OF_STRUCTURE: [Change; 8] = [Empty, ZeroDim, Rank, Size, Size, Strided, Sp
 const OF_CALLS: [Change; 8] = [AllDtypes, AllDtypes, AllDtypes, AllSizes, AllSizes, AllEmpty, Out, Backward];
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Move {
+pub(crate) struct Move {
     /// Empty for a change to the whole call.
     pub argument: String,
     pub change: Change,
@@ -69,24 +69,24 @@ pub struct Move {
 
 /// A call, and how it came from one of its API's seeds.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Input {
+pub(crate) struct Input {
     pub call: Call,
     pub seed: usize,
     pub moves: Vec<Move>,
 }
 
 impl Input {
-    pub fn has(&self, change: Change) -> bool {
+    pub(crate) fn has(&self, change: Change) -> bool {
         self.moves.iter().any(|made| made.change == change)
     }
 }
 
 /// The values that seeds pass under each argument name.
 #[derive(Debug, Default)]
-pub struct Loans(HashMap<String, Vec<Value>>);
+pub(crate) struct Loans(HashMap<String, Vec<Value>>);
 
 impl Loans {
-    pub fn new<'c>(seeds: impl IntoIterator<Item = &'c Call>) -> Self {
+    pub(crate) fn new<'c>(seeds: impl IntoIterator<Item = &'c Call>) -> Self {
         let mut loans = Self::default();
         let is_small = |arg: &&Arg| arg.value.tensors().iter().all(|tensor| tensor.size() <= 256);
         for arg in seeds.into_iter().flat_map(|seed| &seed.args).filter(is_small) {
@@ -103,7 +103,7 @@ impl Loans {
     }
 }
 
-pub struct Mutator<'a> {
+pub(crate) struct Mutator<'a> {
     pub api: &'a Api,
     pub framework: Framework,
     pub loans: &'a Loans,
@@ -112,7 +112,12 @@ pub struct Mutator<'a> {
 impl<'a> Mutator<'a> {
     /// `input` after one more move, which `is_wanted` must allow. It is `None` if the move that was
     /// drawn does not apply.
-    pub fn mutated(&self, input: &Input, rng: &mut Rng, is_wanted: impl Fn(&Move, &mut Rng) -> bool) -> Option<Input> {
+    pub(crate) fn mutated(
+        &self,
+        input: &Input,
+        rng: &mut Rng,
+        is_wanted: impl Fn(&Move, &mut Rng) -> bool,
+    ) -> Option<Input> {
         let call = &input.call;
         let (chosen, changed) = if rng.u8(..5) == 0 {
             let chosen = Move { argument: String::new(), change: rng.choice(OF_CALLS)? };

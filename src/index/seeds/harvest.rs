@@ -9,7 +9,7 @@ use super::Gatherer;
 use crate::lab::protocol::{Job, Snippet};
 use crate::lab::{Batch, Ran, parallel_map, snippet};
 use crate::model::{Call, Follow, Framework, Outcome, Trial};
-use crate::{mine, pattern, progress};
+use crate::{interrupt, mine, pattern, progress};
 
 /// Differently shaped calls that one child records for an API.
 const QUOTA: usize = 5;
@@ -41,15 +41,23 @@ impl Gatherer<'_> {
     pub(super) fn samples(&self) -> Result<Vec<Call>> {
         let prelude = format!("from kinfuzz_worker.{}_samples import samples\nsamples()", self.lab.release.framework);
         let time = 2 * self.lab.time_limit(false);
-        let names: Vec<String> = self.shelf.step("samples", &(), || {
+        let listed: Result<Vec<String>> = self.shelf.common().step("samples", &self.lab.release.packages, || {
             let _bar = progress::bar("listing test databases", None);
             let run = self.lab.run(
                 &Job::script(format!("{prelude}\nprint(*samples(), sep='\\n')")),
                 &self.lab.release.framework.settings(),
                 time,
             )?;
+            anyhow::ensure!(
+                !matches!(run.outcome(), Outcome::Stopped(_)),
+                "listing the test databases {}",
+                run.outcome()
+            );
             Ok(run.output.lines().map(str::to_owned).collect())
-        })?;
+        });
+        // A list that was cut short is not kept for other indexes, and costs this one only some seeds.
+        let names =
+            listed.or_else(|error| interrupt::check().map(|()| tracing::warn!("{error:#}")).map(|()| Vec::new()))?;
         if self.lab.release.framework == Framework::Torch && !names.iter().any(|name| name.contains("op_db")) {
             tracing::warn!(
                 "torch's test databases cannot be imported, so fewer APIs get seeds; they need expecttest and pyyaml"
@@ -63,8 +71,7 @@ impl Gatherer<'_> {
         };
         let snippets: Vec<Snippet> = names.iter().filter(in_scope).map(run).collect();
         // Importing the databases costs each child seconds.
-        let per_child =
-            snippets.len().div_ceil(self.lab.workers()).max(SNIPPETS_PER_CHILD.min(snippets.len() / 2)).max(1);
+        let per_child = snippets.len().div_ceil(self.lab.workers()).max(SNIPPETS_PER_CHILD);
         self.record("running test databases and models", &prelude, &snippets, per_child, time)
     }
 

@@ -27,7 +27,7 @@ const MOST_ELEMENTS: i64 = 1 << 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Origin {
+pub(crate) enum Origin {
     Report,
     User,
     Docstring,
@@ -40,7 +40,7 @@ pub enum Origin {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Seed {
+pub(crate) struct Seed {
     pub call: Call,
     pub origin: Origin,
 }
@@ -49,7 +49,8 @@ pub struct Seed {
 pub(super) struct Seeds {
     /// The most ordinary call comes first.
     pub by_api: BTreeMap<String, Vec<Seed>>,
-    /// What would-be seeds found by crashing, confirmed in new interpreters.
+    /// What would-be seeds found by crashing, confirmed in new interpreters. They are kept apart from the index.
+    #[serde(skip)]
     pub findings: Vec<Finding>,
 }
 
@@ -85,7 +86,7 @@ pub(super) struct Gatherer<'a> {
 }
 
 impl<'a> Gatherer<'a> {
-    pub fn new(
+    pub(crate) fn new(
         lab: &'a Lab,
         catalogue: &'a Catalogue,
         signatures: &'a [Vector],
@@ -96,7 +97,7 @@ impl<'a> Gatherer<'a> {
         Self { lab, catalogue, signatures, scope, shelf, seeds, crashes: BTreeMap::new(), hopeless: BTreeSet::new() }
     }
 
-    pub fn gather(mut self, docstrings: &[(String, String)]) -> Result<Seeds> {
+    pub(crate) fn gather(mut self, docstrings: &[(String, String)]) -> Result<Seeds> {
         self.offer(self.samples()?, Origin::Sample)?;
         self.offer(self.docstrings(docstrings)?, Origin::Docstring)?;
         self.derive()?;
@@ -104,7 +105,7 @@ impl<'a> Gatherer<'a> {
     }
 
     /// Adds the calls that a user's scripts make, and the controls of earlier findings.
-    pub fn extend(mut self, scripts: &[PathBuf], controls: Vec<Call>) -> Result<Seeds> {
+    pub(crate) fn extend(mut self, scripts: &[PathBuf], controls: Vec<Call>) -> Result<Seeds> {
         self.offer(self.scripts(scripts)?, Origin::User)?;
         self.offer(controls, Origin::Report)?;
         self.finish()
@@ -189,7 +190,7 @@ impl<'a> Gatherer<'a> {
         };
         let crashes: Vec<_> = self.crashes.values().filter(is_evidence).collect();
         let bar = progress::bar("confirming crashes", Some(crashes.len()));
-        let confirm = |(call, symptom, _): &(Call, Symptom, Origin)| {
+        let confirm = |(call, symptom, origin): &(Call, Symptom, Origin)| {
             let trial = Trial { repeated: *symptom == Symptom::MemoryFault, ..self.trial(call) };
             // It died in a batch, perhaps of another call's damage; a fork tells that cheaply.
             let alone = self.lab.outcomes(std::slice::from_ref(&trial), Care::Test)?.remove(0);
@@ -202,6 +203,7 @@ impl<'a> Gatherer<'a> {
             let mut affected =
                 triage::affected(self.lab, &call.api, self.catalogue.find(&call.api), script, reliability);
             (affected.trial, affected.stack) = (Some(trial), stack);
+            affected.local = *origin == Origin::User;
             affected.control = self.seeds.by_api.get(&call.api).map(|seeds| self.trial(&seeds[0].call));
             Ok(Some(Finding::new(self.lab.release.framework, symptom, &call.api, "index", vec![affected])))
         };

@@ -29,7 +29,7 @@ struct Symbol {
 }
 
 impl Library {
-    pub fn open(path: PathBuf) -> Result<Self> {
+    pub(crate) fn open(path: PathBuf) -> Result<Self> {
         // SAFETY: an installed library is not rewritten in place while it is in use.
         let bytes = unsafe { Mmap::map(&File::open(&path)?) }?;
         let file = object::File::parse(&*bytes).with_context(|| format!("cannot read {}", path.display()))?;
@@ -63,7 +63,7 @@ impl Library {
     }
 
     /// Enough to name an address, in half the memory.
-    pub fn without_imports(mut self) -> Self {
+    pub(crate) fn without_imports(mut self) -> Self {
         self.functions.shrink_to_fit();
         Self { imports: HashMap::new(), ..self }
     }
@@ -85,19 +85,19 @@ impl Library {
         self.functions.binary_search_by_key(&address, |function| function.address).ok().map(|at| &self.functions[at])
     }
 
-    pub fn symbol_at(&self, address: u64) -> Option<&str> {
+    pub(crate) fn symbol_at(&self, address: u64) -> Option<&str> {
         self.function_at(address).map(|function| self.text(&function.name))
     }
 
     /// The symbol of the function whose code holds `address`.
-    pub fn symbol_around(&self, address: u64) -> Option<&str> {
+    pub(crate) fn symbol_around(&self, address: u64) -> Option<&str> {
         let before = self.functions.partition_point(|function| function.address <= address);
         let function = self.functions[..before].last().filter(|function| address - function.address < function.size)?;
         Some(self.text(&function.name))
     }
 
     /// The address and first byte of each function whose symbol is `wanted`.
-    pub fn entries(&self, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = (u64, u8)> {
+    pub(crate) fn entries(&self, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = (u64, u8)> {
         let chosen = self.functions.iter().filter(move |function| wanted(self.text(&function.name)));
         chosen.filter_map(|function| Some((function.address, *self.code(function.address).first()?)))
     }
@@ -108,7 +108,7 @@ impl Library {
     }
 
     /// The symbols that the function at `address` calls or jumps to.
-    pub fn callees(&self, address: u64) -> BTreeSet<&str> {
+    pub(crate) fn callees(&self, address: u64) -> BTreeSet<&str> {
         const STUB_BYTES: u64 = 16;
         let imported = |instruction: Instruction| {
             let slot = instruction.is_ip_rel_memory_operand().then(|| instruction.ip_rel_memory_address())?;

@@ -12,7 +12,7 @@ use anyhow::Result;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-pub use names::plain_name;
+pub(crate) use names::plain_name;
 pub(super) use symbols::Symbols;
 pub(super) use tracer::Tracer;
 
@@ -25,18 +25,18 @@ const FEWEST_FUNCTIONS: usize = 1000;
 
 /// A function's entry: which of the release's libraries, and the address in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Function(u8, u64);
+pub(crate) struct Function(u8, u64);
 
 /// What the static analyser compares.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Anatomy {
+pub(crate) struct Anatomy {
     pub argument_types: BTreeSet<String>,
     pub callees: BTreeSet<String>,
 }
 
 /// The functions to put breakpoints on.
 #[derive(Clone)]
-pub struct Probes {
+pub(crate) struct Probes {
     libraries: Arc<Vec<Library>>,
     /// Sorted, each with the byte that its breakpoint replaces.
     entries: Arc<Vec<(Function, u8)>>,
@@ -44,7 +44,7 @@ pub struct Probes {
 
 impl Probes {
     /// `Ok(Err(why))` if the release cannot be traced on this machine.
-    pub fn of(release: &Release) -> Result<Result<Self, String>> {
+    pub(crate) fn of(release: &Release) -> Result<Result<Self, String>> {
         if !cfg!(target_arch = "x86_64") {
             return Ok(Err("native tracing needs an x86-64 processor".into()));
         }
@@ -73,13 +73,13 @@ impl Probes {
         Ok(Ok(Self { libraries: Arc::new(libraries), entries: Arc::new(entries) }))
     }
 
-    pub fn without(&self, functions: &HashSet<Function>) -> Self {
+    pub(crate) fn without(&self, functions: &HashSet<Function>) -> Self {
         let entries = self.entries.iter().filter(|(function, _)| !functions.contains(function));
         Self { libraries: self.libraries.clone(), entries: Arc::new(entries.copied().collect()) }
     }
 
     /// The function's name, without templates and arguments.
-    pub fn name(&self, Function(library, address): Function) -> String {
+    pub(crate) fn name(&self, Function(library, address): Function) -> String {
         self.libraries
             .get(usize::from(library))
             .and_then(|library| library.symbol_at(address))
@@ -87,7 +87,7 @@ impl Probes {
             .unwrap_or_default()
     }
 
-    pub fn anatomy(&self, Function(library, address): Function) -> Anatomy {
+    pub(crate) fn anatomy(&self, Function(library, address): Function) -> Anatomy {
         let Some(library) = self.libraries.get(usize::from(library)) else { return Anatomy::default() };
         Anatomy {
             argument_types: library.symbol_at(address).map(names::argument_types).unwrap_or_default(),

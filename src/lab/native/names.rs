@@ -18,7 +18,7 @@ pub(super) fn of_symbol(symbol: &str) -> String {
 }
 
 /// A demangled name without templates, arguments, lambdas and the namespaces that only tell builds apart.
-pub fn plain_name(name: &str) -> String {
+pub(crate) fn plain_name(name: &str) -> String {
     let name = pattern!(r"\(anonymous namespace\)::|\b(AVX\w*|DEFAULT)::|^void |\[abi:\w+\]").replace_all(name, "");
     let outer = outside(&name, "<({", ">)}").replace(" const", "");
     let parts: Vec<&str> = outer

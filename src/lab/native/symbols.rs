@@ -9,11 +9,11 @@ use super::names;
 
 /// Each library is read once, when a stack first passes through it.
 #[derive(Default)]
-pub struct Symbols(Mutex<HashMap<PathBuf, Option<Library>>>);
+pub(crate) struct Symbols(Mutex<HashMap<PathBuf, Option<Library>>>);
 
 impl Symbols {
     /// `library` comes from a report's process, so nothing outside `folder` is opened.
-    pub fn function_at(&self, folder: &Path, library: &Path, address: u64) -> Option<String> {
+    pub(crate) fn function_at(&self, folder: &Path, library: &Path, address: u64) -> Option<String> {
         let path = library
             .canonicalize()
             .ok()

@@ -23,7 +23,7 @@ const INSTRUCTION_POINTER: ptrace::AddressType = (16 * 8) as _;
 
 type Traces = Vec<Vec<Function>>;
 
-pub struct Tracer(JoinHandle<Result<Traces>>);
+pub(crate) struct Tracer(JoinHandle<Result<Traces>>);
 
 impl Tracer {
     /// `process` must still have a single thread.
@@ -43,7 +43,7 @@ impl Tracer {
     }
 
     /// The functions entered between each pair of signals, once the process has ended.
-    pub fn finish(self) -> Result<Traces> {
+    pub(crate) fn finish(self) -> Result<Traces> {
         self.0.join().map_err(|_| anyhow!("the tracer panicked"))?
     }
 }

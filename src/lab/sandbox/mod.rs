@@ -11,14 +11,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-pub(super) use files::Ruleset;
+pub(super) use files::{Readable, Ruleset};
 
 use crate::config::Limits;
 
 /// The Landlock version that keeps signals inside a sandbox (Linux 6.12).
 const SIGNAL_SCOPE: i64 = 6;
 
-pub struct Sandbox {
+pub(crate) struct Sandbox {
     rules: files::Rules,
     landlock: i64,
     with_devices: bool,
@@ -44,7 +44,7 @@ enum Argument {
 }
 
 /// The kernel's Landlock version, or why it cannot confine.
-pub fn landlock_version() -> Result<i64> {
+pub(crate) fn landlock_version() -> Result<i64> {
     const ASK_VERSION: u32 = 1;
     // SAFETY: with this flag the call reads no memory.
     let version = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_VERSION) };
@@ -59,12 +59,17 @@ pub fn landlock_version() -> Result<i64> {
 }
 
 impl Sandbox {
-    pub(super) fn new(readable: &[PathBuf], with_devices: bool) -> Result<Self> {
+    pub(super) fn new(readable: &Readable, with_devices: bool) -> Result<Self> {
         Ok(Self { landlock: landlock_version()?, rules: files::Rules::new(readable, with_devices), with_devices })
     }
 
-    pub(super) fn ruleset(&self, scratch: &Path) -> Result<Ruleset> {
-        self.rules.ruleset(scratch)
+    pub(super) fn ruleset(&self, scratch: &Path, imports: &[PathBuf]) -> Result<Ruleset> {
+        self.rules.ruleset(scratch, imports)
+    }
+
+    /// What scripts may read beside the system and the interpreter's own folders.
+    pub(super) fn opened(&self, imports: &[PathBuf]) -> Vec<PathBuf> {
+        self.rules.opened(imports)
     }
 
     pub(super) fn plan(&self, pid: i32, scratch: &Path, limits: &Limits, is_replay: bool) -> Result<Vec<Step>> {

@@ -3,20 +3,27 @@
 use std::collections::HashMap;
 use std::fs;
 
-use kinfuzz::model::Symptom;
-
 use super::commands::{COMMITS, open_pull};
 use super::*;
 use crate::peers::ROOT;
-use crate::samples::{crash, finding};
+use crate::samples::{crash, id, memory_fault};
+
+/// Stands among the inputs for the one expression that is none.
+const PRIVATE: &str = "${{ github.event.repository.private";
 
 impl Stage {
     fn git(&self, line: &str) -> String {
         Done::of(Command::new("git").args(line.split(' ')).current_dir(self.desk.path("."))).exits(0).stdout
     }
 
-    /// Returns the outputs, and all that is public: the log, the summary and the artifact.
+    /// As the first step of a new job.
     fn act(&self, event: &str, given: &[(&str, &str)]) -> (HashMap<String, String>, String) {
+        let _ = fs::remove_dir_all(self.desk.path("temp"));
+        self.act_again(event, given, 0)
+    }
+
+    /// Returns the outputs, and all that is public: the log, the summary and the artifact.
+    fn act_again(&self, event: &str, given: &[(&str, &str)], status: i32) -> (HashMap<String, String>, String) {
         let action: Value = serde_norway::from_str(&fs::read_to_string(format!("{ROOT}/action.yml")).unwrap()).unwrap();
         let mut inputs: HashMap<&str, &str> = action["inputs"]
             .as_object()
@@ -24,7 +31,12 @@ impl Stage {
             .iter()
             .map(|(name, input)| (&**name, input["default"].as_str().unwrap()))
             .collect();
-        inputs.extend([("token", "bot"), ("binary", env!("CARGO_BIN_EXE_kinfuzz"))]);
+        inputs.extend([
+            ("token", "bot"),
+            ("binary", env!("CARGO_BIN_EXE_kinfuzz")),
+            ("config", "kinfuzz.yaml"),
+            (PRIVATE, "false"),
+        ]);
         inputs.extend(given.iter().copied());
         self.desk.write("output", "").write("summary", "");
         let mut public = String::new();
@@ -46,10 +58,11 @@ impl Stage {
                 ("GITHUB_ACTION_PATH", ROOT),
                 ("GITHUB_REPOSITORY", HOME),
                 ("GITHUB_EVENT_NAME", event),
+                ("GITHUB_JOB", "job"),
             ]);
             let done =
                 Done::of(shell.env("RUNNER_TEMP", self.desk.path("temp")).args(["-ec", step["run"].as_str().unwrap()]))
-                    .exits(0);
+                    .exits(if step["id"] == "run" { status } else { 0 });
             public += &(done.stdout + &done.stderr);
         }
         for file in fs::read_dir(self.desk.path("temp/kinfuzz/public")).unwrap() {
@@ -63,7 +76,7 @@ impl Stage {
 fn with_shard() -> Stage {
     let stage = Stage::new(LIVE);
     stage.git(&format!("init --quiet --bare {HOME}"));
-    stage.desk.hold(&[crash("fuzz", &["torch.vsplit"]), finding(Symptom::MemoryFault, "fuzz", &["torch.secret"])]);
+    stage.desk.hold(&[crash("fuzz", &["torch.vsplit"]), memory_fault("fuzz", &["torch.secret"])]);
     stage
         .desk
         .write("shards/1/state.jsonl", stage.run("export").stdout)
@@ -81,7 +94,10 @@ fn the_state_travels_on_a_branch_or_in_a_folder_and_what_is_held_is_never_public
         let stage = with_shard();
         stage.act("schedule", &[carrier, &[("command", "merge"), ("import", "shards")]].concat());
         let (outputs, public) = stage.act("schedule", carrier);
-        assert_eq!([&outputs["writes"], &outputs["findings"]], ["1", "1"]);
+        assert_eq!(
+            [&outputs["writes"], &outputs["findings"], &outputs["held"]],
+            ["1", "1", if keeps_held { "1" } else { "0" }]
+        );
         assert!(stage.desk.read("summary").contains("## torch.vsplit: SIGFPE") && !public.contains("torch.secret"));
         assert!(
             !stage
@@ -94,6 +110,31 @@ fn the_state_travels_on_a_branch_or_in_a_folder_and_what_is_held_is_never_public
 }
 
 #[test]
+fn nothing_is_fuzzed_unless_what_it_holds_back_will_be_kept() {
+    let stage = with_shard();
+    // A release that cannot be had ends the runs that get past the check.
+    let refuses = |given: &[(&str, &str)]| {
+        let fuzz = [("command", "fuzz"), ("arguments", "--on numpy")];
+        stage.act_again("schedule", &[&fuzz, given].concat(), 2).1.contains("would be thrown away")
+    };
+    assert!(refuses(&[]) && refuses(&[("state-key", "a secret"), ("artifact", "")]));
+    assert!(!refuses(&[("state-folder", "kept")]) && !refuses(&[(PRIVATE, "true")]));
+}
+
+#[test]
+fn a_second_use_in_a_job_has_the_state_of_the_first_and_an_artifact_of_its_own() {
+    let stage = with_shard();
+    let (first, _) = stage.act("schedule", &[("command", "merge"), ("import", "shards")]);
+    let (second, _) = stage.act_again("schedule", &[(PRIVATE, "true")], 0);
+    assert_eq!(second["writes"], "1");
+    assert!(first["artifact"].starts_with("kinfuzz-job-") && first["artifact"] != second["artifact"]);
+    assert!(
+        stage.desk.read("temp/kinfuzz/public/state.jsonl").contains("torch.secret"),
+        "a private repository keeps it"
+    );
+}
+
+#[test]
 fn a_comment_on_a_pull_request_gives_the_next_job_its_commits_and_a_failed_build_is_answered() {
     let stage = with_shard();
     stage.poll();
@@ -102,7 +143,7 @@ fn a_comment_on_a_pull_request_gives_the_next_job_its_commits_and_a_failed_build
     let (outputs, _) = stage.act("issue_comment", &[]);
     assert_eq!(
         [&outputs["base"], &outputs["head"], &outputs["verify"]],
-        [COMMITS[0], COMMITS[2], &crash("", &["torch.vsplit"]).id]
+        [COMMITS[0], COMMITS[2], id(&crash("", &["torch.vsplit"]))]
     );
     assert!(
         stage.desk.read("temp/kinfuzz/public/plan.jsonl").contains("torch.vsplit")
@@ -120,8 +161,9 @@ fn init_writes_a_configuration_that_posts_nothing_and_overwrites_nothing() {
         desk.run("init --framework tensorflow --repository a/b --action a/kinfuzz@v1 --json").exits(0).rows().len(),
         4
     );
-    let config = kinfuzz::config::Config::load(Some(&desk.path("kinfuzz.yaml"))).unwrap();
-    assert_eq!((config.watch[0].package(), config.publish.repository.is_none()), (Some("tensorflow-cpu"), true));
+    let config: Value = serde_norway::from_str(&desk.read("kinfuzz.yaml")).unwrap();
+    assert_eq!([&config["watch"][0]["on"], &config["publish"]["repository"]], [&json!("tensorflow-cpu"), &Value::Null]);
+    desk.hold(&[]).run("export --public").exits(0);
     let workflow = desk.read(".github/workflows/kinfuzz-fuzz.yml");
     assert!(
         workflow.contains("uses: a/kinfuzz@v1") && !workflow.contains("git submodule") && !workflow.contains("torch")

@@ -84,13 +84,13 @@ fn upstream_gets_one_post_and_only_on_command() {
     stage.stays_quiet();
 }
 
-pub const COMMITS: [&str; 3] = [
+pub(crate) const COMMITS: [&str; 3] = [
     "1111111111111111111111111111111111111111",
     "2222222222222222222222222222222222222222",
     "3333333333333333333333333333333333333333",
 ];
 
-pub fn open_pull(stage: &Stage, pushed_at: &str) {
+pub(crate) fn open_pull(stage: &Stage, pushed_at: &str) {
     let pull = json!({"base": COMMITS[0], "head": COMMITS[2], "pushed_at": pushed_at});
     let links = json!({"url": null, "html_url": null, "diff_url": null, "patch_url": null});
     stage.open_issue(HOME, json!({"title": "Check it", "body": "Fixes #1.", "pull_request": links, "pull": pull}));
@@ -137,31 +137,4 @@ fn a_pull_request_is_verified_at_its_head_as_of_the_comment_and_never_by_poll() 
         [&check["head_sha"], &check["conclusion"], &check["output"]["title"]],
         [COMMITS[1], "neutral", "fixes 1 of 2 affected APIs"]
     );
-}
-
-#[test]
-fn hunt_fuzz_and_verify_run_for_real() {
-    let watch = "watch: [{repository: acme/torch, on: torch==2.5.1, api: ['torch.nn.*shrink'], labels: [none]}]";
-    let stage = Stage::new(&format!("{LIVE}\n{watch}\nfuzz: {{command_time: 2s}}"));
-    let [title, code] = crate::witnesses::LOST_NAN;
-    stage.open_issue(HOME, json!({"title": title, "body": crate::hunt::report(title, code, "")}));
-    stage.say("maintainer", 1, "/kinfuzz hunt\n/kinfuzz hunt other/private#1");
-    stage.poll();
-    stage.say(
-        "maintainer",
-        1,
-        "/kinfuzz verify\n/kinfuzz fuzz torch.nn.Tanhshrink\n/kinfuzz fuzz torch.nn.Tanhshrinks",
-    );
-    stage.poll();
-    let said = stage.posted("comments").iter().map(body).collect::<String>();
-    for words in [
-        "The report is **reproduced**",
-        "Only issues of this repository",
-        "| `torch.nn.Softshrink` |",
-        "torch 2.5.1 fixes 0 of 2 affected APIs",
-        " APIs of torch 2.5.1.",
-        "torch.nn.Tanhshrinks",
-    ] {
-        assert!(said.contains(words), "no `{words}` in:\n{said}");
-    }
 }

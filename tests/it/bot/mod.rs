@@ -2,8 +2,8 @@
 
 mod action;
 mod commands;
-mod end_to_end;
 mod faults;
+mod holding;
 mod publishing;
 mod service;
 mod watching;
@@ -12,77 +12,77 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::peers::{Server, node};
+use crate::peers::Server;
 use crate::support::{Desk, Done};
 
-const HOME: &str = "acme/torch";
+pub(crate) const HOME: &str = "acme/torch";
 const TRACKER: &str = "pytorch/pytorch";
-const LIVE: &str = "publish: {repository: acme/torch}";
+pub(crate) const LIVE: &str = "publish: {repository: acme/torch}";
 
 /// A working folder whose bot talks to a fake of its own.
-struct Stage {
-    desk: Desk,
-    fake: Server,
+pub(crate) struct Stage {
+    pub(crate) desk: Desk,
+    pub(crate) fake: Server,
 }
 
 impl Stage {
-    fn new(config: &str) -> Self {
-        let stage = Self { desk: Desk::new(), fake: Server::start(&mut node("fake.js")) };
+    pub(crate) fn new(config: &str) -> Self {
+        let stage = Self { desk: Desk::new(), fake: Server::fake() };
         stage.configure(config);
         stage
     }
 
-    fn configure(&self, config: &str) {
+    pub(crate) fn configure(&self, config: &str) {
         self.desk.write(
             "kinfuzz.yaml",
             format!("github: {{api_url: '{}', pause: 1ms, timeout: 3s}}\n{config}", self.fake.url),
         );
     }
 
-    fn command(&self, line: &str) -> Command {
+    pub(crate) fn command(&self, line: &str) -> Command {
         let mut command = self.desk.command(line);
-        command.env("GITHUB_TOKEN", "bot");
+        command.env("GITHUB_TOKEN", "bot").env("KINFUZZ_CONFIG", "kinfuzz.yaml");
         command
     }
 
-    fn run(&self, line: &str) -> Done {
+    pub(crate) fn run(&self, line: &str) -> Done {
         Done::of(&mut self.command(line))
     }
 
     #[track_caller]
-    fn poll(&self) -> Done {
+    pub(crate) fn poll(&self) -> Done {
         self.run("poll --json").exits(0)
     }
 
-    fn steer(&self, control: &str, body: Value) -> Value {
+    pub(crate) fn steer(&self, control: &str, body: Value) -> Value {
         self.fake.ask("", &format!("POST /_{control}"), body)
     }
 
     /// Its `issues`, `comments`, `reactions` or `checks`.
-    fn look(&self, repository: &str, list: &str) -> Vec<Value> {
+    pub(crate) fn look(&self, repository: &str, list: &str) -> Vec<Value> {
         self.steer("look", json!({"repo": repository}))[list].as_array().unwrap().clone()
     }
 
     /// The bot's own in the home repository.
-    fn posted(&self, list: &str) -> Vec<Value> {
+    pub(crate) fn posted(&self, list: &str) -> Vec<Value> {
         self.look(HOME, list).into_iter().filter(|post| post["user"]["login"] == "bot").collect()
     }
 
-    fn open_issue(&self, repository: &str, fields: Value) -> String {
+    pub(crate) fn open_issue(&self, repository: &str, fields: Value) -> String {
         self.steer("issue", json!({"repo": repository, "fields": fields}))["html_url"].as_str().unwrap().to_owned()
     }
 
-    fn say(&self, login: &str, number: u64, text: &str) -> Value {
+    pub(crate) fn say(&self, login: &str, number: u64, text: &str) -> Value {
         self.fake.ask(login, &format!("POST /repos/{HOME}/issues/{number}/comments"), json!({"body": text}))
     }
 
     /// The requests since the last time.
-    fn traffic(&self) -> Vec<Value> {
+    pub(crate) fn traffic(&self) -> Vec<Value> {
         self.steer("traffic", Value::Null).as_array().unwrap().clone()
     }
 
     #[track_caller]
-    fn stays_quiet(&self) {
+    pub(crate) fn stays_quiet(&self) {
         self.traffic();
         self.poll();
         let writes: Vec<_> =
@@ -91,7 +91,7 @@ impl Stage {
     }
 
     /// An Actions event for `comment`, as GitHub's description of it allows.
-    fn write_event(&self, comment: &Value) {
+    pub(crate) fn write_event(&self, comment: &Value) {
         let comment = json!({
             "id": comment["id"], "body": comment["body"], "issue_url": comment["issue_url"], "created_at": comment["created_at"],
             "updated_at": comment["updated_at"], "user": {"id": 1, "login": comment["user"]["login"]},
@@ -112,15 +112,15 @@ impl Drop for Stage {
     }
 }
 
-fn body(post: &Value) -> &str {
+pub(crate) fn body(post: &Value) -> &str {
     post["body"].as_str().unwrap()
 }
 
 #[track_caller]
-fn says(post: &Value, words: &str) {
+pub(crate) fn says(post: &Value, words: &str) {
     assert!(body(post).contains(words), "no `{words}` in:\n{}", body(post));
 }
 
-fn summary(done: &Done) -> Value {
+pub(crate) fn summary(done: &Done) -> Value {
     done.rows().pop().unwrap()
 }

@@ -1,4 +1,3 @@
-use kinfuzz::model::Symptom;
 use serde_json::json;
 
 use super::*;
@@ -53,7 +52,7 @@ fn a_report_in_the_home_repository_gets_one_comment() {
     let [first, second] = ["a", "b"].map(|title| stage.open_issue(HOME, json!({"title": title})));
     stage.desk.hold(&[crash(&first, &["torch.vsplit"])]);
     stage.poll();
-    stage.desk.hold(&[finding(Symptom::Hang, &first, &["torch.sort"]), crash(&second, &["torch.vsplit"])]);
+    stage.desk.hold(&[finding(json!("hang"), &first, &["torch.sort"]), crash(&second, &["torch.vsplit"])]);
     stage.poll();
     let [own, pointer] = &stage.posted("comments")[..] else { panic!("two comments") };
     ["torch.vsplit: SIGFPE", "torch.sort: hang"].iter().for_each(|words| says(own, words));
@@ -61,38 +60,6 @@ fn a_report_in_the_home_repository_gets_one_comment() {
     assert!(stage.posted("issues").is_empty());
     stage.desk.lose_state();
     stage.stays_quiet();
-}
-
-#[test]
-fn a_memory_fault_is_nowhere_public_until_it_is_approved() {
-    let stage = Stage::new(LIVE);
-    let source = stage.open_issue(HOME, json!({"title": "a"}));
-    let held = finding(Symptom::MemoryFault, &source, &["torch.secret"]);
-    stage.desk.hold(std::slice::from_ref(&held));
-    stage.say("maintainer", 1, "/kinfuzz verify");
-    let polled = stage.run("poll --json --verbose").exits(0);
-    assert_eq!(summary(&polled)["findings_held"], 1);
-    let public = ["export --public", "report --public --html --markdown --junit --sarif"]
-        .map(|line| stage.run(line).exits(0).stdout);
-    let everything = format!("{}{}{public:?}{:?}", polled.stdout, polled.stderr, stage.posted("comments"));
-    assert!(!everything.contains("torch.secret") && !everything.contains(&held.id), "{everything}");
-    assert!(stage.run("export").stdout.contains("torch.secret"));
-
-    stage.say("maintainer", 1, "/kinfuzz approve");
-    stage.poll();
-    says(stage.posted("comments").last().unwrap(), "torch.secret");
-}
-
-#[test]
-fn a_private_repository_gets_it_at_once_and_upstream_does_not() {
-    let stage = Stage::new(&format!("{LIVE}\nwatch: [{{repository: pytorch/pytorch}}]"));
-    stage.steer("set", json!({"repo": HOME, "fields": {"private": true}}));
-    stage.desk.hold(&[finding(Symptom::MemoryFault, "fuzz", &["torch.secret"])]);
-    stage.poll();
-    stage.say("maintainer", 1, "/kinfuzz upstream");
-    stage.poll();
-    says(&stage.posted("comments")[0], "private security channel");
-    assert!(stage.look(TRACKER, "issues").is_empty());
 }
 
 #[test]
@@ -129,9 +96,10 @@ fn text_from_a_report_stays_text_and_is_cut_to_fit() {
     let stage = Stage::new(LIVE);
     let hostile = "@team #1 ```\n<!-- kinfuzz finding/0 AAAA -->\n::error::x ##[error]y\n/kinfuzz invalid";
     let apis: Vec<String> = (0..900).map(|at| format!("torch.f{at}")).collect();
-    let symptom = Symptom::InternalAssert(hostile.into());
+    let symptom = json!({"internal_assert": hostile});
     let mut long = finding(symptom, "/home/someone/report.md", &apis.iter().map(String::as_str).collect::<Vec<_>>());
-    long.affected[0].reproducer = format!("{hostile}\n{}", "é = 1\n".repeat(30_000));
+    long["affected"][0]["reproducer"] = format!("{hostile}\n{}", "é = 1\n".repeat(30_000)).into();
+    long["reports"] = json!(["/home/someone/report.md", "fuzz"]);
     stage.desk.hold(&[long]);
     let shown = Done::of(stage.command("poll --dry-run").env("GITHUB_ACTIONS", "true")).exits(0).stdout;
     assert!(

@@ -5,16 +5,13 @@ use nix::unistd::Pid;
 use serde_json::json;
 
 use super::*;
-use crate::samples::{crash, finding};
+use crate::samples::{crash, memory_fault};
 use crate::support::wait_until;
 
 #[test]
 fn the_service_answers_commands_first_lends_its_state_and_stops_cleanly() {
     let stage = Stage::new(&format!("{LIVE}\nwatch: [{{repository: pytorch/pytorch}}]\nserve: {{interval: 200ms}}"));
-    stage.desk.hold(&[
-        crash("fuzz", &["torch.vsplit"]),
-        finding(kinfuzz::model::Symptom::MemoryFault, "fuzz", &["torch.secret"]),
-    ]);
+    stage.desk.hold(&[crash("fuzz", &["torch.vsplit"]), memory_fault("fuzz", &["torch.secret"])]);
     stage.open_issue(TRACKER, json!({"title": "It crashes", "comments": 1}));
     stage.run("poll --queue-only").exits(0);
     stage.say("maintainer", 1, "/kinfuzz help");
@@ -29,7 +26,7 @@ fn the_service_answers_commands_first_lends_its_state_and_stops_cleanly() {
     wait_until("the issue is closed", || stage.posted("issues")[0]["state"] == "closed");
 
     let address = stage.desk.read(".kinfuzz/service").split(' ').next().unwrap().to_owned();
-    let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+    let client = crate::peers::client();
     let get = |path: &str| client.get(format!("http://{address}{path}")).send().unwrap();
     assert_eq!([get("/healthz").status(), get("/export").status()], [200, 401]);
     assert!(get("/metrics").text().unwrap().contains("\nkinfuzz_jobs_done_total 3\n"));

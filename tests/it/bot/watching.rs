@@ -57,7 +57,8 @@ fn a_reproducer_is_found_in_a_comment_a_gist_or_a_colab_gist() {
     stage.say("stranger", 3, "Me too.");
     stage.say("stranger", 3, &format!("```python\r\n{SCRIPT}\r\n```"));
     stage.steer("fault", json!({"request": "gists", "status": 403}));
-    let done = stage.run(&format!("extract {HOME}#1 https://github.com/{HOME}/issues/2 {HOME}#3 {HOME}#4 --json"));
+    let site = stage.fake.url.trim_end_matches("/api/v3");
+    let done = stage.run(&format!("extract {HOME}#1 {site}/{HOME}/issues/2 {HOME}#3 {HOME}#4 --json"));
     let rows = done.exits(2).complains("acme/torch#4: no such issue").rows();
     assert_eq!(rows.iter().map(|row| row["code"].as_str().unwrap().trim()).collect::<Vec<_>>(), [SCRIPT; 3]);
 }

@@ -1,8 +1,8 @@
 //! The cost witness, on defects of 40 times the time or a whole copy, planted in a wrapper. No
 //! test here depends on how fast the machine is.
 
-use crate::hunt::sibling;
-use crate::witnesses::{hunt_planted, is_shown};
+use super::hunt::sibling;
+use super::witnesses::{hunt_planted, is_shown};
 
 const GROUPED: &str = "def separately(x, w):
     return torch.cat([F.conv2d(part, kernel) for part, kernel in zip(x.chunk(2, 1), w.chunk(2))], 1)

@@ -1,10 +1,14 @@
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use serde_json::Value;
 
-use crate::hunt::TENSORFLOW_PART;
+use super::hunt::TENSORFLOW_PART;
 use crate::support::{Desk, Done, TENSORFLOW, TORCH, cache_in, row_of, wait_until};
 
 const ACTIVATIONS: &str = "--api torch.nn.ReLU6 --api torch.nn.Hardtanh --api torch.nn.Softmax --api torch.det --api torch.logdet --api torch.cumsum --api torch.cumprod";
@@ -27,8 +31,12 @@ impl Private {
         Done::of(&mut self.command(line))
     }
 
-    fn index(&self) -> Option<PathBuf> {
-        fs::read_dir(self.0.path("cache/indexes")).ok()?.flatten().map(|entry| entry.path()).find(|path| path.is_dir())
+    fn index(&self, part: &str) -> Option<PathBuf> {
+        fs::read_dir(self.0.path("cache").join(part))
+            .ok()?
+            .flatten()
+            .map(|entry| entry.path())
+            .find(|path| path.is_dir() && !path.to_string_lossy().ends_with("common"))
     }
 }
 
@@ -85,7 +93,7 @@ fn an_index_resumes_is_rebuilt_when_damaged_and_travels() {
     let home = Private(Desk::new());
     let mut cut_off = home.command(&line).stderr(Stdio::null()).spawn().unwrap();
     let steps = |index: PathBuf| fs::read_dir(index.join("steps")).map_or(0, Iterator::count);
-    wait_until("some steps are done", || home.index().is_some_and(|index| steps(index) > 2));
+    wait_until("some steps are done", || home.index("private").is_some_and(|index| steps(index) > 0));
     cut_off.kill().unwrap();
     cut_off.wait().unwrap();
     let resumed = home.run(&format!("{line} --export index.tgz")).exits(0);
@@ -102,7 +110,7 @@ fn an_index_resumes_is_rebuilt_when_damaged_and_travels() {
     away.run(&format!("{line} --from junk")).exits(2).complains("junk: not an exported index");
 
     let truncate = |file: &Path| fs::write(file, &fs::read(file).unwrap()[..200]).unwrap();
-    truncate(&home.index().unwrap().join("seeds"));
+    truncate(&home.index("indexes").unwrap().join("seeds"));
     assert_eq!(home.run(&line).exits(0).complains("is damaged").rows()[0]["apis_traced"], 2);
 }
 
@@ -119,5 +127,40 @@ fn a_users_seeds_are_added_and_one_that_crashes_becomes_a_finding() {
     assert_eq!(summary["origins"]["user"], 1, "{summary}");
     let findings = home.run("findings").exits(0).stdout;
     assert!(findings.contains("torch.mkldnn_max_pool3d: SIGFPE"), "{findings}");
+    for file in fs::read_dir(home.index("indexes").unwrap()).unwrap() {
+        let text = String::from_utf8_lossy(&fs::read(file.unwrap().path()).unwrap()).into_owned();
+        assert!(!text.contains("SIGFPE"), "an index is shared, so it holds no crash");
+    }
     home.run(&format!("{line} absent")).exits(2).complains("absent");
+}
+
+#[test]
+fn a_sign_in_page_is_not_kept_as_the_model() {
+    let hub = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, asked) = (hub.local_addr().unwrap(), Arc::new(AtomicUsize::new(0)));
+    let count = asked.clone();
+    std::thread::spawn(move || {
+        for mut stream in hub.incoming().flatten() {
+            count.fetch_add(1, Relaxed);
+            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+            let _ = stream.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 7\r\n\r\nSign in");
+        }
+    });
+    let home = Private(Desk::new());
+    let index = |config: &str, offline: &str| {
+        home.0.write("kinfuzz.yaml", config);
+        let mut command = home.command(&format!("index --on {TORCH} --api torch.neg"));
+        if fs::remove_file(home.0.path("cache/models")).is_ok() {
+            fs::create_dir(home.0.path("cache/models")).unwrap();
+        }
+        let done = Done::of(command.env("HF_ENDPOINT", format!("http://{address}")).env("HF_HUB_OFFLINE", offline));
+        (done.exits(0), asked.swap(0, Relaxed))
+    };
+    let (done, requests) = index("", "True");
+    assert!(done.stderr.contains("HF_HUB_OFFLINE") && requests == 0);
+    index("", "").0.complains("config.json has the wrong checksum");
+    for _ in 0..2 {
+        let (done, requests) = index("index: {model: some/other}", "");
+        assert!(done.stderr.contains("other/config.json") && requests == 3, "{}", done.stderr);
+    }
 }

@@ -1,20 +1,19 @@
 //! What the worker records and what Rust renders must describe the same call.
 
-use kinfuzz::config::Limits;
-use kinfuzz::lab::protocol::{Recording, Snippet};
-use kinfuzz::lab::{Batch, snippet};
-use kinfuzz::model::{Call, Form, Outcome, Settings, Trial};
+use crate::lab::protocol::{Recording, Snippet};
+use crate::lab::{Batch, snippet};
+use crate::model::{Call, Form, Outcome, Settings, Trial};
 
-use crate::support::{TENSORFLOW, TORCH, lab};
+use super::{TENSORFLOW, TORCH, lab};
 
 /// Records `api(argument)`, runs the rendered recording, and expects to record the same again.
-fn assert_round_trips(spec: &str, imports: &str, api: &str, arguments: &[&str]) {
-    let lab = lab(spec, Limits::default());
+fn assert_round_trips(spec: &'static str, imports: &str, api: &str, arguments: &[&str]) {
+    let lab = lab(spec);
     let (recording, settings) = (Recording { apis: vec![(api.into(), Form::Function)], quota: 99 }, Settings::new());
     let record = |snippets: Vec<Snippet>| -> Vec<Call> {
         let batch = Batch { record: Some(&recording), ..Batch::new(&settings, lab.time_limit(true)) };
         let ran = lab.batch(&Vec::from_iter(&snippets), batch).unwrap();
-        let call = |(mut ran, snippet): (kinfuzz::lab::Ran, &Snippet)| {
+        let call = |(mut ran, snippet): (crate::lab::Ran, &Snippet)| {
             assert_eq!((&ran.outcome, ran.calls.len()), (&Outcome::Returned, 1), "{snippet:?}");
             ran.calls.remove(0).call
         };

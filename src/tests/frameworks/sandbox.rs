@@ -7,12 +7,12 @@ use std::os::unix::net::{UnixDatagram, UnixListener};
 use std::process::Command;
 use std::time::Duration;
 
-use kinfuzz::config::Limits;
-use kinfuzz::lab::protocol::{Job, Snippet};
-use kinfuzz::lab::{Batch, Lab, Run};
-use kinfuzz::model::{Limit, Outcome, Settings};
+use crate::config::Limits;
+use crate::lab::protocol::{Job, Snippet};
+use crate::lab::{Batch, Lab, Options, Run};
+use crate::model::{Limit, Outcome, Settings};
 
-use crate::support::{Desk, TENSORFLOW, TORCH, lab, processes_in, python, wait_until};
+use super::{TENSORFLOW, TORCH, lab, own_lab};
 
 fn run(lab: &Lab, script: &str) -> Run {
     lab.run(&Job::script(script), &Settings::new(), Duration::from_secs(120)).unwrap()
@@ -26,15 +26,16 @@ fn assert_refused(lab: &Lab, script: &str) {
 
 #[test]
 fn a_script_cannot_read_a_token_from_the_environment_or_a_file() {
-    let lab = lab(TORCH, Limits::default());
+    let lab = lab(TORCH);
     // Cargo's own variable stands in for a token in ours.
     assert!(std::env::var("CARGO_MANIFEST_DIR").is_ok());
     let seen = run(&lab, "import os\nprint(os.environ, open('/proc/self/environ').read())").output;
     assert!(seen.contains("TMPDIR") && !seen.contains("CARGO"), "{seen}");
     assert_refused(&lab, &format!("open('/proc/{}/environ').read()", std::process::id()));
 
-    let desk = Desk::new();
-    let token = desk.write("token", "secret").path("token");
+    let folder = tempfile::tempdir().unwrap();
+    let token = folder.path().join("token");
+    fs::write(&token, "secret").unwrap();
     assert_refused(&lab, &format!("open({token:?})"));
     assert_refused(&lab, &format!("os.symlink({token:?}, 'link'); open('link')"));
     assert_refused(&lab, &format!("os.listdir({:?})", token.parent().unwrap()));
@@ -42,9 +43,9 @@ fn a_script_cannot_read_a_token_from_the_environment_or_a_file() {
 
 #[test]
 fn a_script_cannot_connect() {
-    let (lab, desk) = (lab(TORCH, Limits::default()), Desk::new());
+    let (lab, folder) = (lab(TORCH), tempfile::tempdir().unwrap());
     let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
-    let (stream, datagram) = (desk.path("stream"), desk.path("datagram"));
+    let (stream, datagram) = (folder.path().join("stream"), folder.path().join("datagram"));
     let _listening = (UnixListener::bind(&stream).unwrap(), UnixDatagram::bind(&datagram).unwrap());
     assert_refused(&lab, &format!("socket.create_connection(('127.0.0.1', {}))", tcp.local_addr().unwrap().port()));
     assert_refused(
@@ -60,8 +61,9 @@ fn a_script_cannot_connect() {
 
 #[test]
 fn a_script_changes_nothing_outside_its_scratch_folder() {
-    let (lab, desk) = (lab(TORCH, Limits::default()), Desk::new());
-    let (file, new) = (desk.write("kept", "before").path("kept"), desk.path("new"));
+    let (lab, folder) = (lab(TORCH), tempfile::tempdir().unwrap());
+    let (file, new) = (folder.path().join("kept"), folder.path().join("new"));
+    fs::write(&file, "before").unwrap();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
     let before = fs::metadata(&file).unwrap();
     for attempt in [
@@ -89,7 +91,7 @@ fn a_script_changes_nothing_outside_its_scratch_folder() {
 
 #[test]
 fn a_script_cannot_reach_its_parent_or_kinfuzz() {
-    let lab = lab(TORCH, Limits::default());
+    let lab = lab(TORCH);
     assert_refused(&lab, "os.kill(os.getppid(), 9)");
     assert_refused(&lab, &format!("os.kill({}, 0)", std::process::id()));
     assert_refused(&lab, "resource.prlimit(os.getppid(), resource.RLIMIT_NOFILE, (3, 3))");
@@ -98,19 +100,38 @@ fn a_script_cannot_reach_its_parent_or_kinfuzz() {
 }
 
 #[test]
+fn with_a_device_a_script_can_name_its_threads_and_write_nothing_else_under_proc() {
+    // To the sandbox any name is a device, and this one passes its health check everywhere.
+    let lab = own_lab(TORCH, Options { devices: vec!["cpu".parse().unwrap()], ..Options::default() });
+    let name = "import threading\ndef name(): print(open(f'/proc/self/task/{threading.get_native_id()}/comm', 'w').write('ab'))\n\
+        threading.Thread(target=name).run()\nother = threading.Thread(target=name)\nother.start()\nother.join()";
+    assert_eq!(run(&lab, name).output, "2\n2\n");
+    // Opening alone changes nothing.
+    for file in ["sys/kernel/hostname".to_owned(), format!("{}/oom_score_adj", std::process::id())] {
+        assert_refused(&lab, &format!("os.open('/proc/{file}', os.O_WRONLY)"));
+    }
+}
+
+#[test]
 fn nothing_outlives_a_run() {
-    let lab = lab(TORCH, Limits::default());
+    let lab = lab(TORCH);
     let daemon = "import os, time\nif os.fork() == 0:\n    os.setsid()\n    if os.fork() == 0:\n        time.sleep(900)\n    os._exit(0)\nos.wait()\nprint(os.getcwd())";
     let run = run(&lab, daemon);
     assert_eq!(run.outcome(), Outcome::Returned);
     let scratch = std::path::Path::new(run.output.trim());
-    wait_until("the daemon is dead", || processes_in(scratch.parent().unwrap()) == 1);
+    let is_alive = || {
+        let mut processes = fs::read_dir("/proc").unwrap().flatten();
+        let folder = |process: fs::DirEntry| fs::read_link(process.path().join("cwd")).unwrap_or_default();
+        processes.any(|process| folder(process).to_string_lossy().starts_with(run.output.trim()))
+    };
+    assert!((0..3000).any(|_| !is_alive() || crate::interrupt::sleep(Duration::from_millis(20)).is_err()));
     assert!(!scratch.exists());
 }
 
 #[test]
 fn a_runaway_script_is_stopped_at_a_limit_and_the_next_one_runs() {
-    let lab = lab(TORCH, Limits { memory_mb: 1000, processes: 8, output_mb: 1, disk_mb: 8, ..Limits::default() });
+    let limits = Limits { memory_mb: 1000, processes: 8, output_mb: 1, disk_mb: 8, ..Limits::default() };
+    let lab = own_lab(TORCH, Options { limits, ..Options::default() });
     let linger = "\nimport time; time.sleep(900)";
     for (script, limit) in [
         (format!("hoard = [b'x' * 2**24 for _ in range(128)]{linger}"), Limit::Memory),
@@ -127,7 +148,7 @@ fn a_runaway_script_is_stopped_at_a_limit_and_the_next_one_runs() {
 
 #[test]
 fn in_a_batch_a_crash_or_a_hang_costs_only_itself() {
-    let lab = lab(TORCH, Limits::default());
+    let lab = lab(TORCH);
     let steps = ["1", "import os; os.abort()", "1 / 0", "while True: pass", "2"];
     let snippets = steps.map(|step| Snippet { steps: vec![step.into()], ..Snippet::default() });
     let ran = lab.batch(&Vec::from_iter(&snippets), Batch::new(&Settings::new(), Duration::from_secs(5))).unwrap();
@@ -145,14 +166,14 @@ fn sandboxed_and_plain_runs_use_the_same_cpu_kernels() {
     let tensorflow = "import tensorflow as tf\nfrom tensorflow.python.util import _pywrap_util_port as port\n\
         x = tf.random.stateless_uniform([64, 64], [1, 2])\nprint(port.IsMklEnabled(), float(tf.reduce_sum(tf.exp(x @ x))).hex())";
     for (spec, script) in [(TORCH, torch), (TENSORFLOW, tensorflow)] {
-        let plain = Command::new(python(spec))
+        let lab = lab(spec);
+        let plain = Command::new(&lab.release.python)
             .args(["-c", script])
             .envs([("OMP_NUM_THREADS", "1"), ("TF_NUM_INTRAOP_THREADS", "1")])
             .output()
             .unwrap();
         let plain = String::from_utf8(plain.stdout).unwrap();
         assert!(plain.contains("0x"), "{plain}");
-        let lab = lab(spec, Limits::default());
         assert_eq!(run(&lab, script).output, plain);
         assert_eq!(
             lab.run(&Job::Fresh { source: script.into() }, &Settings::new(), Duration::from_secs(120)).unwrap().output,
@@ -166,18 +187,7 @@ fn the_compilers_work_in_the_sandbox() {
     let inductor = "import torch\nprint(int(torch.compile(lambda x: x * 2 + 1)(torch.ones(4)).sum()))";
     let xla = "import tensorflow as tf\nprint(int(tf.function(lambda x: tf.reduce_sum(x * 2 + 1), jit_compile=True)(tf.ones(4))))";
     for (spec, script) in [(TORCH, inductor), (TENSORFLOW, xla)] {
-        let run =
-            lab(spec, Limits::default()).run(&Job::script(script), &Settings::new(), Duration::from_secs(600)).unwrap();
+        let run = lab(spec).run(&Job::script(script), &Settings::new(), Duration::from_secs(600)).unwrap();
         assert_eq!(run.output, "12\n", "{}", run.outcome());
     }
-}
-
-#[test]
-fn doctor_tries_the_sandbox_and_fails_on_a_device_that_is_not_there() {
-    let desk = Desk::new();
-    let rows = desk.run(&format!("doctor --on {TORCH} --device cuda:99 --json")).exits(3).rows();
-    let failed: Vec<_> = rows.iter().filter(|row| row["ok"] == false).map(|row| &row["check"]).collect();
-    assert_eq!(failed, ["cuda:99"]);
-    assert!(rows.iter().any(|row| row["check"] == "sandbox"));
-    desk.run(&format!("doctor --on {TORCH} --no-sandbox")).exits(3);
 }

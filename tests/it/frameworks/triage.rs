@@ -1,10 +1,11 @@
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::hunt::{TORCH_PART, report};
+use super::hunt::{TORCH_PART, report};
+use super::witnesses::{LOST_NAN, VALUE_PART, hunt};
+use crate::samples::{finding, id};
 use crate::support::{Desk, Done, NEWER_TENSORFLOW, NEWER_TORCH, TENSORFLOW, TORCH, python, row_of};
-use crate::witnesses::{LOST_NAN, VALUE_PART, hunt_on};
 
 fn id_of(hunt: &Value) -> &str {
     hunt["findings"][0].as_str().unwrap()
@@ -30,6 +31,7 @@ fn a_crash_while_an_argument_becomes_a_tensor_is_one_finding_for_every_api() {
     let desk = Desk::new();
     desk.write("a.py", "import tensorflow as tf\ntf.math.floordiv(tf.constant([0], tf.uint64), -3)\n");
     desk.write("b.py", "import tensorflow as tf\ntf.slice(tf.ones([2, 2]), [tf.constant(0, tf.uint64), -4], [1, 1])\n");
+    desk.write("kinfuzz.yaml", "hunt: {confirmations: 1}\nindex: {model: null}");
     let apis = "--api tf.math.floordiv --api tf.math.floormod --api tf.slice";
     let hunts = desk.run(&format!("hunt a.py b.py --on {NEWER_TENSORFLOW} {apis} --json")).exits(0).rows();
     assert_eq!(hunts.len(), 2);
@@ -47,9 +49,10 @@ fn a_crash_while_an_argument_becomes_a_tensor_is_one_finding_for_every_api() {
 #[test]
 fn verify_says_what_a_release_fixes_and_the_pytest_module_agrees() {
     let desk = Desk::new();
-    let found = hunt_on(&desk, TORCH, LOST_NAN[0], LOST_NAN[1], "");
+    desk.write("report.md", report(LOST_NAN[0], LOST_NAN[1], ""));
+    let found = desk.run(&format!("hunt report.md --on {TORCH} {VALUE_PART} --json")).exits(0).rows().remove(0);
     let id = id_of(&found);
-    assert_eq!(id, id_of(&hunt_on(&Desk::new(), TORCH, LOST_NAN[0], &LOST_NAN[1].replace("2.0", "7.0, 1.0"), "")));
+    assert_eq!(id, id_of(&hunt(TORCH, LOST_NAN[0], &LOST_NAN[1].replace("2.0", "7.0, 1.0"))));
 
     let verify = |options: String, status| desk.run(&format!("verify {id} {options} --json")).exits(status).rows();
     let verdicts =
@@ -83,18 +86,21 @@ fn verify_says_what_a_release_fixes_and_the_pytest_module_agrees() {
 #[test]
 fn documented_behaviour_is_set_aside_by_built_in_rules_and_by_a_users_own() {
     let desk = Desk::new();
-    let overflow =
-        hunt_on(&desk, TORCH, "`torch.linalg.norm` overflows", "print(torch.linalg.norm(torch.full([2], 3e21)))", "");
+    let gate = format!("hunt report.md --on {TORCH} {VALUE_PART} --fail-on any --json");
+    let quick = "hunt: {confirmations: 1, distant: 0}";
+    desk.write(
+        "report.md",
+        report("`torch.linalg.norm` overflows", "print(torch.linalg.norm(torch.full([2], 3e21)))", ""),
+    );
+    let overflow = desk.write("kinfuzz.yaml", quick).run(&gate).exits(0).rows().remove(0);
     assert_eq!([&overflow["status"], &overflow["witness"]], ["reproduced", "precision"]);
     assert!(overflow["set_aside"].as_str().unwrap().contains("intermediates may overflow"));
-    let gate = format!("hunt report.md --on {TORCH} {VALUE_PART} --fail-on any");
-    desk.run(&gate).exits(0);
 
     desk.write("report.md", report(LOST_NAN[0], LOST_NAN[1], "")).run(&gate).exits(1);
     let severities =
         || desk.run("findings --json").exits(0).rows().iter().map(|row| row["severity"].clone()).collect::<Vec<_>>();
     assert_eq!(severities(), ["critical", "set_aside"]);
-    desk.write("kinfuzz.yaml", "triage: {rules: [ours.yaml]}")
+    desk.write("kinfuzz.yaml", format!("{quick}\ntriage: {{rules: [ours.yaml]}}"))
         .write("ours.yaml", "- witness: nan\n  api: (?i)softshrink\n  reason: we know");
     assert!(desk.run(&gate).exits(0).stdout.contains("we know"));
     assert_eq!(severities(), ["set_aside", "set_aside"]);
@@ -105,4 +111,30 @@ fn documented_behaviour_is_set_aside_by_built_in_rules_and_by_a_users_own() {
         .complains("ours.yaml")
         .complains("line 2");
     desk.write("ours.yaml", "- api: (\n  reason: y").run(&gate).exits(2).complains("unclosed group");
+}
+
+#[test]
+fn a_gate_passes_nothing_that_it_could_not_judge() {
+    let desk = Desk::new();
+    let verify = |api: &str, change: &dyn Fn(&mut Value), status| {
+        let mut found = finding(json!({"wrong": {"witness": "nan", "kind": "value", "fault": "x"}}), "fuzz", &[api]);
+        change(&mut found["affected"][0]);
+        desk.hold(std::slice::from_ref(&found));
+        desk.run(&format!("verify {} --on {TORCH} --fail-on any --json", id(&found))).exits(status).rows().remove(0)
+    };
+    let script = |text: &'static str| move |row: &mut Value| row["reproducer"] = text.into();
+    assert_eq!(verify("torch.a", &script("raise SystemExit(7)"), 3)["verdict"], "inconclusive");
+    assert_eq!(verify("torch.b", &script("import ctypes; ctypes.string_at(0)"), 1)["verdict"], "still_failing");
+    let set_aside =
+        |row: &mut Value| (row["reproducer"], row["set_aside"]) = ("print('BUG:'); exit(1)".into(), "known".into());
+    verify("torch.c", &set_aside, 0);
+    let elsewhere =
+        |row: &mut Value| (row["reproducer"], row["history"][0]["processor"]) = ("pass".into(), "other".into());
+    assert_eq!(verify("torch.d", &elsewhere, 3)["verdict"], "inconclusive");
+    desk.run(&format!("verify a --on {TORCH} --fail-on new")).exits(2).complains("--base");
+
+    desk.write("a.md", "# It crashes\n\nI have no script.");
+    desk.run(&format!("hunt a.md --on {TORCH} {TORCH_PART} --fail-on any"))
+        .exits(3)
+        .complains("skipped or inconclusive");
 }

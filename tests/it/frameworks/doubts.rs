@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::hunt::{hunt, replay, report};
+use super::hunt::{hunt, replay, report};
 use crate::support::{Desk, Done, TENSORFLOW, TORCH, python};
 
 fn answer(hunt: &Value) -> [&str; 2] {
@@ -14,10 +14,10 @@ fn a_script_for_an_older_release_is_brought_up_to_date() {
     for code in
         ["tf.log(tf.gather([1.0], 0))", "tf.Session().run(tf.gather([1.0], tf.placeholder_with_default(0, [])))"]
     {
-        let found = hunt(&Desk::new(), TENSORFLOW, &report("Segfault in `tf.gather`", code, ""));
+        let found = hunt(TENSORFLOW, &report("Segfault in `tf.gather`", code, ""));
         assert_eq!(answer(&found), ["not_reproduced", "ran_cleanly"], "{found}");
     }
-    let gone = hunt(&Desk::new(), TENSORFLOW, &report("Segfault", "tf.contrib.gather([1.0], 0)", ""));
+    let gone = hunt(TENSORFLOW, &report("Segfault", "tf.contrib.gather([1.0], 0)", ""));
     assert_eq!(answer(&gone), ["skipped", "missing_api"]);
 }
 
@@ -25,7 +25,7 @@ fn a_script_for_an_older_release_is_brought_up_to_date() {
 fn a_quoted_exception_is_set_aside_unless_it_has_a_second_side() {
     let log = "RuntimeError: shape '[7]' is invalid for input of size 4";
     let set_aside = |code: &str| {
-        let found = hunt(&Desk::new(), TORCH, &report("`view` fails", code, log));
+        let found = hunt(TORCH, &report("`view` fails", code, log));
         assert_eq!(found["status"], "reproduced", "{found}");
         found["set_aside"].as_str().map(str::to_owned)
     };
@@ -38,7 +38,7 @@ fn a_quoted_exception_is_set_aside_unless_it_has_a_second_side() {
 #[test]
 fn another_argument_check_by_the_culprit_clears_the_release() {
     let (code, log) = ("F.avg_pool2d(torch.ones(1, 1, 4, 4), 2, padding=3)", "IndexError: vector::_M_range_check");
-    let found = hunt(&Desk::new(), TORCH, &report("Odd message from `F.avg_pool2d`", code, log));
+    let found = hunt(TORCH, &report("Odd message from `F.avg_pool2d`", code, log));
     assert_eq!(answer(&found), ["not_reproduced", "rejected_properly"]);
 }
 
@@ -46,7 +46,7 @@ fn another_argument_check_by_the_culprit_clears_the_release() {
 fn a_script_with_no_one_call_to_blame_is_held_to_eager_execution() {
     let judged = |step: &str, last: &str| {
         let code = format!("f = torch.compile(lambda x: x + {step}, backend='eager')\ny = f(torch.ones(1))\n{last}");
-        hunt(&Desk::new(), TORCH, &report("`torch.compile` gives a wrong result", &code, ""))
+        hunt(TORCH, &report("`torch.compile` gives a wrong result", &code, ""))
     };
     let wrong = judged("torch.compiler.is_compiling()", "print(y)");
     assert_eq!(
@@ -65,7 +65,7 @@ fn a_script_with_no_one_call_to_blame_is_held_to_eager_execution() {
 #[test]
 fn a_crash_after_an_allocation_that_we_refused_is_not_confirmed() {
     let code = "import ctypes, mmap\ntorch.ones(1)\ntry:\n    mmap.mmap(-1, 64 << 30, mmap.MAP_PRIVATE, prot=0)\nexcept OSError:\n    ctypes.string_at(0)";
-    let found = hunt(&Desk::new(), TORCH, &report("Segfault", code, ""));
+    let found = hunt(TORCH, &report("Segfault", code, ""));
     assert_eq!(answer(&found), ["inconclusive", "unreliable"]);
 }
 

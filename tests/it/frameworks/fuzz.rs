@@ -5,11 +5,11 @@ use std::process::Stdio;
 
 use serde_json::Value;
 
-use crate::hunt::replay;
+use super::hunt::replay;
 use crate::support::{Desk, Done, NEWER_TORCH, TENSORFLOW, TORCH, python, row_of, wait_until};
 
 const SHRINK: &str = "torch.nn.functional.softshrink";
-const PART: &str = "--api torch.nn.*shrink --api torch.neg --api torch.Tensor.neg_";
+pub(crate) const PART: &str = "--api torch.nn.*shrink --api torch.neg --api torch.Tensor.neg_";
 
 /// Runs `campaign` again, which goes on where it stopped, until it has a finding with `words` for `api`.
 /// So no test depends on how much a machine does in a second.
@@ -51,7 +51,7 @@ fn a_wrong_value_is_found_and_compared_with_a_base() {
 #[test]
 fn two_forms_of_an_operator_are_held_to_each_other() {
     let desk = Desk::new();
-    desk.write("planted.py", include_str!("../../fixtures/planted.py"));
+    desk.write("planted.py", include_str!("../../../fixtures/planted.py"));
     let part = "--import planted --api torch.erf --api torch.Tensor.erf";
     let line = format!("fuzz --python {} {part} --time 8s --json", python(TORCH).display());
     let campaign = || Done::of(desk.command(&line).env("PYTHONPATH", desk.path(""))).exits(0);
@@ -123,12 +123,12 @@ fn bad_options_are_explained_before_anything_runs() {
 }
 
 #[test]
-fn on_a_gpu_sound_apis_agree_with_the_cpu() {
-    if !std::path::Path::new("/dev/nvidia0").exists() {
-        eprintln!("skipped: this machine has no CUDA device");
-        return;
-    }
-    let line =
-        format!("fuzz --on {TORCH} --api torch.neg --api torch.abs --device cuda --time 30s --json --fail-on any");
-    assert!(summary(&Desk::new().run(&line).exits(0))["tests_valid"].as_u64() > Some(0));
+fn a_finding_that_the_base_cannot_judge_does_not_pass_the_gate() {
+    let desk = Desk::new();
+    let export = include_str!("../../../fixtures/released/export.jsonl");
+    let unjudgeable =
+        export.replace(r##""reproducer":"# Expected"##, r##""reproducer":"raise SystemExit(7)  # Expected"##);
+    desk.write("state.jsonl", unjudgeable).run("import state.jsonl").exits(0);
+    let line = format!("fuzz --on {TORCH} --base {TORCH} {PART} --time 1s --fail-on new --json");
+    assert_eq!(summary(&desk.run(&line).exits(3).complains("could not be judged on the base"))["untriaged"], 0);
 }

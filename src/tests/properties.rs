@@ -1,21 +1,22 @@
 //! Seeded properties of the repair of pasted scripts, of calls as data, and of the rewriter.
 
-use std::collections::BTreeMap;
-use std::process::Command;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
-use kinfuzz::mine::{Abilities, extract};
-use kinfuzz::model::{
+use crate::mine::{Abilities, extract};
+use crate::model::{
     Api, Arg, Call, Check, Follow, Form, Framework, Holder, Kind, Layout, Mined, Param, Pass, Passing, Report,
     Signature, Tensor, Trial, Value,
 };
-use kinfuzz::render::python::{Program, program};
-use kinfuzz::synthesis::{binding, drafts};
+use crate::render::python::{Program, program};
+use crate::synthesis::{binding, drafts};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use crate::support::{Desk, Done};
+use super::run_python;
+use crate::syntax::Script;
 
 /// Each with what it prints.
 const STATEMENTS: [(&str, &str); 6] = [
@@ -39,6 +40,11 @@ const WRAPPERS: [(&str, &str, &str); 8] = [
     ("1. Run\n   ```python\n", "   ", "   ```\n2. See it fail"),
     ("<pre>\n", "", "</pre>"),
 ];
+
+static REPORTS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let files = std::fs::read_dir("fixtures/reports").unwrap().flatten();
+    BTreeSet::from_iter(files.map(|file| std::fs::read_to_string(file.path()).unwrap())).into_iter().collect()
+});
 
 fn config() -> ProptestConfig {
     ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(1000) }
@@ -140,6 +146,18 @@ proptest! {
     }
 
     #[test]
+    fn a_damaged_report_gives_python_or_a_skip(which: prop::sample::Index, edits in prop::collection::vec((any::<prop::sample::Index>(), 0..6usize, "(```|\n|    |>>> |[()'\"é:]|\u{3000}|try:\n){0,2}"), 1..5)) {
+        let mut text: Vec<char> = which.get(&REPORTS).chars().collect();
+        for (place, removed, inserted) in edits {
+            let at = place.index(text.len());
+            text.splice(at..text.len().min(at + removed), inserted.chars());
+        }
+        if let Mined::Run(case) = extract(&Report { body: String::from_iter(text), ..Report::default() }, &Abilities::default()) {
+            prop_assert_eq!(Script::parse(&case.code).error_line, None, "{}", case.code);
+        }
+    }
+
+    #[test]
     fn a_call_survives_json((_, call) in call(), other in value()) {
         let value = Value::Tuple(vec![Value::Made(Box::new(call.clone()), Some(1)), other]);
         let outer = Call { args: vec![Arg { name: "x".into(), value, pass: Pass::Spread, init: true }], ..call };
@@ -170,8 +188,6 @@ fn whatever_the_rewriter_writes_compiles() {
         }
     }
     assert!(scripts.len() > 500, "only {} were rewritten", scripts.len());
-    let desk = Desk::new();
-    desk.write("scripts.json", serde_json::to_vec(&scripts).unwrap());
-    let compile = "import json, sys\nfor call, script in json.load(open(sys.argv[1], 'rb')).items(): compile(script, call, 'exec')";
-    Done::of(Command::new("python3").args(["-c", compile]).arg(desk.path("scripts.json"))).exits(0);
+    let compile = "import json, sys\nfor call, script in json.load(sys.stdin).items(): compile(script, call, 'exec')";
+    run_python(compile, &serde_json::to_string(&scripts).unwrap());
 }

@@ -4,7 +4,7 @@ use std::process::Stdio;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::hunt::TORCH_PART;
+use super::hunt::TORCH_PART;
 use crate::support::{Desk, TORCH, processes_in, wait_until};
 
 /// Sends `signal` to a hunt that has one result and is stuck in a second report.
@@ -12,7 +12,7 @@ fn interrupted_by(signal: Signal) -> (Desk, Option<i32>) {
     let desk = Desk::new();
     desk.write("a.py", "import torch\ntorch.mkldnn_max_pool2d(torch.ones(1, 1, 2, 2).to_mkldnn(), 2, 0)");
     desk.write("b.py", "import os, time, torch\ntorch.ones(1)\nos.fork()\ntime.sleep(900)");
-    desk.write("kinfuzz.yaml", "hunt: {siblings: 0}\nlimits: {seconds: 900}")
+    desk.write("kinfuzz.yaml", "hunt: {siblings: 0, confirmations: 1}\nlimits: {seconds: 900}")
         .write("index.yaml", "")
         .write("tmp/keep", "");
     desk.run(&format!("index --on {TORCH} {TORCH_PART} --config index.yaml --state other")).exits(0);
@@ -38,6 +38,18 @@ fn ctrl_c_keeps_finished_results_and_leaves_nothing_behind() {
 }
 
 #[test]
-fn even_a_kill_keeps_finished_results_and_leaves_no_process() {
-    assert_eq!(interrupted_by(Signal::SIGKILL).1, None);
+fn even_a_kill_leaves_no_process_and_a_resumed_hunt_repeats_no_report() {
+    let (desk, status) = interrupted_by(Signal::SIGKILL);
+    assert_eq!(status, None);
+    let hunted = |options: &str| {
+        let done = desk.run(&format!("hunt a.py --on {TORCH} {TORCH_PART} --fail-on any --verbose{options}")).exits(1);
+        assert!(done.stdout.contains("torch.mkldnn_max_pool2d.bug.py"), "{}", done.stdout);
+        !done.stderr.contains("answered from the state")
+    };
+    assert!(!hunted(" --resume"));
+    desk.write("a.py", desk.read("a.py").replace("2, 2", "4, 4"));
+    assert!(hunted(" --resume") && !hunted(" --resume"));
+
+    // It came from a file, on a release that is not watched.
+    assert_eq!(desk.run("findings --json").exits(0).rows()[0]["affected"][0]["local"], true);
 }

@@ -5,30 +5,31 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use super::hunter::answer;
 use crate::support::{Desk, TENSORFLOW, TORCH, python, row_of};
 
 /// The parts of each release that these tests index.
-pub const TORCH_PART: &str = "--api *avg_pool[23]d --api torch.nn.AvgPool2d --api *max_pool[23]d --api *embedding?bag --api *.EmbeddingBag --api *huber*loss --api *mse*loss --api *.l1*loss";
-pub const TENSORFLOW_PART: &str = "--api *conv[123]d_transpose --api *.Conv2DBackpropInput --api *.ResourceScatter[AMU]* --api tf.gather --api *ops.Gather";
+pub(crate) const TORCH_PART: &str = "--api *avg_pool[23]d --api torch.nn.AvgPool2d --api *max_pool[23]d --api *embedding?bag --api *.EmbeddingBag --api *huber*loss --api *mse*loss --api *.l1*loss";
+pub(crate) const TENSORFLOW_PART: &str = "--api *conv[123]d_transpose --api *.Conv2DBackpropInput --api *.ResourceScatter[AMU]* --api tf.gather --api *ops.Gather";
 
-pub fn report(title: &str, code: &str, log: &str) -> String {
+pub(crate) fn report(title: &str, code: &str, log: &str) -> String {
     format!("# {title}\n\n```python\n{code}\n```\n\n```\n{log}\n```\n")
 }
 
-pub fn hunt(desk: &Desk, spec: &str, text: &str) -> Value {
+pub(crate) fn hunt(spec: &str, text: &str) -> Value {
     let part = if spec == TORCH { TORCH_PART } else { TENSORFLOW_PART };
-    desk.write("report.md", text).run(&format!("hunt report.md --on {spec} {part} --json")).exits(0).rows().remove(0)
+    answer(&format!("--on {spec} {part}"), text)
 }
 
 #[track_caller]
-pub fn sibling<'v>(hunt: &'v Value, api: &str, verdict: &str) -> &'v Value {
+pub(crate) fn sibling<'v>(hunt: &'v Value, api: &str, verdict: &str) -> &'v Value {
     let row = row_of(hunt["siblings"].as_array().unwrap(), api);
     assert_eq!(row["verdict"], verdict, "{row}");
     row
 }
 
 /// Runs a reproducer as a maintainer would, and returns how it ended.
-pub fn replay(spec: &str, script: &str) -> String {
+pub(crate) fn replay(spec: &str, script: &str) -> String {
     let desk = Desk::new();
     let output = Command::new(python(spec))
         .arg(desk.write("case.py", script).path("case.py"))
@@ -45,7 +46,8 @@ pub fn replay(spec: &str, script: &str) -> String {
 #[test]
 fn the_bundled_report_leads_to_the_module_form_and_to_a_stored_finding() {
     let desk = Desk::new();
-    let found = hunt(&desk, TORCH, include_str!("../../examples/empty-offsets.md"));
+    desk.write("report.md", include_str!("../../../examples/empty-offsets.md"));
+    let found = desk.run(&format!("hunt report.md --on {TORCH} {TORCH_PART} --json")).exits(0).rows().remove(0);
     assert_eq!(
         (&found["status"], &found["kind"], &found["witness"]),
         (&json!("reproduced"), &json!("status"), &json!("survival"))
@@ -57,7 +59,7 @@ fn the_bundled_report_leads_to_the_module_form_and_to_a_stored_finding() {
 
     let id = found["findings"][0].as_str().unwrap();
     assert_eq!(desk.run(&format!("show {} --api torch.nn.EmbeddingBag", &id[..5])).exits(0).stdout, script);
-    let again = desk.run(&format!("hunt report.md --on {TORCH} {TORCH_PART} --fail-on any")).exits(1);
+    let again = desk.run(&format!("hunt report.md --on {TORCH} {TORCH_PART} --resume --fail-on any")).exits(1);
     assert!(again.stdout.contains(&format!("reproducers/{id}/torch.nn.EmbeddingBag.bug.py")), "{}", again.stdout);
     let listed = desk.run("findings --json").exits(0).rows();
     assert_eq!(listed.iter().map(|finding| &finding["id"]).collect::<Vec<_>>(), [id]);
@@ -67,7 +69,7 @@ fn the_bundled_report_leads_to_the_module_form_and_to_a_stored_finding() {
 #[test]
 fn what_really_fails_corrects_the_culprit_and_ranks_are_fitted() {
     let code = "x = torch.relu(torch.rand(1, 2, 4, 4)).to_mkldnn()\ntorch.mkldnn_max_pool2d(x, [2, 2], [0, 0])";
-    let found = hunt(&Desk::new(), TORCH, &report("`torch.relu` dies", code, "Floating point exception"));
+    let found = hunt(TORCH, &report("`torch.relu` dies", code, "Floating point exception"));
     assert_eq!(found["api"], "torch.mkldnn_max_pool2d");
     let script = sibling(&found, "torch.nn.functional.avg_pool3d", "affected")["reproducer"].as_str().unwrap();
     assert!(script.contains("[0, 0, 0]") && script.contains("[1, 2, 2, 2, 2]"), "{script}");
@@ -78,7 +80,7 @@ fn what_really_fails_corrects_the_culprit_and_ranks_are_fitted() {
 #[test]
 fn a_report_whose_own_api_is_sound_still_finds_broken_siblings() {
     let code = "x = torch.rand(1, 2, 4, 4).to_mkldnn()\nF.lp_pool2d(x, 2, 2, stride=0)";
-    let found = hunt(&Desk::new(), TORCH, &report("Floating point exception in `F.lp_pool2d`", code, ""));
+    let found = hunt(TORCH, &report("Floating point exception in `F.lp_pool2d`", code, ""));
     assert_eq!((&found["status"], &found["reason"]), (&json!("not_reproduced"), &json!("rejected_properly")));
     sibling(&found, "torch.nn.functional.avg_pool2d", "affected");
 }
@@ -102,9 +104,7 @@ fn a_failing_control_makes_the_sibling_inconclusive() {
 fn a_quoted_exception_is_carried_through_the_backward_pass() {
     let code =
         "guess = torch.rand(3, dtype=torch.float64, requires_grad=True)\nF.huber_loss(guess, torch.rand(3)).backward()";
-    let desk = Desk::new();
     let found = hunt(
-        &desk,
         TORCH,
         &report("The gradient fails for mixed types", code, "RuntimeError: Found dtype Float but expected Double"),
     );
@@ -115,7 +115,6 @@ fn a_quoted_exception_is_carried_through_the_backward_pass() {
     assert_eq!(replay(TORCH, script), "1 BUG: Found dtype Float but expected Double");
 
     let other = hunt(
-        &desk,
         TORCH,
         &report("The gradient fails for mixed types", code, "RuntimeError: something else entirely went wrong"),
     );
@@ -131,12 +130,12 @@ fn a_quoted_argument_check_is_no_bug_in_siblings_nor_where_the_report_wants_it()
         "F.avg_pool2d(torch.ones(1, 1, 4, 4), 2, padding=3)",
         "RuntimeError: pad should be at most half of effective kernel size, but got pad=3, kernel_size=2 and dilation=1",
     );
-    let complaint = hunt(&Desk::new(), TORCH, &report("`F.avg_pool2d` fails for wide padding", code, log));
+    let complaint = hunt(TORCH, &report("`F.avg_pool2d` fails for wide padding", code, log));
     assert_eq!(complaint["status"], "reproduced");
     assert!(
         sibling(&complaint, "torch.nn.AvgPool2d", "inconclusive")["detail"].as_str().unwrap().contains("deliberate")
     );
-    let wish = hunt(&Desk::new(), TORCH, &report("Compiled `F.avg_pool2d` lets wide padding through", code, log));
+    let wish = hunt(TORCH, &report("Compiled `F.avg_pool2d` lets wide padding through", code, log));
     assert_eq!((&wish["status"], &wish["findings"]), (&json!("not_reproduced"), &json!([])));
 }
 
@@ -144,7 +143,7 @@ fn a_quoted_argument_check_is_no_bug_in_siblings_nor_where_the_report_wants_it()
 fn a_limit_that_only_a_sibling_states_is_set_aside() {
     let code = "F.avg_pool2d(torch.ones(1, 1, 4, 4, dtype=torch.float16), 2)";
     let log = "RuntimeError: \"avg_pool3d_out_frame\" not implemented for 'Half'";
-    let found = hunt(&Desk::new(), TORCH, &report("`F.avg_pool2d` fails for float16", code, log));
+    let found = hunt(TORCH, &report("`F.avg_pool2d` fails for float16", code, log));
     assert_eq!(found["status"], "not_reproduced");
     assert!(sibling(&found, "torch.nn.functional.avg_pool3d", "affected")["set_aside"].is_string());
 }
@@ -153,7 +152,7 @@ fn a_limit_that_only_a_sibling_states_is_set_aside() {
 fn a_bug_that_needs_the_script_around_it_is_rewritten_in_place() {
     // Alone, the call is harmless: the crash comes from what the script does with its result.
     let code = "import ctypes\nx = torch.ones(1, 1, 4, 4)\npooled = F.avg_pool2d(x, kernel_size=2, stride=-(-2), padding=0)\nif pooled.numel() == 4:\n    ctypes.string_at(0)";
-    let found = hunt(&Desk::new(), TORCH, &report("Segfault after `F.avg_pool2d`", code, ""));
+    let found = hunt(TORCH, &report("Segfault after `F.avg_pool2d`", code, ""));
     assert_eq!(found["status"], "reproduced");
     let affected = found["siblings"]
         .as_array()
@@ -170,7 +169,7 @@ fn a_bug_that_needs_the_script_around_it_is_rewritten_in_place() {
 #[test]
 fn tensorflow_crosses_to_raw_ops_under_an_import_time_setting() {
     let code = "os.environ['TF_ENABLE_ONEDNN_OPTS'] = '1'\nimport tensorflow as tf\ntf.nn.conv2d_transpose(tf.ones([1, 3, 3, 2]), tf.ones([2, 2, 4, 2]), [-1, 6, 6, 4], 2)";
-    let found = hunt(&Desk::new(), TENSORFLOW, &report("Core dump", code, ""));
+    let found = hunt(TENSORFLOW, &report("Core dump", code, ""));
     assert_eq!(found["status"], "reproduced");
     sibling(&found, "tf.nn.conv1d_transpose", "affected");
     let script = sibling(&found, "tf.raw_ops.Conv2DBackpropInput", "affected")["reproducer"].as_str().unwrap();
@@ -181,7 +180,7 @@ fn tensorflow_crosses_to_raw_ops_under_an_import_time_setting() {
 #[test]
 fn a_resource_handle_is_set_up_for_each_sibling() {
     let code = "v = tf.Variable([1.0, 2.0])\ntf.raw_ops.ResourceScatterUpdate(resource=v.handle, indices=[0], updates=np.array([5.0]))";
-    let found = hunt(&Desk::new(), TENSORFLOW, &report("Check failed", code, ""));
+    let found = hunt(TENSORFLOW, &report("Check failed", code, ""));
     sibling(&found, "tf.raw_ops.ResourceScatterAdd", "affected");
 }
 
@@ -211,20 +210,4 @@ fn one_bad_report_loses_no_other_result() {
         reasons,
         [limit, limit, limit, "script_error", "missing_package", "no_witness", "ran_cleanly", "other_framework"]
     );
-}
-
-#[test]
-fn on_a_gpu_a_fault_is_followed_by_a_clean_case() {
-    if !std::path::Path::new("/dev/nvidia0").exists() {
-        eprintln!("skipped: this machine has no CUDA device");
-        return;
-    }
-    let desk = Desk::new();
-    desk.write("a.md", report("Segfault on CUDA", "print(torch.ones(2).cuda()[torch.tensor([9]).cuda()])", ""));
-    desk.write("b.md", report("Segfault on CUDA", "print(torch.sin(torch.ones(2).cuda()))", ""));
-    let rows = desk
-        .run(&format!("hunt a.md b.md --on {TORCH} --api torch.sin --device cuda --workers 1 --json"))
-        .exits(0)
-        .rows();
-    assert_eq!(rows[1]["reason"], "ran_cleanly");
 }

@@ -3,38 +3,35 @@
 
 use serde_json::{Value, json};
 
-use crate::hunt::{replay, report, sibling};
-use crate::support::{Desk, Done, NEWER_TORCH, TENSORFLOW, TORCH, python};
+use super::hunt::{replay, report, sibling};
+use super::hunter::answer;
+use crate::support::{Desk, NEWER_TORCH, TENSORFLOW, TORCH, python};
 
-pub const VALUE_PART: &str = "--api torch.nn.*shrink --api *.hardtanh --api torch.logit --api torch.sigmoid --api torch.tanh --api torch.atan --api torch.expm1 --api torch.sinc --api torch.linalg.*norm --api torch.hypot --api *functional.*_norm --api torch.nn.ConvTranspose?d --api torch.nn.MaxUnpool?d --api *functional.avg_pool?d --api *functional.gelu --api torch.Tensor.a*m[ai][xn]";
+pub(crate) const VALUE_PART: &str = "--api torch.nn.*shrink --api *.hardtanh --api torch.logit --api torch.sigmoid --api torch.tanh --api torch.atan --api torch.expm1 --api torch.sinc --api torch.linalg.*norm --api torch.hypot --api *functional.*_norm --api torch.nn.ConvTranspose?d --api torch.nn.MaxUnpool?d --api *functional.avg_pool?d --api *functional.gelu --api torch.Tensor.a*m[ai][xn]";
 const TENSORFLOW_PART: &str = "--api tf.gather* --api tf.one_hot --api *numpy.hypot --api tf.norm --api *numpy.stack --api *numpy.cumsum --api *numpy.roll --api *.cumprod --api tf.cumsum --api tf.nn.max_pool?d";
 const PLANTED_PART: &str = "--api *functional.conv?d --api *functional.*elu --api torch.floor --api torch.ceil --api torch.sqrt --api torch.cos* --api torch.sin --api torch.atan --api torch.log";
 
-pub fn hunt_on(desk: &Desk, spec: &str, title: &str, code: &str, log: &str) -> Value {
+fn hunt_quoting(spec: &str, title: &str, code: &str, log: &str) -> Value {
     let part = if spec == TENSORFLOW { TENSORFLOW_PART } else { VALUE_PART };
-    desk.write("report.md", report(title, code, log));
-    desk.run(&format!("hunt report.md --on {spec} {part} --json")).exits(0).rows().remove(0)
+    answer(&format!("--on {spec} {part}"), &report(title, code, log))
 }
 
-fn hunt(spec: &str, title: &str, code: &str) -> Value {
-    hunt_on(&Desk::new(), spec, title, code, "")
+pub(crate) fn hunt(spec: &str, title: &str, code: &str) -> Value {
+    hunt_quoting(spec, title, code, "")
 }
 
-pub fn hunt_planted(title: &str, code: &str, options: &str) -> Value {
-    let desk = Desk::new();
-    desk.write("report.md", report(title, code, "")).write("planted.py", include_str!("../../fixtures/planted.py"));
-    let line =
-        format!("hunt report.md --python {} --import planted {PLANTED_PART} --json{options}", python(TORCH).display());
-    Done::of(desk.command(&line).env("PYTHONPATH", desk.path(""))).exits(0).rows().remove(0)
+pub(crate) fn hunt_planted(title: &str, code: &str, options: &str) -> Value {
+    let options = format!("--python {} --import planted {PLANTED_PART}{options}", python(TORCH).display());
+    answer(&options, &report(title, code, ""))
 }
 
 #[track_caller]
-pub fn is_shown(hunt: &Value, witness: &str, kind: &str, words: &str) {
+pub(crate) fn is_shown(hunt: &Value, witness: &str, kind: &str, words: &str) {
     assert_eq!([&hunt["status"], &hunt["witness"], &hunt["kind"]], ["reproduced", witness, kind], "{}", hunt["detail"]);
     assert!(hunt["detail"].as_str().unwrap().contains(words), "{}", hunt["detail"]);
 }
 
-pub const LOST_NAN: [&str; 2] =
+pub(crate) const LOST_NAN: [&str; 2] =
     ["`F.softshrink` drops a NaN", "print(F.softshrink(torch.tensor([float('nan'), 2.0])))"];
 
 #[test]
@@ -120,7 +117,7 @@ fn quoted_output_counts_only_with_a_second_side() {
         "x = torch.tensor([1.0, 3.0])\nprint('got', F.layer_norm(x, [2])[1].item(), 'mine', ((x - x.mean()) / x.std())[1].item())",
         "got 0.99999 mine 0.70711",
     );
-    let own_formula = hunt_on(&Desk::new(), TORCH, "`F.layer_norm` is wrong", code, log);
+    let own_formula = hunt_quoting(TORCH, "`F.layer_norm` is wrong", code, log);
     assert_eq!([&own_formula["status"], &own_formula["reason"]], ["inconclusive", "unsupported_expectation"]);
 
     let desk = Desk::new();
@@ -176,7 +173,7 @@ fn the_cpu_lines_of_a_gpu_report_are_not_its_wrong_output() {
     let code =
         "x = torch.tensor([100.0])\nprint(np.tanh(x.numpy()))\nprint(torch.tanh(x))\nprint(torch.tanh(x.cuda()))";
     let log = "[1.]\ntensor([1.])\ntensor([nan], device='cuda:0')";
-    let found = hunt_on(&Desk::new(), TORCH, "`torch.tanh` on the GPU differs from the CPU", code, log);
+    let found = hunt_quoting(TORCH, "`torch.tanh` on the GPU differs from the CPU", code, log);
     assert_eq!([&found["api"], &found["findings"]], [&json!("torch.tanh"), &json!([])]);
 }
 
@@ -254,22 +251,4 @@ fn apis_that_never_agree_are_no_partners() {
     let code = "x = torch.tensor([2.0])\nprint(torch.tanh(x), torch.atan(x))";
     let found = hunt(TORCH, "`torch.tanh` differs from `torch.atan`", code);
     assert_eq!([&found["status"], &found["reason"]], ["inconclusive", "no_control"]);
-}
-
-#[test]
-fn on_a_gpu_the_device_witness_accepts_a_sound_call_and_a_hunt_finds_a_family() {
-    if !std::path::Path::new("/dev/nvidia0").exists() {
-        eprintln!("skipped: this machine has no CUDA device");
-        return;
-    }
-    let desk = Desk::new();
-    desk.write("a.md", report("`torch.tanh` is wrong on CUDA", "print(torch.tanh(torch.rand(9).cuda()))", ""));
-    desk.write(
-        "b.md",
-        report("`torch.linalg.norm` overflows", "print(torch.linalg.norm(torch.full([2], 3e21).cuda()))", ""),
-    );
-    let rows =
-        desk.run(&format!("hunt a.md b.md --on {TORCH} {VALUE_PART} --device cuda --workers 1 --json")).exits(0).rows();
-    assert_eq!(rows[0]["reason"], "witness_accepts");
-    assert!(sibling(&rows[1], "torch.linalg.vector_norm", "affected")["reproducer"].as_str().unwrap().contains("cuda"));
 }

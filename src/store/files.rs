@@ -1,0 +1,75 @@
+//! The plain files of a state: reproducers, campaigns' checkpoints, and hunts' answers.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+
+use super::{ANSWERS, CAMPAIGNS, FORMAT, REPRODUCERS, Record, Store};
+use crate::file;
+use crate::model::{Finding, Hunt};
+
+/// A file's name may have 255 bytes.
+const LONGEST_NAME: usize = 200;
+
+impl Store {
+    pub(crate) fn script_path(&self, finding: &str, api: &str) -> PathBuf {
+        // The dots keep a script from shadowing a module that it imports.
+        let mut name = api.replace(|c: char| !c.is_alphanumeric() && c != '_', ".");
+        if name.len() > LONGEST_NAME {
+            name = format!("{name:.40}.{:.10x}", Sha256::digest(api));
+        }
+        self.folder.join(REPRODUCERS).join(finding).join(name + ".bug.py")
+    }
+
+    /// Writes the stored reproducers of `apis` where a person can run them.
+    pub(super) fn write_scripts(&self, finding: &Finding, apis: &[String]) -> Result<()> {
+        for affected in finding.affected.iter().filter(|affected| !affected.reproducer.is_empty()) {
+            for api in apis.iter().filter(|api| **api == affected.api || affected.aliases.contains(api)) {
+                // Someone may still have the path under an id from before a merge.
+                let former = finding.other_ids.iter().map(|id| self.script_path(id, api)).filter(|path| path.exists());
+                fs::create_dir_all(self.folder.join(REPRODUCERS).join(&finding.id))?;
+                for path in former.chain([self.script_path(&finding.id, api)]) {
+                    file::replace_unsynced(&path, affected.reproducer.as_bytes())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What a long run last saved under `name`. One that cannot be read costs only that run's progress.
+    pub(crate) fn checkpoint<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let bytes = fs::read(self.folder.join(CAMPAIGNS).join(name)).ok()?;
+        self.decode(&bytes).inspect_err(|error| tracing::warn!("starting the campaign anew: {error}")).ok()
+    }
+
+    pub(crate) fn write_checkpoint(&self, name: &str, body: &impl Serialize) -> Result<()> {
+        self.write_in(CAMPAIGNS, name, |file| Ok(serde_json::to_writer(file, &Record { format: FORMAT, body })?))
+    }
+
+    /// What `keep_answer` stored under `key`, unless that is damaged.
+    pub(crate) fn answer(&self, key: &str) -> Option<(Hunt, Vec<Finding>)> {
+        let text = fs::read_to_string(self.folder.join(ANSWERS).join(key)).ok()?;
+        let (checksum, record) = text.split_once('\n')?;
+        self.decode(record.as_bytes()).ok().filter(|_| checksum == format!("{:x}", Sha256::digest(record)))
+    }
+
+    pub(crate) fn keep_answer(&self, key: &str, hunt: &Hunt, findings: &[Finding]) -> Result<()> {
+        let record = serde_json::to_string(&Record { format: FORMAT, body: (hunt, findings) })?;
+        self.write_in(ANSWERS, key, |file| Ok(write!(file, "{:x}\n{record}", Sha256::digest(&record))?))
+    }
+
+    pub(super) fn write_in(
+        &self,
+        folder: &str,
+        name: &str,
+        fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
+        fs::create_dir_all(self.folder.join(folder))?;
+        file::replace(&self.folder.join(folder).join(name), fill)
+    }
+}

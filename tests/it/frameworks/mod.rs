@@ -1,0 +1,14 @@
+mod bot;
+mod cost;
+mod devices;
+mod doubts;
+mod environments;
+mod fuzz;
+mod hunt;
+mod hunter;
+mod index;
+mod interruption;
+mod promises;
+mod relations;
+mod triage;
+mod witnesses;
