@@ -21,6 +21,8 @@ mod propagate;
 mod python;
 mod relate;
 mod render;
+mod reproduce;
+mod session;
 mod store;
 mod syntax;
 mod synthesis;

@@ -8,6 +8,8 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use tracing_subscriber::EnvFilter;
 
+const LOG_EVERY: Duration = Duration::from_secs(15);
+
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Sends logs to standard error. `KINFUZZ_LOG` filters them as `RUST_LOG` would.
@@ -18,7 +20,7 @@ pub(crate) fn start_logs(verbose: bool) {
     if io::stderr().is_terminal() { logs.without_time().init() } else { logs.with_ansi(false).init() }
 }
 
-/// A bar over `length` steps, or a counter if that is not known. Without a terminal it is one log line.
+/// A bar over `length` steps, or a counter if that is not known. Without a terminal it is a log line now and then.
 pub(crate) fn bar(stage: &str, length: Option<usize>) -> ProgressBar {
     if !io::stderr().is_terminal() {
         tracing::info!("{stage}");
@@ -32,6 +34,21 @@ pub(crate) fn bar(stage: &str, length: Option<usize>) -> ProgressBar {
     let style = ProgressStyle::with_template(layout).expect("a valid layout");
     let bar = BARS.add(bar.with_style(style).with_prefix(stage.to_owned()).with_finish(ProgressFinish::AndClear));
     bar.enable_steady_tick(Duration::from_millis(120));
+    if !io::stderr().is_terminal() {
+        let watched = bar.downgrade();
+        std::thread::spawn(move || {
+            std::thread::sleep(LOG_EVERY);
+            while let Some(bar) = watched.upgrade().filter(|bar| !bar.is_finished()) {
+                let done = bar.length().map(|length| format!(" {} of {length},", bar.position())).unwrap_or_default();
+                tracing::info!(
+                    "{}",
+                    format!("{}:{done} {} s. {}", bar.prefix(), bar.elapsed().as_secs(), bar.message()).trim_end()
+                );
+                drop(bar);
+                std::thread::sleep(LOG_EVERY);
+            }
+        });
+    }
     bar
 }
 

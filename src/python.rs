@@ -11,13 +11,12 @@ use serde::Serialize;
 
 use crate::config::Config;
 use crate::error::BadInput;
-use crate::index::{Builder, Index, Ranking, Scope};
+use crate::index::Ranking;
 use crate::lab::{Lab, Options, Release};
 use crate::model::Report;
 use crate::present::rows;
-use crate::propagate::Hunter;
+use crate::session::Session;
 use crate::store::Store;
-use crate::triage::Rules;
 use crate::{cli, interrupt, mine};
 
 #[derive(FromPyObject)]
@@ -31,18 +30,15 @@ struct Target {
 }
 
 impl Target {
-    fn open(&self) -> Result<(Config, Lab, Index)> {
-        let config = Config::load(self.config.as_deref())?;
+    fn open<'c>(&self, config: &'c Config) -> Result<Session<'c>> {
         let devices = self.devices.iter().map(|name| name.parse().map_err(BadInput));
-        let options = Options::of(&config, devices.collect::<Result<_, _>>()?);
+        let options = Options::of(config, devices.collect::<Result<_, _>>()?);
         let release = match (&self.python, &self.on) {
             (Some(python), spec) => Release::existing(python, spec.as_deref())?,
             (None, Some(spec)) => Release::install(spec)?,
             (None, None) => bail!(BadInput("pass `on`, such as on=\"torch==2.16.0\", or `python`".into())),
         };
-        let lab = Lab::open(release, options)?;
-        let index = Builder { lab: &lab, config: &config.index, scope: Scope::new(&self.only)? }.open()?;
-        Ok((config, lab, index))
+        Session::new(Lab::open(release, options)?, None, config, &self.only)
     }
 }
 
@@ -91,10 +87,12 @@ fn extract(python: Python, path: PathBuf) -> PyResult<String> {
 #[pyfunction]
 fn similar(python: Python, name: String, top: Option<usize>, target: Target) -> PyResult<String> {
     as_json(python, || {
-        let (config, _lab, index) = target.open()?;
+        let config = Config::load(target.config.as_deref())?;
+        let session = target.open(&config)?;
+        let index = session.index()?;
         let api = index.catalogue.named_by_user(&name)?;
         let nearest = index.neighbours(api, None, Ranking::All).into_iter().take(top.unwrap_or(config.hunt.siblings));
-        Ok(nearest.map(|neighbour| rows::neighbour(&index, api, &neighbour)).collect::<Vec<_>>())
+        Ok(nearest.map(|neighbour| rows::neighbour(index, api, &neighbour)).collect::<Vec<_>>())
     })
 }
 
@@ -103,10 +101,8 @@ fn hunt(python: Python, path: PathBuf, state: Option<PathBuf>, target: Target) -
     as_json(python, || {
         let report = report(&path)?;
         let store = state.as_deref().map(Store::open).transpose()?;
-        let (config, lab, index) = target.open()?;
-        let rules = Rules::load(&config.triage.rules)?;
-        let hunter = Hunter { lab: &lab, base: None, index: &index, rules: &rules, config: &config.hunt };
-        let (mut hunt, findings) = hunter.hunt_or_excuse(&report)?;
+        let config = Config::load(target.config.as_deref())?;
+        let (mut hunt, findings) = target.open(&config)?.hunt(&report, |_| {})?;
         let is_local = !config.watches_report(&report.source)
             || !config.watches_release(target.on.as_deref(), target.python.as_deref());
         match store {

@@ -17,6 +17,7 @@ class Case(TypedDict):
     code: str | None
     claim: str | None
     settings: dict[str, str] | None
+    edits: list[str]
 
 
 class Neighbour(TypedDict):
@@ -49,6 +50,11 @@ class Hunt(TypedDict):
     status: Literal["skipped", "reproduced", "not_reproduced", "inconclusive"]
     reason: str | None
     detail: str | None
+    recurs: bool | None
+    edits: list[str]
+    stage: str | None
+    stage_pass: str | None
+    output: str | None
     api: str | None
     aliases: list[str]
     kind: Literal["status", "value", "performance"] | None
@@ -61,3 +67,4 @@ class Hunt(TypedDict):
     tests: int
     tests_objected: int
     seconds: float
+    verdict_seconds: float

@@ -24,9 +24,9 @@ mod related;
 mod release_job;
 mod releases;
 mod service;
+mod sessions;
 mod upstream;
 mod watch;
-mod workshop;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -42,7 +42,7 @@ pub(crate) use decisions::Decisions;
 pub(crate) use event::{Event, PullStage};
 pub(crate) use meter::Totals;
 pub(crate) use notes::check_note;
-pub(crate) use workshop::OpenLab;
+pub(crate) use sessions::OpenLab;
 
 use crate::config::Config;
 use crate::error::{BadInput, Interrupted};
@@ -51,7 +51,7 @@ use crate::mine::Abilities;
 use crate::model::{Repository, Status};
 use crate::store::Store;
 use meter::Meter;
-use workshop::Workshop;
+use sessions::Sessions;
 
 /// How far back a new state reads, and how long a command stays worth obeying.
 const LOOK_BACK: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -102,7 +102,7 @@ pub(crate) struct Bot<'a> {
     store: Arc<Store>,
     github: GitHub,
     options: Options<'a>,
-    workshop: Workshop<'a>,
+    sessions: Sessions<'a>,
     meter: Arc<Meter>,
     /// The present account first.
     logins: OnceLock<Vec<String>>,
@@ -142,7 +142,7 @@ impl<'a> Bot<'a> {
         let store = Arc::new(store);
         Ok(Self {
             github: GitHub::open(&config.github)?,
-            workshop: Workshop::new(config, store.clone(), options.open_lab)?,
+            sessions: Sessions::new(config, store.clone(), options.open_lab)?,
             store,
             config,
             options,

@@ -7,15 +7,15 @@ use super::command::{Command, Subject};
 use super::decisions::{Decision, Ruling, script_digest};
 use super::marker::Marker;
 use super::pen::{Draft, Place};
-use super::workshop::Target;
+use super::sessions::Target;
 use super::{Bot, Decisions};
 use crate::error::BadInput;
 use crate::fuzz::{self, Plan};
 use crate::github::Error;
 use crate::interrupt;
-use crate::model::{Finding, Framework, Severity, Thread, leaf};
+use crate::model::{Finding, Framework, Severity, Status, Thread, leaf};
 use crate::present::post::{self, Listed};
-use crate::render::markdown::{code, prose};
+use crate::render::markdown::{code, fenced, prose};
 use crate::triage::verify;
 
 /// Something that the commenter can put right. It is Markdown, and is posted as the answer.
@@ -124,7 +124,7 @@ impl Bot<'_> {
         let mut rows = Vec::new();
         for mut finding in self.open_findings_of(order, subjects)? {
             let column = self
-                .workshop
+                .sessions
                 .running(&self.target_for(finding.framework)?, |lab| verify::observe(lab, &mut finding))?;
             let counts = |row: &verify::Row| finding.counted().any(|affected| affected.api == row.api);
             rows.extend(verify::rows(&finding, &[column]).into_iter().filter(counts));
@@ -142,7 +142,20 @@ impl Bot<'_> {
         let Some(issue) = self.github.issue(thread)? else { bail!(Mistake("There is no such issue.".into())) };
         let hunt = self.hunt(thread, &self.github.report(thread, &issue, &self.options.abilities)?)?;
         let reason = hunt.reason.as_deref().map(|reason| format!(" ({})", code(reason))).unwrap_or_default();
-        self.listing(&format!("The report is **{}**{reason}.", hunt.status), &hunt.findings)
+        let mut lead = format!("The report is **{}**{reason}.\n", hunt.status);
+        // What a reproduced report shows may be held back.
+        let is_open = hunt.status == Status::Inconclusive && hunt.findings.is_empty();
+        let detail = hunt.detail.clone().filter(|_| is_open).map(|detail| ("what happened", detail));
+        lead.extend(
+            detail.into_iter().chain(hunt.notes()).map(|(name, words)| format!("\n- {name}: {}", prose(&words))),
+        );
+        lead.extend(
+            hunt.output
+                .as_deref()
+                .filter(|_| is_open)
+                .map(|output| format!("\n\nIt printed:\n\n{}", fenced(output, "text"))),
+        );
+        self.listing(lead.trim_end(), &hunt.findings)
     }
 
     fn fuzz(&self, api: &str) -> Result<String> {
@@ -150,7 +163,7 @@ impl Bot<'_> {
         self.config.publish.check_held_are_kept().map_err(|BadInput(cause)| Mistake(prose(&cause)))?;
         let target = Target { api: vec![format!("*{}*", leaf(api).trim_matches('_'))], ..self.target_for(framework)? };
         let plan = Plan::of(self.config.fuzz.command_time);
-        let (release, (findings, summary)) = self.workshop.hunting(&target, |hunter| {
+        let (release, (findings, summary)) = self.sessions.hunting(&target, |hunter| {
             hunter.index.catalogue.named_by_user(api).map_err(|BadInput(cause)| Mistake(prose(&cause)))?;
             Ok((hunter.lab.release.to_string(), fuzz::campaign(hunter, self.config.fuzz.siblings, &self.store, plan)?))
         })?;

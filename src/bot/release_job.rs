@@ -12,7 +12,7 @@ use super::Bot;
 use super::marker::Marker;
 use super::pen::{Draft, Place};
 use super::queue::Progress;
-use super::workshop::Target;
+use super::sessions::Target;
 use crate::fuzz::compare::{self, Standing};
 use crate::fuzz::{self, Plan};
 use crate::interrupt;
@@ -127,7 +127,7 @@ impl Bot<'_> {
             self.fuzz_release(&mut job, &target)?;
         } else if job.base.is_some() && job.found.values().any(Option::is_none) {
             self.compare_release(&mut job, &target, until)?;
-        } else if self.workshop.running(&target, |lab| self.verify_open_findings(&mut job, &target, lab, until))? {
+        } else if self.sessions.running(&target, |lab| self.verify_open_findings(&mut job, &target, lab, until))? {
             job.nightly.iter().try_for_each(|_| self.store.jot(&last_nightly, &job.spec))?;
             return self.summarise_release(&job, &release.to_string()).map(|()| Progress::Done);
         }
@@ -139,7 +139,7 @@ impl Bot<'_> {
         let time = SLICE.min(self.config.fuzz.release_time - job.fuzzed);
         let plan = Plan::of(time);
         let (findings, summary) = self
-            .workshop
+            .sessions
             .hunting(target, |hunter| fuzz::campaign(hunter, self.config.fuzz.siblings, &self.store, plan))?;
         (job.fuzzed, job.tests) = (job.fuzzed + time, summary.tally.tests);
         let counted = findings.into_iter().filter(|finding| finding.severity != Severity::SetAside);
@@ -148,7 +148,7 @@ impl Bot<'_> {
     }
 
     fn compare_release(&self, job: &mut ReleaseJob, target: &Target, until: Instant) -> Result<()> {
-        let base = match self.workshop.open(&Target { spec: job.base.clone().unwrap_or_default(), ..target.clone() }) {
+        let base = match self.sessions.open(&Target { spec: job.base.clone().unwrap_or_default(), ..target.clone() }) {
             Ok(base) => base,
             Err(error) => {
                 interrupt::check()?;
@@ -213,7 +213,7 @@ impl Bot<'_> {
             let failure = affected.history.iter().filter(|seen| !seen.clean).max_by_key(|seen| seen.version());
             let Some((_, version)) = failure.and_then(|seen| seen.release.split_once(' ')) else { continue };
             let lab = labs.entry(format!("{package}=={version}")).or_insert_with_key(|spec| {
-                let lab = self.workshop.open(&Target { spec: spec.clone(), ..target.clone() });
+                let lab = self.sessions.open(&Target { spec: spec.clone(), ..target.clone() });
                 lab.inspect_err(|error| tracing::warn!("a finding stays open without {spec}: {error:#}")).ok()
             });
             interrupt::check()?;

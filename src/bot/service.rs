@@ -67,7 +67,7 @@ impl Bot<'_> {
                 is_idle = Instant::now() < until;
                 survived(&self.publish());
             }
-            self.workshop.close();
+            self.sessions.close();
         }
     }
 }

@@ -11,7 +11,7 @@ use super::{Bot, News, digest};
 use crate::config::{Closed, Watch};
 use crate::github::{Cursor, Issue};
 use crate::mine;
-use crate::model::{Case, Hunt, Mined, Report, Repository, RunRecord, Status, Thread};
+use crate::model::{Hunt, Mined, Report, Repository, RunRecord, Status, Thread};
 
 impl<'a> Bot<'a> {
     pub(super) fn watch_of(&self, repository: &Repository) -> Option<&'a Watch> {
@@ -83,7 +83,7 @@ impl<'a> Bot<'a> {
     /// The same for new words around the same script, which are not worth another hunt.
     fn script_digest(&self, report: &Report) -> String {
         digest(match mine::extract(report, &self.options.abilities) {
-            Mined::Run(case) => Some(Case { quoted: String::new(), ..case }),
+            Mined::Run(case) => Some((case.code, case.settings, case.api, case.claim)),
             Mined::Skip(_) => None,
         })
     }
@@ -102,7 +102,7 @@ impl<'a> Bot<'a> {
                 None => hunt.conclude(Status::Skipped, "other_framework", format!("it needs {}", case.framework)),
                 Some(watch) => {
                     let findings;
-                    (hunt, findings) = self.workshop.hunting(&watch.into(), |hunter| hunter.hunt_or_excuse(report))?;
+                    (hunt, findings) = self.sessions.with(&watch.into(), |session| session.hunt(report, |_| {}))?;
                     self.store.keep_hunt(&mut hunt, findings)?;
                 }
             },

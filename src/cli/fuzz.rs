@@ -14,9 +14,7 @@ use crate::error::Exit;
 use crate::fuzz::compare::{self, Standing};
 use crate::fuzz::{self, Plan, Shard};
 use crate::model::Severity;
-use crate::propagate::Hunter;
 use crate::store::Store;
-use crate::triage::Rules;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -45,22 +43,18 @@ pub(super) struct Fuzz {
 impl Fuzz {
     pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let config = shared.config()?;
-        let rules = Rules::load(&config.triage.rules)?;
         let gate = self.gate.open(self.base.is_given())?;
         config.publish.check_held_are_kept()?;
-        let lab = self.target.open(&config)?;
-        let base = self.base.open(&lab, &self.target.running, &config)?;
+        let session = self.target.session(&self.base, &self.part, &config)?;
         let store = Store::open(&shared.state)?;
-        let index = self.part.builder(&lab, &config)?.open()?;
-        let hunter = Hunter { lab: &lab, base: None, index: &index, rules: &rules, config: &config.hunt };
         // A shard is made to be merged and published.
         let is_local = self.shard.is_none() && !self.target.is_watched(&config);
         let shard = self.shard.unwrap_or(Shard::WHOLE);
         let plan = Plan { time: self.time, seed: self.seed, shard, is_local, finishes_triage: gate.is_on() };
-        let (findings, summary) = fuzz::campaign(&hunter, config.fuzz.siblings, &store, plan)?;
+        let (findings, summary) = fuzz::campaign(&session.hunter()?, config.fuzz.siblings, &store, plan)?;
 
-        let rows = match &base {
-            Some(base) => compare::against(base, &lab, &store, findings)?,
+        let rows = match &session.base {
+            Some(base) => compare::against(base, &session.lab, &store, findings)?,
             None => findings.into_iter().map(|finding| (finding, None)).collect(),
         };
         let (mut fails, mut unjudged) = (false, (summary.tally.tests == 0).then(|| "no test ran".to_owned()));

@@ -16,10 +16,9 @@ use crate::config::Config;
 use crate::error::Exit;
 use crate::lab::parallel_map;
 use crate::model::{Finding, RunRecord, Status};
-use crate::propagate::Hunter;
 use crate::render::plain;
+use crate::session::Session;
 use crate::store::Store;
-use crate::triage::Rules;
 use crate::{interrupt, progress};
 
 #[derive(Args)]
@@ -45,7 +44,6 @@ pub(super) struct HuntCommand {
 impl HuntCommand {
     pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let config = shared.config()?;
-        let rules = Rules::load(&config.triage.rules)?;
         let gate = self.gate.open(false)?;
         let (bad_input, found) = (AtomicBool::new(false), AtomicBool::new(false));
         let readable = self.inputs.read(|| Ok(config.github.clone()))?.filter_map(|report| {
@@ -56,12 +54,9 @@ impl HuntCommand {
         if reports.peek().is_none() {
             return Ok(if bad_input.load(Relaxed) { Exit::BadInput } else { Exit::Done });
         }
-        let lab = self.target.open(&config)?;
-        let base = self.base.open(&lab, &self.target.running, &config)?;
-        let store = Store::open(&shared.state)?;
-        let index = self.part.builder(&lab, &config)?.open()?;
-        let hunter = Hunter { lab: &lab, base: base.as_ref(), index: &index, rules: &rules, config: &config.hunt };
-        let conditions = conditions(&hunter, &config)?;
+        let session = self.target.session(&self.base, &self.part, &config)?;
+        let (lab, store) = (&session.lab, Store::open(&shared.state)?);
+        let conditions = conditions(&session, &config)?;
         let bar = progress::bar(&format!("hunting on {}", lab.release), None);
         let counts = Mutex::new(BTreeMap::new());
         let run = Mutex::new((RunRecord::begin("hunt", &lab.release), HashSet::new()));
@@ -75,7 +70,8 @@ impl HuntCommand {
                     answered
                 }
                 None => {
-                    let (mut hunt, findings) = hunter.hunt_or_excuse(&report)?;
+                    let (mut hunt, findings) =
+                        session.hunt(&report, |hunt| progress::tell(&terminal::first_verdict(hunt)))?;
                     let is_local = !self.target.is_watched(&config) || !config.watches_report(&report.source);
                     store.keep_hunt(&mut hunt, findings.iter().map(|it| it.clone().marked(is_local)).collect())?;
                     // A fault of ours is no answer.
@@ -103,7 +99,8 @@ impl HuntCommand {
             shared.print(&hunt, || terminal::hunt(&hunt, script_of))
         })?;
         let (run, tested) = run.into_inner().expect("no holder panics");
-        store.keep_run(&RunRecord { coverage: index.coverage(|api| tested.contains(api)), ..run })?;
+        let coverage = session.opened_index().map(|index| index.coverage(|api| tested.contains(api)));
+        store.keep_run(&RunRecord { coverage: coverage.unwrap_or_default(), ..run })?;
         let counts = counts.into_inner().expect("no holder panics");
         if bar.position() > 1 {
             progress::tell(&terminal::tally(&counts));
@@ -117,10 +114,10 @@ impl HuntCommand {
 }
 
 /// All that an answer depends on, beside its report.
-fn conditions(Hunter { lab, base, index, .. }: &Hunter, config: &Config) -> Result<String> {
+fn conditions(Session { lab, base, scope, .. }: &Session, config: &Config) -> Result<String> {
     let rules = config.triage.rules.iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?;
-    let builds = (&lab.release.build, base.map(|base| &base.release.build), &lab.release.packages);
-    let options = (&lab.options.devices, &lab.options.plugins, &lab.options.readable, index.scope());
+    let builds = (&lab.release.build, base.as_ref().map(|base| &base.release.build), &lab.release.packages);
+    let options = (&lab.options.devices, &lab.options.plugins, &lab.options.readable, &scope.patterns);
     let settings = (&config.hunt, &config.limits, &config.index, rules);
     Ok(format!("{} {builds:?} {options:?} {settings:?}", env!("CARGO_PKG_VERSION")))
 }

@@ -12,6 +12,8 @@ use crate::index::{Builder, Scope};
 use crate::lab::{Device, Lab, Options, Release};
 use crate::mine::Abilities;
 use crate::model::Framework;
+use crate::session::Session;
+use crate::triage::Rules;
 
 #[derive(Args)]
 #[command(next_help_heading = "The release")]
@@ -79,6 +81,14 @@ impl Target {
     /// Whether the bot runs on this release too, and so may post what is found in it.
     pub(crate) fn is_watched(&self, config: &Config) -> bool {
         self.running.plugins.is_empty() && config.watches_release(self.on.as_deref(), self.python.as_deref())
+    }
+
+    pub(crate) fn session<'c>(&self, base: &Base, part: &Part, config: &'c Config) -> Result<Session<'c>> {
+        // A bad rule is told before a release is installed.
+        Rules::load(&config.triage.rules)?;
+        let lab = self.open(config)?;
+        let base = base.open(&lab, &self.running, config)?;
+        Session::new(lab, base, config, &part.api)
     }
 
     pub(crate) fn open(&self, config: &Config) -> Result<Lab> {

@@ -24,17 +24,39 @@ pub(crate) fn mined(report: &Report, mined: &Mined) -> String {
     let body = match mined {
         Mined::Skip(skip) => format!("  skip: {} ({})", skip.reason, skip.detail),
         Mined::Run(case) => {
-            format!("  run: {}\n{}", case.api.as_deref().unwrap_or("no API named"), indented(&case.code, "    "))
+            let edits: String = case.edits.iter().map(|edit| format!("  edit: {edit}\n")).collect();
+            format!("  run: {}\n{edits}{}", case.api.as_deref().unwrap_or("no API named"), indented(&case.code, "    "))
         }
     };
     safe(&format!("{}\n{body}", heading(report.number, &report.source, &report.title)))
 }
 
+fn status(hunt: &Hunt) -> String {
+    let reason = hunt.reason.as_ref().map(|reason| format!(" [{reason}]")).unwrap_or_default();
+    format!("{}{reason}: {}", hunt.status, hunt.detail.as_deref().unwrap_or(""))
+}
+
+/// One line, for as soon as the script has been judged.
+pub(crate) fn first_verdict(hunt: &Hunt) -> String {
+    let caveat = match (hunt.status, &hunt.set_aside) {
+        (_, Some(_)) => " (set aside)",
+        (Status::Reproduced, _) => " (to be confirmed)",
+        _ => "",
+    };
+    safe(&format!(
+        "{} after {} s{caveat}: {}",
+        heading(hunt.number, &hunt.source, ""),
+        hunt.verdict_seconds,
+        status(hunt)
+    ))
+}
+
 /// `script_of` names the file that holds an API's reproducer.
 pub(crate) fn hunt(hunt: &Hunt, script_of: impl Fn(&str) -> Option<String>) -> String {
-    let reason = hunt.reason.as_ref().map(|reason| format!(" [{reason}]")).unwrap_or_default();
-    let mut lines = vec![heading(hunt.number, &hunt.source, &hunt.title)];
-    lines.push(format!("  {}{reason}: {}", hunt.status, hunt.detail.as_deref().unwrap_or("")));
+    let mut lines = vec![heading(hunt.number, &hunt.source, &hunt.title), format!("  {}", status(hunt))];
+    lines.extend(hunt.notes().into_iter().map(|(name, words)| format!("  {name}: {words}")));
+    let output = hunt.output.as_deref().filter(|_| hunt.status == Status::Inconclusive);
+    lines.extend(output.map(|output| format!("  it printed:\n{}", indented(output, "    | "))));
     lines.extend(hunt.expected.iter().map(|expected| format!("  expected: {expected}")));
     let mut rows: Vec<(&str, &str, &str)> = Vec::new();
     let own = hunt.set_aside.as_deref().unwrap_or("");

@@ -95,7 +95,7 @@ pub(crate) struct HuntConfig {
 
 impl Default for HuntConfig {
     fn default() -> Self {
-        Self { siblings: 40, widen_to: 100, distant: 400, confirmations: 2, settings: Settings::new() }
+        Self { siblings: 40, widen_to: 100, distant: 400, confirmations: 1, settings: Settings::new() }
     }
 }
 

@@ -99,8 +99,18 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn build(&self, shelf: &Shelf) -> Result<Core> {
-        tracing::info!("indexing {}; this happens once, and resumes if interrupted", self.lab.release);
+    /// The release's APIs, without the rest of an index.
+    pub(crate) fn catalogue(&self) -> Result<Catalogue> {
+        let shelf = self.shelf(&self.scope)?;
+        let apis = match shelf.read::<Core>(CORE) {
+            Some(core) => self.check_scope(&core.apis).map(|()| core.apis)?,
+            None => self.apis(&shelf)?.0,
+        };
+        Ok(Catalogue::new(apis))
+    }
+
+    /// With their docstrings.
+    fn apis(&self, shelf: &Shelf) -> Result<(Vec<Api>, Vec<(String, String)>)> {
         // A plugin may add APIs, and may have changed since another index was built.
         let place = if self.lab.options.plugins.is_empty() { &shelf.common() } else { shelf };
         let (apis, docstrings) = place.step("catalogue", &(), || {
@@ -108,6 +118,12 @@ impl Builder<'_> {
             Catalogue::introspect(self.lab).map(|(catalogue, docstrings)| (catalogue.apis, docstrings))
         })?;
         self.check_scope(&apis)?;
+        Ok((apis, docstrings))
+    }
+
+    fn build(&self, shelf: &Shelf) -> Result<Core> {
+        tracing::info!("indexing {}; this happens once, and resumes if interrupted", self.lab.release);
+        let (apis, docstrings) = self.apis(shelf)?;
         let catalogue = Catalogue::new(apis);
         let signatures = words::signature_vectors(&catalogue.apis);
         let gatherer = Gatherer::new(self.lab, &catalogue, &signatures, &self.scope, shelf, Seeds::default());

@@ -140,8 +140,10 @@ impl Catalogue {
     pub(crate) fn recording(&self, quota: usize) -> Recording {
         // An alias that is another object, such as `torch.absolute`, must be recognised too.
         let names = self.apis.iter().flat_map(|api| {
+            let may_differ =
+                |alias: &str| alias.contains(".linalg.") || (alias.contains(".compat.") && api.form == Form::Function);
             let other_objects =
-                api.aliases.iter().filter(|alias| leaf(alias) != leaf(&api.name) || alias.contains(".linalg."));
+                api.aliases.iter().filter(move |alias| leaf(alias) != leaf(&api.name) || may_differ(alias));
             std::iter::once(&api.name).chain(other_objects).map(|name| (name.clone(), api.form))
         });
         Recording { apis: names.filter(|(name, _)| !name.starts_with("torch.ops.")).collect(), quota }

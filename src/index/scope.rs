@@ -8,7 +8,7 @@ use crate::model::Api;
 /// By default, everything.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Scope {
-    pub(super) patterns: Vec<String>,
+    pub patterns: Vec<String>,
     globs: GlobSet,
 }
 

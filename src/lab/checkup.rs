@@ -14,7 +14,8 @@ pub(crate) fn all(lab: &Lab) -> Vec<(String, Result<String>)> {
     };
     let outcome = |script: &str| {
         Ok::<_, anyhow::Error>(
-            run::run(lab, &server, &Job::script(script), None, lab.time_limit(false), None)?.outcome(),
+            run::run(lab, &server, &Job::script(script), &Default::default(), None, lab.time_limit(false), None)?
+                .outcome(),
         )
     };
     let confines = || {

@@ -13,7 +13,7 @@ use crate::error::BadInput;
 use crate::model::Framework;
 use crate::{file, interrupt, pattern};
 
-/// Written last: an environment without it was cut off, and is made again.
+/// Names the packages beside the release. Written last: an environment without it was cut off, and is made again.
 const READY: &str = "kinfuzz-ready";
 /// In order of how many releases have wheels for them.
 const PYTHONS: [&str; 6] = ["3.11", "3.12", "3.13", "3.10", "3.14", "3.9"];
@@ -47,25 +47,32 @@ pub(super) fn ensure(spec: &str, framework: Framework) -> Result<PathBuf> {
     let folder = environments.join(folder_name(&spec)?);
     let python = folder.join("bin/python");
     let _lock = super::lock(&folder)?;
-    if folder.join(READY).exists() && python.exists() && check_version(&folder, &spec).is_ok() {
+    let (requirements, place) = (requirements(&spec, framework), folder.to_string_lossy());
+    let companions = requirements[1..].join(" ");
+    let install = |uv: &Uv, requirements: &[String]| {
+        // Without bytecode every new interpreter takes three times as long.
+        let mut words = vec!["--compile-bytecode", "--python", &place];
+        words.extend(requirements.iter().map(String::as_str));
+        uv.pip("install", &words).and_then(|_| check_version(&folder, &spec))?;
+        file::replace_unsynced(&folder.join(READY), companions.as_bytes())
+    };
+    if let (Ok(installed), true) =
+        (fs::read_to_string(folder.join(READY)), python.exists() && check_version(&folder, &spec).is_ok())
+    {
+        if let Some(Err(error)) = (installed != companions).then(|| install(&Uv::find()?, &requirements[1..])) {
+            tracing::warn!("{spec} may lack some of {companions}: {error:#}");
+        }
         return Ok(python);
     }
     let uv = Uv::find()?;
-    let requirements = requirements(&spec, framework);
     let base = with_some_python(&uv, |base| resolve(&uv, &requirements, &["--python", base]).map(|_| base.to_owned()))
         .with_context(|| format!("cannot install {spec}"))?;
     tracing::info!("installing {spec}; this happens once");
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
     }
-    let place = folder.to_string_lossy();
     uv.run(["venv", "--no-project", "--python", &base, &place])?;
-    // Without bytecode every new interpreter takes three times as long.
-    let mut install = vec!["--compile-bytecode", "--python", &place];
-    install.extend(requirements.iter().map(String::as_str));
-    let installed = uv.pip("install", &install).and_then(|_| check_version(&folder, &spec));
-    installed.with_context(|| format!("cannot install {spec}"))?;
-    file::replace_unsynced(&folder.join(READY), spec.as_bytes())?;
+    install(&uv, &requirements).with_context(|| format!("cannot install {spec}"))?;
     Ok(python)
 }
 
@@ -191,7 +198,7 @@ fn requirements(spec: &str, framework: Framework) -> Vec<String> {
         Framework::Tensorflow => "numpy",
     };
     let absolute = std::path::absolute(spec).ok().filter(|_| is_wheel(spec)).map(|path| path.display().to_string());
-    let mut all = vec![absolute.unwrap_or_else(|| spec.to_owned()), "scipy".to_owned()];
+    let mut all = vec![absolute.unwrap_or_else(|| spec.to_owned()), "scipy".to_owned(), "pytest".to_owned()];
     all.extend(extras.split(' ').map(str::to_owned));
     all
 }

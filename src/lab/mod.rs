@@ -40,7 +40,12 @@ use server::Server;
 static WORKER: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/worker/kinfuzz_worker");
 
 /// Each holds an imported framework, which takes about half a gigabyte.
-const MOST_SERVERS: usize = 4;
+const MOST_SERVERS: usize = 5;
+/// Tells a fork server to compile once, so that its children need not start the compiler.
+const WARM_COMPILER: &str = "KINFUZZ_COMPILE";
+/// These take effect in a child, so they need no server of their own.
+const THREAD_COUNTS: [&str; 5] =
+    ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "MKL_DYNAMIC"];
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Options {
@@ -54,6 +59,8 @@ pub(crate) struct Options {
     /// More paths that scripts may read.
     pub readable: Vec<PathBuf>,
     pub no_sandbox: bool,
+    /// Confine as a kernel before Linux 6.12 must, for the tests.
+    pub without_signal_scope: bool,
 }
 
 impl Options {
@@ -69,6 +76,9 @@ impl Options {
     }
 }
 
+/// Locked while its server starts, so that jobs for other servers go on.
+type Slot = Arc<Mutex<Option<Arc<Server>>>>;
+
 pub(crate) struct Lab {
     pub release: Release,
     pub options: Options,
@@ -80,7 +90,7 @@ pub(crate) struct Lab {
     /// What the children that have ended took.
     cpu_seconds: Mutex<f64>,
     /// The most recently used comes last.
-    servers: Mutex<Vec<(Settings, Arc<Server>)>>,
+    servers: Mutex<Vec<(Settings, Slot)>>,
     /// Declared last, so that it is removed after the servers have gone.
     folder: TempDir,
 }
@@ -91,8 +101,7 @@ impl Lab {
         let mut readable = release.readable();
         readable.whole.push(folder.path().join("worker"));
         readable.visible.extend(options.readable.iter().cloned());
-        let sandbox =
-            (!options.no_sandbox).then(|| Sandbox::new(&readable, !options.devices.is_empty())).transpose()?;
+        let sandbox = (!options.no_sandbox).then(|| Sandbox::new(&readable, &options)).transpose()?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let pool = Pool::new(options.workers.unwrap_or(cores), &options.devices, options.workers_per_device);
         Ok(Self {
@@ -114,6 +123,24 @@ impl Lab {
         let is_named =
             |device: &&Device| script.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == device.kind);
         self.options.devices.first().filter(|device| self.release.framework != Framework::Torch || is_named(device))
+    }
+
+    /// `settings`, for a job that compiles. The server warms its compiler outside the sandbox, so it does
+    /// that only where no report has chosen a switch.
+    pub(crate) fn for_compiling(&self, settings: &Settings) -> Settings {
+        let mut settings = settings.clone();
+        if self.release.framework == Framework::Torch
+            && settings.keys().all(|name| THREAD_COUNTS.contains(&name.as_str()))
+        {
+            settings.insert(WARM_COMPILER.into(), "1".into());
+        }
+        settings
+    }
+
+    /// Whether a script's own fork can raise a signal. Before Linux 6.12 the sandbox must refuse that, and
+    /// such a fork's abort ends as a segfault.
+    pub(crate) fn forks_can_abort(&self) -> bool {
+        self.sandbox.as_ref().is_none_or(|sandbox| sandbox.scopes_signals)
     }
 
     /// How many jobs run at once.
@@ -156,11 +183,16 @@ impl Lab {
         probes: Option<&native::Probes>,
         alone: bool,
     ) -> Result<Run> {
+        let (threads, at_import): (Settings, Settings) =
+            settings.clone().into_iter().partition(|(name, _)| THREAD_COUNTS.contains(&name.as_str()));
+        let server = self.server(&at_import)?;
         let _turn = if alone { (Some(self.machine.write()), None) } else { (None, Some(self.machine.read())) };
-        let server = self.server(settings)?;
         let lease = self.pool.lease(&|device| self.check_health(&server, device))?;
-        let run = run::run(self, &server, job, lease.device(), time, probes)?;
+        let run = run::run(self, &server, job, &threads, lease.device(), time, probes)?;
         *self.cpu_seconds.lock().expect("no holder panics") += run.cpu_seconds;
+        if run.status < 0 {
+            tracing::debug!(outcome = %run.outcome(), log = run.log, "a child dies");
+        }
         if matches!(run.outcome(), Outcome::Killed { .. } | Outcome::Stopped(Limit::Time)) || run.log.contains("CUDA") {
             lease.suspect();
         }
@@ -170,24 +202,35 @@ impl Lab {
     /// Makes a small computation on `device`, in a new process.
     fn check_health(&self, server: &Server, device: &Device) -> Result<()> {
         let job = Job::script(device.health_check(self.release.framework));
-        let outcome = run::run(self, server, &job, Some(device), self.time_limit(false), None)?.outcome();
+        let outcome =
+            run::run(self, server, &job, &Settings::new(), Some(device), self.time_limit(false), None)?.outcome();
         anyhow::ensure!(outcome == Outcome::Returned, "{outcome}");
         Ok(())
     }
 
     fn server(&self, settings: &Settings) -> Result<Arc<Server>> {
-        let mut servers = self.servers.lock().expect("no holder panics");
-        servers.retain(|(_, server)| server.is_alive());
-        let server = match servers.iter().position(|(known, _)| known == settings) {
-            Some(at) => servers.remove(at).1,
-            None => Arc::new(Server::start(self, settings)?),
+        let slot = {
+            let mut servers = self.servers.lock().expect("no holder panics");
+            let known = servers.iter().position(|(known, _)| known == settings);
+            let slot = known.map_or_else(Slot::default, |at| servers.remove(at).1);
+            if servers.len() == MOST_SERVERS {
+                servers.remove(0);
+            }
+            servers.push((settings.clone(), slot.clone()));
+            slot
         };
-        if servers.len() == MOST_SERVERS {
-            servers.remove(0);
+        let mut slot = slot.lock().expect("no holder panics");
+        match slot.as_ref().filter(|server| server.is_alive()) {
+            Some(server) => Ok(server.clone()),
+            None => Ok(slot.insert(Arc::new(Server::start(self, settings)?)).clone()),
         }
-        servers.push((settings.clone(), server.clone()));
-        Ok(server)
     }
+}
+
+/// The settings under which a framework computes on `count` threads, even on fewer cores.
+pub(crate) fn threads(count: u64) -> Settings {
+    let value = |name: &str| if name == "MKL_DYNAMIC" { "false".to_owned() } else { count.to_string() };
+    THREAD_COUNTS.iter().map(|name| ((*name).to_owned(), value(name))).collect()
 }
 
 /// A new private folder with the worker package under `worker/`.

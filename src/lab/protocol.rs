@@ -11,6 +11,8 @@ pub(crate) enum Job<'a> {
     Script {
         source: String,
         record: Option<&'a Recording>,
+        /// Report the exceptions that it catches too.
+        watch: bool,
     },
     /// Run a script in a new interpreter.
     Fresh {
@@ -39,7 +41,7 @@ pub(crate) enum Job<'a> {
 
 impl Job<'_> {
     pub(crate) fn script(source: impl Into<String>) -> Self {
-        Self::Script { source: source.into(), record: None }
+        Self::Script { source: source.into(), record: None, watch: false }
     }
 }
 
@@ -85,6 +87,13 @@ pub(crate) enum Event {
     Built(()),
     /// A script or snippet is over.
     Done(Option<Exception>),
+    /// An exception passes through a script.
+    Raised(Raised),
+    /// A Python that the script started has crashed.
+    ChildCrashed {
+        source: String,
+        arguments: Vec<String>,
+    },
     /// A recorded call begins. Its arguments are left out if they repeat earlier ones.
     Enter {
         site: Option<usize>,
@@ -97,6 +106,17 @@ pub(crate) enum Event {
     Context(Vec<String>),
     /// A case's next call is over, after so many seconds.
     Reply(Reply, f64),
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct Raised {
+    pub error: Exception,
+    /// The exceptions that it was raised from.
+    pub causes: Vec<Exception>,
+    /// A `raise` or an `assert` of the script's own began it.
+    pub is_own: bool,
+    /// Native code began it or one of its causes.
+    pub is_native: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]

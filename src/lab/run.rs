@@ -19,7 +19,7 @@ use super::sandbox::Ruleset;
 use super::server::Server;
 use super::{Device, Lab, watchdog};
 use crate::interrupt;
-use crate::model::{Exception, Limit, Outcome};
+use crate::model::{Exception, Limit, Outcome, Settings};
 
 const TICK: Duration = Duration::from_millis(50);
 const KEPT_OUTPUT_BYTES: usize = 32 << 10;
@@ -66,6 +66,7 @@ pub(super) fn run(
     lab: &Lab,
     server: &Server,
     job: &Job,
+    threads: &Settings,
     device: Option<&Device>,
     time: Duration,
     probes: Option<&Probes>,
@@ -77,8 +78,11 @@ pub(super) fn run(
     let ((status, status_end), (stdout, stdout_end), (stderr, stderr_end)) =
         (std::io::pipe()?, std::io::pipe()?, std::io::pipe()?);
     let mut theirs: Vec<OwnedFd> = vec![status_end.into(), stdout_end.into(), stderr_end.into(), their_channel.into()];
-    let mut ruleset =
-        lab.sandbox.as_ref().map(|sandbox| sandbox.ruleset(scratch.path(), &server.imports)).transpose()?;
+    let mut ruleset = lab
+        .sandbox
+        .as_ref()
+        .map(|sandbox| sandbox.ruleset(scratch.path(), &server.imports, &server.compiler_cache))
+        .transpose()?;
     theirs.extend(ruleset.as_ref().map(Ruleset::descriptor).transpose()?);
     server.fork(&theirs.iter().map(AsRawFd::as_raw_fd).collect::<Vec<_>>())?;
     drop(theirs);
@@ -101,7 +105,8 @@ pub(super) fn run(
         Some(sandbox) => sandbox.plan(pid, scratch.path(), limits, matches!(job, Job::Fresh { .. }))?,
         None => Vec::new(),
     };
-    let environment = environment(lab, scratch.path(), device);
+    let mut environment = environment(lab, scratch.path(), device);
+    environment.extend(threads.clone());
     let order = serde_json::json!({
         "environment": environment, "folder": scratch.path(), "plan": plan, "job": job,
         "device": device.map(|device| &device.kind),

@@ -27,6 +27,8 @@ pub(super) struct Server {
     ready: bool,
     /// Where the packages that it has imported lie.
     pub imports: Vec<PathBuf>,
+    /// What Inductor built while the server warmed up, such as its precompiled header. Children only read it.
+    pub compiler_cache: PathBuf,
 }
 
 impl Server {
@@ -34,13 +36,13 @@ impl Server {
         let (control, theirs) = socketpair(AddressFamily::Unix, SockType::SeqPacket, None, SockFlag::SOCK_CLOEXEC)?;
         let home = tempfile::Builder::new().prefix("server-").tempdir_in(lab.folder.path())?.keep();
         let log = File::create(home.join("log"))?;
-        let threads = lab.options.limits.threads.to_string();
-        let thread_counts = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"];
+        let warms = settings.contains_key(super::WARM_COMPILER);
+        let _bar = warms.then(|| crate::progress::bar("warming the compiler", None));
         let mut command = lab.release.command(lab.folder.path());
         command
             .args(["serve", lab.release.framework.module()])
             .args(&lab.options.plugins)
-            .envs(thread_counts.map(|name| (name, &threads)))
+            .envs(super::threads(lab.options.limits.threads))
             .envs([("TF_NUM_INTEROP_THREADS", "2"), ("TORCHINDUCTOR_COMPILE_THREADS", "1")])
             .envs([("TF_CPP_MIN_LOG_LEVEL", "2"), ("TF_FORCE_GPU_ALLOW_GROWTH", "true")])
             .envs([("HOME", &home), ("TMPDIR", &home)])
@@ -53,7 +55,9 @@ impl Server {
             .process_group(0);
         let process = command.spawn().with_context(|| format!("cannot start {}", lab.release.python.display()))?;
         drop(command);
-        let mut server = Self { control, process: Mutex::new(process), ready: false, imports: Vec::new() };
+        let compiler_cache = home.join("torchinductor_kinfuzz");
+        let mut server =
+            Self { control, process: Mutex::new(process), ready: false, imports: Vec::new(), compiler_cache };
 
         let deadline = Instant::now() + IMPORT_TIME;
         while poll(&mut [PollFd::new(server.control.as_fd(), PollFlags::POLLIN)], 100u8).unwrap_or(0) == 0 {

@@ -49,24 +49,25 @@ impl Lab {
         groups: &[usize],
     ) -> Result<Vec<Ran>> {
         let Some(Trial { mode, framework, .. }) = trials.first() else { return Ok(Vec::new()) };
+        let settings = &if trials[0].compiles() { self.for_compiling(&mode.settings) } else { mode.settings.clone() };
         let Some(mut snippets) = trials.iter().map(snippet).collect::<Option<Vec<_>>>() else {
             return parallel_map(trials, self.workers(), |trial| match program(trial) {
                 Program::Whole(script) => {
-                    let run = self.run(&Job::script(script), &mode.settings, self.time_limit(mode.compiled))?;
+                    let run = self.run(&Job::script(script), settings, self.time_limit(mode.compiled))?;
                     Ok(run.outcome().into())
                 }
                 Program::Parts { .. } => Ok(self.trials(std::slice::from_ref(trial), care, record, &[])?.remove(0)),
             });
         };
         let (compiles, alone) = (trials[0].compiles(), trials[0].is_timed() && care != Care::Search);
-        let whole = self.time_limit(compiles && *framework == Framework::Torch);
+        let whole = self.time_limit(compiles && (*framework == Framework::Torch || trials[0].setup != Setup::Values));
         let time = match care {
             _ if compiles => whole,
             Care::Search => whole / 10,
             Care::Test => whole / 3,
             Care::Patient => whole,
         };
-        let batch = Batch { record, alone, careful: care != Care::Search, ..Batch::new(&mode.settings, time) };
+        let batch = Batch { record, alone, careful: care != Care::Search, ..Batch::new(settings, time) };
         snippets.iter_mut().zip(groups).for_each(|(snippet, group)| snippet.group = Some(*group));
         let snippets: Vec<&Snippet> = snippets.iter().collect();
         let is_alone = (care != Care::Search && trials[0].depends_on_the_heap()) || trials[0].setup != Setup::Values;

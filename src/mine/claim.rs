@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::markdown::Document;
+use super::markdown::{Document, Segment};
 use crate::model::{Claim, Report, reads_as_a_check};
 use crate::pattern;
 
@@ -27,13 +27,6 @@ pub(super) fn not_a_bug(report: &Report) -> Option<String> {
     Some(format!("filed as \"{}\"", words.join(" ")))
 }
 
-/// Whether triagers, and not a form, have labelled it as a wrong result.
-pub(super) fn is_acknowledged(report: &Report) -> bool {
-    let wrong_result =
-        pattern!(r"(?i)^(module: (correctness.*|NaNs and Infs|regression)|high priority|awaiting PR merge)$");
-    report.labels.iter().any(|label| wrong_result.is_match(label))
-}
-
 /// Whether what the report expects is an error.
 fn expects_an_error(document: &Document) -> bool {
     let wish = pattern!(
@@ -44,6 +37,11 @@ fn expects_an_error(document: &Document) -> bool {
 }
 
 pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
+    // The names and messages in a bare script claim nothing.
+    if report.title.is_empty() && document.segments.iter().all(|segment| segment.fenced && segment.language == "python")
+    {
+        return Claim::Unstated;
+    }
     let shown = document.relevant().filter(|segment| !segment.is_contrast());
     let body: String = shown.map(|segment| segment.text.to_ascii_lowercase()).collect();
     // Forms and triagers put `performance` on much else.
@@ -55,7 +53,7 @@ pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
     );
     let raised = pattern!(r"(?-u)\b[a-z]+error\b:?|traceback \(most");
     let fails = pattern!(
-        r"(?-u)\b(error|exception|fail|raise|throw|break|broken|cannot|can't|unable|unsupported)|(not|n't) (work|support|implement)|has no attribute"
+        r"(?-u)\b(error|exception|fail|raise|throw|break|broken|cannot|can't|unable|unsupported)|(not|n't) (work|support|implement|compile|run)|has no attribute"
     );
     let softer = [
         (Claim::Hang, pattern!(r"(?-u)\bhang(s|ing)?\b|infinite loop|never (returns|finishes|ends)|deadlock|freezes")),
@@ -92,12 +90,15 @@ pub(super) fn claimed(report: &Report, document: &Document) -> Claim {
     } else if pattern!(r"(?-u)\btime\(\)|perf_counter|timeit|utils\.benchmark").is_match(&body) {
         Claim::Performance
     } else {
-        // Words that name no failure still describe something that a clean run does not rule out.
-        let is_bare_script = report.title.is_empty() && document.segments.iter().all(|segment| segment.fenced);
         match softer_in(&body) {
-            None if is_bare_script => Claim::Unstated,
             None | Some(Claim::Value) if quotes_an_error(&body) => Claim::Exception,
-            claim => claim.unwrap_or(Claim::Value),
+            None if document
+                .relevant()
+                .any(|it| !it.fenced && pattern!(r"(?i)\b(fails|raises|throws)\b").is_match(&it.text)) =>
+            {
+                Claim::Exception
+            }
+            claim => claim.unwrap_or(Claim::Unstated),
         }
     }
 }
@@ -111,7 +112,13 @@ fn quotes_an_error(body: &str) -> bool {
 /// The report without its contrasts and without the script, which holds its own `assert` messages.
 pub(super) fn quoted(report: &Report, document: &Document, code: &str) -> String {
     let code: HashSet<&str> = code.lines().map(str::trim).collect();
-    let shown = document.segments.iter().filter(|segment| !segment.is_contrast());
+    // Output under a heading such as "Actual and expected" holds the wrong result too, as does the script's own session.
+    let is_mixed = |segment: &Segment| {
+        let is_own = |line: &str| line.len() > 8 && code.contains(line.trim_start_matches(['>', ' ']).trim());
+        let is_session = segment.fenced && segment.text.contains(">>>") && segment.text.lines().any(is_own);
+        is_session || pattern!(r"actual|observed|current|^(results?|output)\b").is_match(&segment.section)
+    };
+    let shown = document.relevant().filter(|segment| !segment.is_contrast() || is_mixed(segment));
     let lines = shown.flat_map(|segment| segment.text.lines()).filter_map(|line| {
         if code.contains(line.trim()) { line.split_once('#').map(|(_, comment)| comment) } else { Some(line) }
     });

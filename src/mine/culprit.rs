@@ -101,7 +101,7 @@ impl Mentions {
     }
 
     pub(crate) fn culprit(&self, uses: &[Use]) -> Option<String> {
-        let mut scores: BTreeMap<&str, f64> = BTreeMap::new();
+        let (mut scores, mut weights) = <(BTreeMap<&str, f64>, HashMap<&str, f64>)>::default();
         for (at, found) in uses.iter().enumerate() {
             let lateness = (at + 1) as f64 / uses.len() as f64;
             let prior = match (is_scaffolding(&found.api), found.is_method) {
@@ -110,7 +110,8 @@ impl Mentions {
                 (false, false) => 1.0 + 0.5 * lateness + f64::from(found.api.contains("raw_ops")),
             };
             let trust = if is_scaffolding(&found.api) { 0.25 } else { 1.0 };
-            scores.insert(&found.api, trust * self.weight(&found.api) + prior + 0.01 * lateness);
+            let weight = *weights.entry(&found.api).or_insert_with(|| self.weight(&found.api));
+            scores.insert(&found.api, trust * weight + prior + 0.01 * lateness);
         }
         let in_code = scores.into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
         let is_namespace = |api: &str| {
@@ -130,7 +131,7 @@ impl Mentions {
 }
 
 /// What scripts call to build inputs and drive the test, whatever the bug is in.
-fn is_scaffolding(api: &str) -> bool {
+pub(crate) fn is_scaffolding(api: &str) -> bool {
     pattern!(
         r"(?x)^(tf|torch)\.(compat\.v1\.)?(
             constant|convert_to_tensor|identity|Variable|Tensor|tensor|as_tensor|from_numpy|\w+Tensor|TensorSpec|Size

@@ -1,18 +1,18 @@
-//! Decides whether a report needs an accelerator, and moves its script to the CPU if not.
+//! Moves a CUDA script to the CPU, and finds the reports that need an accelerator which the CPU cannot stand in for.
 
 use super::markdown::Document;
 use super::{Abilities, Obstacle};
-use crate::model::{Report, SkipReason};
+use crate::model::{Edit, Report, SkipReason};
 use crate::pattern;
 use crate::syntax::Script;
 
-/// The script to run, and whether it was meant for CUDA alone.
 pub(super) fn fit(
     script: Script,
     report: &Report,
     document: &Document,
     abilities: &Abilities,
-) -> Result<(Script, bool), Obstacle> {
+    listed: &mut Vec<Edit>,
+) -> Result<Script, Obstacle> {
     let lacking = |word: &str| {
         let word = word.to_lowercase();
         let kind = if ["gpu", "cudnn", "rocm", "triton"].contains(&word.as_str()) { "cuda" } else { &word };
@@ -22,8 +22,10 @@ pub(super) fn fit(
 
     let title_says_cpu = pattern!(r"(?i)\bcpus?\b").is_match(&report.title);
     let in_title = pattern!(r"(?i)\b(cuda|cudnn|gpu|rocm|mps|xpu|tpu)s?\b").captures(&report.title);
-    if let Some(kind) = in_title.filter(|_| !title_says_cpu).and_then(|found| lacking(&found[1])) {
-        return needs(kind, "by the title");
+    let mut is_about_cuda = false;
+    match in_title.and_then(|found| lacking(&found[1])) {
+        Some(kind) if kind != "cuda" && !title_says_cpu => return needs(kind, "by the title"),
+        kind => is_about_cuda |= kind.is_some(),
     }
     let only_there = pattern!(
         r"(?i)\b(?:only|needs?|requires?)\b[^.\n,]{0,40}\b(gpu|cuda|mps|xpu|tpu)\b|\b(gpu|cuda|mps|xpu|tpu)[- ](?:only|specific)\b|\b(gpu)\b[^.\n]{0,12} is (?:available|required|needed)"
@@ -34,7 +36,10 @@ pub(super) fn fit(
             let negated = ["not", "n't", "no", "cpu", "CPU"].iter().any(|word| before.ends_with(word));
             let word = found.iter().skip(1).flatten().next().map_or("", |word| word.as_str());
             if let Some(kind) = lacking(word).filter(|_| !negated && !found[0].to_lowercase().contains("cpu")) {
-                return needs(kind, "by the description");
+                if kind != "cuda" {
+                    return needs(kind, "by the description");
+                }
+                is_about_cuda = true;
             }
         }
     }
@@ -57,12 +62,15 @@ pub(super) fn fit(
         asks = true;
     }
     if lacking("cuda").is_some() {
+        asks |= script.source.contains(".cuda(");
         let resolver = script.resolver();
         for site in &script.calls {
             let path = site.dotted.as_deref().and_then(|dotted| resolver.resolve(dotted)).unwrap_or_default();
             if let Some((receiver, _)) = site.method.as_ref().filter(|(_, name)| name == "cuda") {
                 edits.push((receiver.end..site.span.end, ".cpu()".to_owned()));
-                asks = true;
+            } else if path == "torch.cuda.is_available" && asks {
+                // Its CUDA branch now runs on the CPU.
+                edits.push((site.span.clone(), "True".to_owned()));
             } else if path.contains("TPU") {
                 return needs("tpu".into(), "by the code");
             } else if path.starts_with("torch.cuda.") && !pattern!(r"available|seed|count|autocast").is_match(&path) {
@@ -72,6 +80,11 @@ pub(super) fn fit(
             }
         }
     }
-    let says_cpu = title_says_cpu || script.strings.iter().any(|span| script.text(span).to_lowercase().contains("cpu"));
-    Ok(if edits.is_empty() { (script, false) } else { (Script::parse(&script.edited(edits)), asks && !says_cpu) })
+    let is_moved = is_about_cuda || (asks && !title_says_cpu);
+    if is_moved {
+        listed.push(Edit::MovedToCpu);
+    } else if !edits.is_empty() {
+        listed.push(Edit::Harmless("moved its CUDA lines to the CPU, which the report is about".into()));
+    }
+    Ok(if edits.is_empty() { script } else { Script::parse(&script.edited(edits)) })
 }

@@ -4,13 +4,35 @@ use crate::model::Settings;
 use crate::pattern;
 use crate::syntax::{Script, is_builtin, is_standard_module, root};
 
-const CONVENTIONS: [(&str, &str); 23] = [
+const CONVENTIONS: &[(&str, &str)] = &[
     ("torch", "import torch"),
     ("th", "import torch as th"),
     ("nn", "from torch import nn"),
     ("F", "import torch.nn.functional as F"),
     ("optim", "from torch import optim"),
     ("Tensor", "from torch import Tensor"),
+    ("Parameter", "from torch.nn import Parameter"),
+    ("Variable", "from torch.autograd import Variable"),
+    ("gradcheck", "from torch.autograd import gradcheck"),
+    ("fwAD", "import torch.autograd.forward_ad as fwAD"),
+    ("vmap", "from torch.func import vmap"),
+    ("jvp", "from torch.func import jvp"),
+    ("vjp", "from torch.func import vjp"),
+    ("jacrev", "from torch.func import jacrev"),
+    ("jacfwd", "from torch.func import jacfwd"),
+    ("Dim", "from torch.export import Dim"),
+    ("export", "from torch.export import export"),
+    ("dynamo", "import torch._dynamo as dynamo"),
+    ("make_fx", "from torch.fx.experimental.proxy_tensor import make_fx"),
+    ("FakeTensorMode", "from torch._subclasses import FakeTensorMode"),
+    ("assert_close", "from torch.testing import assert_close"),
+    ("DataLoader", "from torch.utils.data import DataLoader"),
+    ("pytest", "import pytest"),
+    ("dataclass", "from dataclasses import dataclass"),
+    ("deepcopy", "from copy import deepcopy"),
+    ("OrderedDict", "from collections import OrderedDict"),
+    ("defaultdict", "from collections import defaultdict"),
+    ("namedtuple", "from collections import namedtuple"),
     ("tf", "import tensorflow as tf"),
     ("tensorflow", "import tensorflow"),
     ("tnp", "import tensorflow.experimental.numpy as tnp"),
@@ -34,7 +56,9 @@ const CONVENTIONS: [(&str, &str); 23] = [
 pub(super) fn conventional(script: &Script, name: &str) -> Option<String> {
     if let Some((_, statement)) = CONVENTIONS.iter().find(|(known, _)| *known == name) {
         let is_keras_guess = name.len() > 1 && name.starts_with(char::is_uppercase) && statement.contains("keras");
-        return (!is_keras_guess || uses_keras(script)).then(|| (*statement).to_owned());
+        let is_torch_guess = statement.starts_with("from torch.");
+        let is_misplaced = if is_keras_guess { !uses_keras(script) } else { is_torch_guess && uses_keras(script) };
+        return (!is_misplaced).then(|| (*statement).to_owned());
     }
     if ["List", "Dict", "Tuple", "Optional", "Union", "Any", "Callable", "NamedTuple"].contains(&name) {
         return Some(format!("from typing import {name}"));
@@ -44,8 +68,8 @@ pub(super) fn conventional(script: &Script, name: &str) -> Option<String> {
     {
         return uses_keras(script).then(|| format!("from tensorflow.keras.layers import {name}"));
     }
-    let as_module = script.references.iter().any(|(_, dotted)| root(dotted) == name && dotted != name);
-    (as_module && is_standard_module(name)).then(|| format!("import {name}"))
+    let as_module = || script.references.iter().any(|(_, dotted)| root(dotted) == name && dotted != name);
+    (is_standard_module(name) && as_module()).then(|| format!("import {name}"))
 }
 
 fn uses_keras(script: &Script) -> bool {
@@ -60,15 +84,22 @@ pub(super) fn missing(script: &Script) -> Vec<String> {
     free_names(script).filter_map(|name| conventional(script, name)).collect()
 }
 
-/// The framework switches that the script sets. They are passed to an import outside the sandbox,
+/// Whether a variable is a framework's switch. Those are passed to an import outside the sandbox,
 /// so only plain words pass: nothing that could name a path.
+pub(super) fn is_setting(name: &str, value: &str) -> bool {
+    pattern!(r"^(TF|XLA|ATEN|TORCH|PYTORCH|ONEDNN|DNNL|MKL|OMP_NUM)[A-Z0-9_]*$").is_match(name)
+        && pattern!(r"^[-A-Za-z0-9_=, ]{0,100}$").is_match(value)
+        && !name.contains("LOG")
+}
+
+/// The framework switches that the script sets.
 pub(super) fn settings(script: &Script) -> Settings {
     let assignment = pattern!(
-        r#"(?m)^[ \t]*(?:os\.)?(?:environ\[|environ\.setdefault\(|putenv\()\s*["']((?:TF|XLA|ATEN|TORCH|PYTORCH|ONEDNN|DNNL|MKL)[A-Z0-9_]*)["']\s*(?:\]\s*=|,)\s*["']([-A-Za-z0-9_=, ]{0,100})["']"#
+        r#"(?m)^[ \t]*(?:os\.)?(?:environ\[|environ\.setdefault\(|putenv\()\s*["'](\w+)["']\s*(?:\]\s*=|,)\s*["']([^"'\n]*)["']"#
     );
     (assignment.captures_iter(&script.source))
+        .filter(|found| is_setting(&found[1], &found[2]))
         .map(|found| (found[1].to_owned(), found[2].to_owned()))
-        .filter(|(name, _)| !name.contains("LOG"))
         .collect()
 }
 

@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 use walkdir::WalkDir;
 
 use super::MOST_BODY_BYTES;
+use super::markdown::fenced;
 use crate::error::BadInput;
 use crate::file::{MOST_FILE_BYTES, text};
 use crate::model::Report;
@@ -235,10 +236,6 @@ fn markdown(text: &str, name: &str) -> Report {
 
 fn python(code: &str, name: &str) -> Report {
     Report { source: name.to_owned(), body: fenced(code, "python"), ..Report::default() }
-}
-
-fn fenced(text: &str, language: &str) -> String {
-    format!("\n``````{language}\n{text}\n``````\n")
 }
 
 /// The code cells as one script, after the prose and before the outputs.

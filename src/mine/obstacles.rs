@@ -1,20 +1,40 @@
 //! What a script needs that the sandbox will not give it: packages, files and the network.
 
 use super::{Abilities, Obstacle, imports};
-use crate::model::{SkipReason, leaf};
+use crate::model::{Edit, SkipReason, leaf};
 use crate::pattern;
 use crate::syntax::{CallSite, Script, is_standard_module, root};
 
 /// Installed with every release.
-const COMPANIONS: [&str; 9] =
-    ["torch", "torchgen", "functorch", "tensorflow", "keras", "numpy", "scipy", "absl", "typing_extensions"];
+const COMPANIONS: [&str; 12] = [
+    "torch",
+    "torchgen",
+    "functorch",
+    "tensorflow",
+    "keras",
+    "numpy",
+    "scipy",
+    "absl",
+    "pytest",
+    "sympy",
+    "mpmath",
+    "typing_extensions",
+];
+
+/// A script with more is left to fail when it runs.
+const MOST_EXTRAS: usize = 50;
 
 /// Removes the missing packages that only decorate the script: unused imports, and plotting.
-pub(super) fn without_extras(script: &Script, abilities: &Abilities) -> Result<Script, Obstacle> {
+pub(super) fn without_extras(
+    script: &Script,
+    abilities: &Abilities,
+    listed: &mut Vec<Edit>,
+) -> Result<Script, Obstacle> {
     let present =
         |name: &str| is_standard_module(name) || COMPANIONS.contains(&name) || abilities.packages.contains(name);
     let mut edits = Vec::new();
-    for import in script.imports.iter().filter(|import| !present(import.package())) {
+    for import in script.imports.iter().filter(|import| !present(import.package())).take(MOST_EXTRAS) {
+        listed.push(Edit::Harmless(format!("left out the package {:.80}, which is not installed", import.package())));
         let missing = || (SkipReason::MissingPackage, import.package().to_owned());
         if import.binding == "*" && imports::free_names(script).next().is_some() {
             return Err(missing());
@@ -36,8 +56,14 @@ pub(super) fn without_extras(script: &Script, abilities: &Abilities) -> Result<S
     if edits.is_empty() {
         return Ok(script.clone());
     }
-    let edited = script.edited(edits);
-    Ok(Script::parse(&edited.lines().filter(|line| *line != "pass").flat_map(|line| [line, "\n"]).collect::<String>()))
+    for (span, replacement) in &mut edits {
+        let is_own_line = script.source[span.end..].starts_with('\n')
+            && (span.start == 0 || script.source[..span.start].ends_with('\n'));
+        if is_own_line && replacement == "pass" {
+            (span.end, *replacement) = (span.end + 1, String::new());
+        }
+    }
+    Ok(Script::parse(&script.edited(edits)))
 }
 
 pub(super) fn check(script: &Script) -> Result<(), Obstacle> {
@@ -58,7 +84,7 @@ pub(super) fn check(script: &Script) -> Result<(), Obstacle> {
     }
     if !script.imports.iter().any(|import| import.binding == "*") {
         // A name inside a function may never be reached; running tells.
-        let free: Vec<&str> = imports::free_names(script).collect();
+        let free: std::collections::BTreeSet<&str> = imports::free_names(script).collect();
         let at_top_level = |start: usize| {
             !script.source[script.source[..start].rfind('\n').map_or(0, |at| at + 1)..].starts_with([' ', '\t'])
         };

@@ -2,13 +2,20 @@
 
 use crate::pattern;
 
+pub(super) fn has_prompts(text: &str) -> bool {
+    text.lines().any(|line| prompt().is_match(line))
+}
+
+/// Python's, with a mark too few, or IPython's.
+fn prompt() -> &'static regex::Regex {
+    pattern!(r"^(\s*)(?:>>>|In ?\[[\d ]*\]:|^>>)(?: |$)?(.*)")
+}
+
 pub(super) fn typed_lines(text: &str) -> Vec<String> {
-    let text = text.replace("&gt;", ">").replace("&lt;", "<").replace("&quot;", "\"").replace("&amp;", "&");
-    let prompt = pattern!(r"^(\s*)(?:>>>|In ?\[[\d ]*\]:)(?: |$)?(.*)");
     let mut lines = Vec::new();
     let mut state = State::Code;
-    for line in text.lines() {
-        if let Some(found) = prompt.captures(line) {
+    for line in text.lines().take_while(|_| !crate::syntax::is_over_limit()) {
+        if let Some(found) = prompt().captures(line) {
             let typed = found[2].to_owned();
             state = State::Typing { margin: found[1].len(), start: lines.len() };
             lines.push(typed);

@@ -18,10 +18,61 @@ pub(crate) struct Case {
     /// The report's words and logs about what goes wrong, where a raised message is looked up.
     pub quoted: String,
     pub settings: Settings,
-    /// Maintainers have labelled it as a wrong result.
-    pub is_acknowledged: bool,
-    /// The script asked for CUDA and now runs on the CPU, so a clean run clears nothing.
-    pub moved_to_cpu: bool,
+    /// How `code` differs from what the report wrote.
+    pub edits: Vec<Edit>,
+    /// The label or form that marks the report as something other than a bug.
+    pub filed_as: Option<String>,
+    /// The same script under the report's other commands.
+    pub others: Vec<Case>,
+}
+
+impl Case {
+    pub(crate) fn new(framework: Framework, code: String, claim: Claim) -> Self {
+        Self {
+            framework,
+            code,
+            api: None,
+            named: Vec::new(),
+            claim,
+            quoted: String::new(),
+            settings: Settings::new(),
+            edits: Vec::new(),
+            filed_as: None,
+            others: Vec::new(),
+        }
+    }
+
+    /// Whether the script itself asks for `torch.compile`, `tf.function` or the TFLite converter.
+    pub(crate) fn compiles(&self) -> bool {
+        let asks = match self.framework {
+            Framework::Torch => crate::pattern!(
+                r"(?m)^[^#\n]*(\btorch\.compile\b|[^e]\.compile\(|[^r]e\.compile\(|dynamo\.optimize|import.*\bcompile\b)"
+            ),
+            Framework::Tensorflow => {
+                crate::pattern!(r"(?m)^[^#\n]*(\.\s*function\b|jit_compile|TFLiteConverter|import.*\bfunction\b)")
+            }
+        };
+        asks.is_match(&self.code)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Edit {
+    /// It cannot hide a bug, as an added import cannot.
+    Harmless(String),
+    /// Something that may matter to the bug is gone, so a clean run clears nothing.
+    Loss(String),
+    /// The report is about CUDA, and runs on the CPU.
+    MovedToCpu,
+}
+
+impl fmt::Display for Edit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Harmless(words) | Self::Loss(words) => f.write_str(words),
+            Self::MovedToCpu => f.write_str("ran on the CPU what was written for CUDA"),
+        }
+    }
 }
 
 /// What the report says goes wrong.
@@ -34,7 +85,7 @@ pub(crate) enum Claim {
     MissingCheck,
     Value,
     Performance,
-    /// A script with no words around it.
+    /// No word names a symptom, or there are no words.
     Unstated,
 }
 
@@ -57,6 +108,7 @@ pub(crate) enum SkipReason {
     MissingApi,
     NeedsNetwork,
     OtherFramework,
+    TooComplex,
 }
 
 impl fmt::Display for SkipReason {
@@ -71,6 +123,7 @@ impl fmt::Display for SkipReason {
             Self::MissingApi => "missing_api",
             Self::NeedsNetwork => "needs_network",
             Self::OtherFramework => "other_framework",
+            Self::TooComplex => "too_complex",
         })
     }
 }

@@ -17,6 +17,18 @@ pub(crate) struct Hunt {
     pub reason: Option<String>,
     /// What happened, in words.
     pub detail: Option<String>,
+    /// Whether the script does what the report describes, be that a bug or not.
+    pub recurs: Option<bool>,
+    /// How the script that ran differs from the report's.
+    #[serde(default)]
+    pub edits: Vec<String>,
+    /// The compiler's first stage that shows the bug.
+    pub stage: Option<Stage>,
+    /// The pass, decomposition or lowering without which the bug is gone, or in which it is raised.
+    #[serde(rename = "stage_pass")]
+    pub pass: Option<String>,
+    /// The end of what the script printed.
+    pub output: Option<String>,
     pub api: Option<String>,
     pub aliases: Vec<String>,
     pub kind: Option<BugKind>,
@@ -27,12 +39,15 @@ pub(crate) struct Hunt {
     pub set_aside: Option<String>,
     pub reproducer: Option<String>,
     pub siblings: Vec<Sibling>,
-    /// The ids of the findings that this report made or added to.
+    /// The ids of the findings that this report made or added to, its own first.
     pub findings: Vec<String>,
     /// The tests that were made for siblings, and those of them that a witness objected to.
     pub tests: usize,
     pub tests_objected: usize,
     pub seconds: f64,
+    /// Until the first verdict, which comes before its confirmation and the siblings.
+    #[serde(default)]
+    pub verdict_seconds: f64,
 }
 
 impl Hunt {
@@ -45,6 +60,11 @@ impl Hunt {
             status: Status::Inconclusive,
             reason: None,
             detail: None,
+            recurs: None,
+            edits: Vec::new(),
+            stage: None,
+            pass: None,
+            output: None,
             api: None,
             aliases: Vec::new(),
             kind: None,
@@ -57,6 +77,7 @@ impl Hunt {
             tests: 0,
             tests_objected: 0,
             seconds: 0.0,
+            verdict_seconds: 0.0,
         }
     }
 
@@ -65,6 +86,16 @@ impl Hunt {
         let culprit = self.api.as_deref().filter(|_| matches!(self.status, Status::Reproduced | Status::NotReproduced));
         let judged = self.siblings.iter().filter(|sibling| sibling.verdict != Verdict::Inconclusive);
         culprit.into_iter().chain(judged.map(|sibling| &*sibling.api))
+    }
+
+    /// `recurs`, the stage and the edits, each with its name, for a person to read.
+    pub(crate) fn notes(&self) -> Vec<(&'static str, String)> {
+        let recurs = self.recurs.map_or("cannot tell", |recurs| if recurs { "yes" } else { "no" });
+        let pass = self.pass.as_ref().map(|pass| format!(", {pass}")).unwrap_or_default();
+        let mut notes = Vec::from_iter((self.status != Status::Skipped).then(|| ("recurs", recurs.to_owned())));
+        notes.extend(self.stage.map(|stage| ("stage", format!("{stage:?}").to_lowercase() + &pass)));
+        notes.extend(self.edits.iter().map(|edit| ("edit", edit.clone())));
+        notes
     }
 
     pub(crate) fn conclude(&mut self, status: Status, reason: impl ToString, detail: impl ToString) {
@@ -90,6 +121,21 @@ impl fmt::Display for Status {
             Self::Skipped => "skipped",
         })
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Stage {
+    Dynamo,
+    /// Fake tensors, which Dynamo computes shapes with.
+    Meta,
+    Aot,
+    Inductor,
+    Export,
+    /// TensorFlow's graphs, with Grappler.
+    Graph,
+    Xla,
+    Tflite,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -18,11 +18,11 @@ mod value;
 
 pub(crate) use api::{Api, Form, Kind, Param, Passing, Signature};
 pub(crate) use call::{Arg, Call, Pass};
-pub(crate) use case::{Case, Claim, Mined, Skip, SkipReason};
+pub(crate) use case::{Case, Claim, Edit, Mined, Skip, SkipReason};
 pub(crate) use check::{Answer, Baseline, Check};
 pub(crate) use finding::{Affected, Finding, Reliability, Severity, Sighting};
 pub(crate) use framework::Framework;
-pub(crate) use hunt::{BugKind, Hunt, Sibling, Status, Verdict};
+pub(crate) use hunt::{BugKind, Hunt, Sibling, Stage, Status, Verdict};
 pub(crate) use outcome::{Exception, Limit, Outcome, reads_as_a_check};
 pub(crate) use record::{Coverage, Family, Member, RunRecord};
 pub(crate) use report::Report;

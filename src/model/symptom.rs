@@ -44,9 +44,9 @@ pub(crate) enum Symptom {
         name: String,
         message: String,
     },
-    /// The script prints these lines, which its report quotes as wrong.
+    /// Only in findings that 0.1.0 stored: the script prints these lines, which its report quotes as wrong.
     Printed(Vec<String>),
-    /// The script's own comparison makes it exit with status 1.
+    /// Only in findings that 0.1.0 stored: the script's own comparison makes it exit with status 1.
     OwnVerdict,
     /// A check's objection.
     Wrong {

@@ -14,10 +14,11 @@ pub(crate) fn mined(report: &Report, mined: &Mined) -> Json {
         Mined::Run(case) => json!({
             "number": number, "source": source, "title": title, "action": "run", "reason": null, "detail": null,
             "framework": case.framework, "api": case.api, "code": case.code, "claim": case.claim, "settings": case.settings,
+            "edits": case.edits.iter().map(ToString::to_string).collect::<Vec<_>>(),
         }),
         Mined::Skip(skip) => json!({
             "number": number, "source": source, "title": title, "action": "skip", "reason": skip.reason.to_string(), "detail": skip.detail,
-            "framework": skip.framework, "api": skip.api, "code": null, "claim": null, "settings": null,
+            "framework": skip.framework, "api": skip.api, "code": null, "claim": null, "settings": null, "edits": [],
         }),
     }
 }

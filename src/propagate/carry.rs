@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 
-use super::refit::plain;
 use super::rewrite::{Pair, Source};
 use super::siblings::{Attempt, Family, concluded};
-use super::trigger::Trigger;
-use super::{Chase, vary};
+use super::{Search, vary};
 use crate::model::{
     Api, BugKind, Call, Check, Claim, Form, Setup, Symptom, Trial, Value, Verdict, Witness, folded, leaf,
 };
+use crate::reproduce::plain;
 use crate::synthesis::search::Effort;
+use crate::synthesis::trigger::Trigger;
 use crate::witness::{Opinion, fitted, screen};
 
 /// Each costs a compilation of the report's whole script.
@@ -39,7 +39,7 @@ struct Carried<'c> {
     symptom: Option<&'c Symptom>,
 }
 
-impl<'a> Chase<'a> {
+impl<'a> Search<'a> {
     /// `trial` is the culprit's. `symptom` is what its check objects to, if it still does.
     pub(super) fn carry(&self, trial: &Trial, symptom: Option<&Symptom>) -> Result<Family> {
         let (Some(check), Some(api)) = (&trial.check, self.index.catalogue.find(&trial.focus.api)) else {
@@ -155,7 +155,7 @@ impl<'a> Chase<'a> {
             .filter_map(|((sibling, pair), at)| Some((*sibling, pair, controls[at].as_ref()?)))
             .collect();
         let trials =
-            self.refitted(model, &sound.iter().map(|(_, pair, _)| (&pair.test, &pair.control)).collect::<Vec<_>>())?;
+            self.tests_under(model, &sound.iter().map(|(_, pair, _)| (&pair.test, &pair.control)).collect::<Vec<_>>())?;
         let test = |((sibling, _, control), trial): ((usize, &Pair, &Trial), Option<Trial>)| {
             Some(Test { sibling, trial: trial?, control: control.clone() })
         };

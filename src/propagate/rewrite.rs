@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::Chase;
-use super::trigger::Trigger;
+use super::Search;
 use crate::lab::Care;
 use crate::model::{Api, Call, Kind, Outcome, Setup, Trial, Value};
 use crate::synthesis::search::{Effort, Problem, solve};
+use crate::synthesis::trigger::Trigger;
 use crate::synthesis::{Draft, drafts};
 
 /// A failing call, and one reading of what is wrong with it.
@@ -36,7 +36,7 @@ struct Rewrite<'s, 'a> {
     harmless: Call,
 }
 
-impl Chase<'_> {
+impl Search<'_> {
     /// The culprit's call, and the call inside it that fails: the raw op under a wrapper, or the
     /// function under a module. The inner one has the arguments that its own kind of API takes.
     pub(super) fn sources(&self, trial: &Trial) -> Result<Vec<Source<'_>>> {

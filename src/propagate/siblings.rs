@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::Chase;
-use super::control::effort;
-use super::hits::{Hit, Role};
+use super::Search;
 use super::rewrite::{Pair, Source};
 use crate::index::Ranking;
 use crate::lab::{Care, parallel_map};
 use crate::model::{Api, Claim, Follow, Limit, Outcome, Setup, Sibling, Symptom, Trial, Verdict};
+use crate::reproduce::effort;
+use crate::reproduce::{Hit, Role};
 use crate::witness::script;
 
 /// Each costs a run of the report's whole script, or several.
@@ -26,7 +26,7 @@ const WIDENS_AT: usize = 4;
 const CONVENTION: usize = 6;
 
 #[derive(Default)]
-pub(super) struct Family {
+pub(crate) struct Family {
     pub siblings: Vec<Sibling>,
     pub hits: Vec<Hit>,
     /// The culprit's own.
@@ -60,7 +60,7 @@ impl<'a> Attempt<'a> {
     }
 }
 
-impl<'a> Chase<'a> {
+impl<'a> Search<'a> {
     pub(super) fn family(&self, trial: &Trial) -> Result<Family> {
         let sources = self.sources(trial)?;
         let Some(culprit) = sources.first() else { return Ok(Family::default()) };

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::hits::{Hit, Role};
-use super::{Chase, Hunter};
+use super::Hunter;
 use crate::lab::Care;
 use crate::model::{Affected, BugKind, Case, Claim, Sibling, Symptom, Trial};
-use crate::witness::{Judge, Opinion, consult, survival};
+use crate::reproduce::{Hit, Role};
+use crate::witness::{Opinion, consult, survival};
 
 /// A trial that a witness may object to, and a harmless one that it should accept.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,31 +25,29 @@ impl Hunter<'_> {
         let sound = (0..suspects.len()).filter(|at| controls[*at] == Opinion::Accepts);
         let (checked, crashes): (Vec<usize>, Vec<usize>) = sound.partition(|at| suspects[*at].trial.check.is_some());
         let mut hits: Vec<Option<Hit>> = suspects.iter().map(|_| None).collect();
-        self.without_report(Claim::Crash, &[], |chase| {
-            let (mut places, mut raw) = (Vec::new(), Vec::new());
-            for at in crashes {
-                if let Some(symptom) = self.crash_alone(&suspects[at].trial)? {
-                    places.push(at);
-                    raw.push((suspects[at].trial.clone(), symptom));
+        let case = self.without_report(Claim::Crash);
+        let search = self.search(&case, &[]);
+        let (mut places, mut raw) = (Vec::new(), Vec::new());
+        for at in crashes {
+            if let Some(symptom) = self.crash_alone(&suspects[at].trial)? {
+                places.push(at);
+                raw.push((suspects[at].trial.clone(), symptom));
+            }
+        }
+        for (at, mut hit) in places.into_iter().zip(search.confirmed_all(&raw, Role::Straggler)?) {
+            hit.iter_mut().for_each(|hit| hit.affected.control = Some(suspects[at].control.clone()));
+            hits[at] = hit;
+        }
+        let opinions = consult(self.lab, &checked.iter().map(|at| suspects[*at].trial.clone()).collect::<Vec<_>>())?;
+        let (places, raw): (Vec<usize>, Vec<_>) = (checked.iter().zip(opinions))
+            .filter_map(|(at, opinion)| match opinion {
+                Opinion::Objects(symptom @ Symptom::Wrong { .. }, _) => {
+                    Some((*at, (suspects[*at].trial.clone(), Some(suspects[*at].control.clone()), symptom)))
                 }
-            }
-            for (at, mut hit) in places.into_iter().zip(chase.confirmed_all(&raw, Role::Straggler)?) {
-                hit.iter_mut().for_each(|hit| hit.affected.control = Some(suspects[at].control.clone()));
-                hits[at] = hit;
-            }
-            let opinions =
-                consult(self.lab, &checked.iter().map(|at| suspects[*at].trial.clone()).collect::<Vec<_>>())?;
-            let (places, raw): (Vec<usize>, Vec<_>) = (checked.iter().zip(opinions))
-                .filter_map(|(at, opinion)| match opinion {
-                    Opinion::Objects(symptom @ Symptom::Wrong { .. }, _) => {
-                        Some((*at, (suspects[*at].trial.clone(), Some(suspects[*at].control.clone()), symptom)))
-                    }
-                    _ => None,
-                })
-                .unzip();
-            places.into_iter().zip(chase.confirmed_checks(raw)?).for_each(|(at, hit)| hits[at] = hit);
-            Ok(())
-        })?;
+                _ => None,
+            })
+            .unzip();
+        places.into_iter().zip(search.confirmed_checks(raw)?).for_each(|(at, hit)| hits[at] = hit);
         Ok(hits.into_iter().map(|hit| hit.map(|hit| (hit.symptom, hit.affected))).collect())
     }
 
@@ -65,11 +63,7 @@ impl Hunter<'_> {
             (_, BugKind::Status) => Claim::MissingCheck,
             _ => Claim::Value,
         };
-        let mut family = self.without_report(claim, known, |chase| match claim {
-            Claim::Crash => chase.family(trial),
-            _ => chase.carry(trial, Some(symptom)),
-        })?;
-        self.rate(&trial.focus.api, &mut family.siblings);
+        let family = self.family(&self.without_report(claim), trial, Some(symptom), known)?;
         Ok((family.hits.into_iter().map(|hit| (hit.symptom, hit.affected)).collect(), family.siblings))
     }
 
@@ -79,20 +73,8 @@ impl Hunter<'_> {
         Ok(survival::objection(&outcome, false))
     }
 
-    fn without_report<T>(&self, claim: Claim, known: &[String], work: impl FnOnce(&Chase) -> Result<T>) -> Result<T> {
-        let Self { lab, base, index, rules, config } = *self;
-        let framework = lab.release.framework;
-        let case = Case {
-            framework,
-            code: String::new(),
-            api: None,
-            named: Vec::new(),
-            claim,
-            quoted: String::new(),
-            settings: framework.settings(),
-            is_acknowledged: false,
-            moved_to_cpu: false,
-        };
-        work(&Chase { lab, base, index, rules, config, known, judge: Judge::of(&case), case: &case })
+    fn without_report(&self, claim: Claim) -> Case {
+        let framework = self.lab.release.framework;
+        Case { settings: framework.settings(), ..Case::new(framework, String::new(), claim) }
     }
 }

@@ -3,17 +3,19 @@
 
 use minijinja::context;
 
-use super::literal::{Literals, block, dotted, string};
+use super::literal::{Literals, dotted, string};
 use super::python::{Program, imports, invocation, program, variable_name};
 use super::template::fill;
 use crate::model::{
     Answer, Arg, Baseline, Call, Check, Follow, Form, Framework, Pass, Setup, Tensor, Trial, Value, Witness,
 };
 
-const MODULES: [&str; 12] =
-    ["contextlib", "ctypes", "functools", "gc", "importlib", "io", "json", "random", "re", "runpy", "tempfile", "time"];
+const MODULES: [&str; 7] = ["contextlib", "ctypes", "functools", "gc", "json", "random", "time"];
 
 pub(super) fn checked(trial: &Trial, check: &Check) -> Program {
+    if let Some(Program::Whole(script)) = (trial.setup != Setup::Values).then(|| program(&trial.checked_by(None))) {
+        return super::twin::program(trial, &script, false);
+    }
     let (framework, focus) = (trial.framework, &trial.focus);
     let writer = Writer(Literals { framework, device: trial.mode.device.as_deref() });
     let backward = trial.follow == Follow::Backward;
@@ -28,20 +30,14 @@ pub(super) fn checked(trial: &Trial, check: &Check) -> Program {
         twin => matches!(baseline, Some(Baseline::Twin(_))),
     };
 
-    let mut parts = Vec::new();
-    if let Some(Program::Whole(script)) = (trial.setup != Setup::Values).then(|| program(&trial.checked_by(None))) {
-        let is_coarse = crate::pattern!(r"float16|\bhalf\b|autocast").is_match(&script);
-        parts.push(fill("checks/compiled_script", context! { script => block(&script), is_coarse, ..shared.clone() }));
-    } else {
-        let order = order_of(focus, check, backward);
-        parts.push(writer.operands("operands", focus, &order));
-        let takes_out = matches!(check, Check::Out { .. });
-        parts.push(writer.function(if backward { "forward" } else { "call" }, focus, &order, takes_out));
-        parts.extend(backward.then(|| "def call(*inputs):\n    return slope(forward, *inputs)".to_owned()));
-        parts.extend(baseline.iter().map(|baseline| writer.baseline(baseline, &order)));
-        let (name, values) = template(check, focus, writer.0);
-        parts.push(fill(&format!("checks/{name}"), context! { ..values, ..shared.clone() }));
-    }
+    let order = order_of(focus, check, backward);
+    let mut parts = vec![writer.operands("operands", focus, &order)];
+    let takes_out = matches!(check, Check::Out { .. });
+    parts.push(writer.function(if backward { "forward" } else { "call" }, focus, &order, takes_out));
+    parts.extend(backward.then(|| "def call(*inputs):\n    return slope(forward, *inputs)".to_owned()));
+    parts.extend(baseline.iter().map(|baseline| writer.baseline(baseline, &order)));
+    let (name, values) = template(check, focus, writer.0);
+    parts.push(fill(&format!("checks/{name}"), context! { ..values, ..shared.clone() }));
     let code = parts.iter().map(|part| part.trim()).collect::<Vec<_>>().join("\n\n\n");
     let helpers = fill("helpers", context! { allows_rounding => code.contains("inputs="), ..shared });
     let code = with_helpers(code, &helpers);

@@ -12,7 +12,7 @@ pub(super) struct Literals<'a> {
     pub device: Option<&'a str>,
 }
 
-pub(super) fn string(text: &str) -> String {
+pub(crate) fn string(text: &str) -> String {
     // JSON's escapes are all Python's too.
     let json = serde_json::Value::from(text).to_string();
     match json.contains(is_unprintable) {

@@ -1,5 +1,5 @@
 //! Standalone scripts that exit 0 where the library behaves. Where the bug shows they die by a
-//! signal, or print a last line that starts with `BUG:` and exit 1.
+//! signal, or print a last line that starts with `BUG:` and exit 1. Where they cannot tell, they exit 2.
 
 use std::time::Duration;
 
@@ -8,13 +8,13 @@ use minijinja::context;
 use super::literal::{block, dotted, string};
 use super::python::{Program, REPEATS, program, split_future};
 use super::template::fill;
-use crate::model::{Check, Finding, Framework, Mode, Symptom, Trial};
+use crate::model::{BugKind, Check, Finding, Framework, Mode, Setup, Symptom, Trial};
 
 /// `patience` is how long a call may take before it counts as a hang.
 pub(crate) fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> String {
     match program(trial) {
         Program::Whole(script) => {
-            of_script(&script, &trial.mode, wait(trial.framework, trial.accelerator()), symptom, patience)
+            of_script(&script, &trial.mode, wait(trial.framework, trial.accelerator()), symptom, patience, false)
         }
         Program::Parts { imports, setup, action } => {
             let expected = trial.check.as_ref().map_or(symptom.expectation().to_owned(), Check::expectation);
@@ -22,7 +22,11 @@ pub(crate) fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> 
             let expected = one_line(&expected);
             let action = [Some(action), wait(trial.framework, trial.accelerator())].into_iter().flatten();
             let action = action.collect::<Vec<_>>().join("\n");
-            let verdict = verdict(symptom, patience, trial.accelerator().is_some());
+            let mut verdict = verdict(symptom, patience, trial.accelerator().is_some());
+            if trial.check.is_some() && trial.setup != Setup::Values {
+                // A twin run judges the script's exceptions itself.
+                verdict = context! { is_refusal => "False", ..verdict };
+            }
             fill("reproducer", context! { expected, imports, setup, action, repeated, ..verdict })
         }
     }
@@ -36,27 +40,21 @@ pub(crate) fn wait(framework: Framework, accelerator: Option<&str>) -> Option<St
     })
 }
 
-/// `wait` is the last statement, for a script that uses an accelerator.
+/// `wait` is the last statement, for a script that uses an accelerator. `is_caught` is whether the
+/// script catches the exception that is its symptom.
 pub(crate) fn of_script(
     script: &str,
     mode: &Mode,
     wait: Option<String>,
     symptom: &Symptom,
     patience: Duration,
+    is_caught: bool,
 ) -> String {
     let (future, script) = split_future(script);
     let settings: Vec<_> = mode.settings.iter().map(|(name, value)| (string(name), string(value))).collect();
     let plugins: Vec<&str> = mode.plugins.iter().map(|plugin| dotted(plugin)).collect();
-    let printed = match symptom {
-        Symptom::Printed(lines) => lines.iter().map(|line| string(line)).collect(),
-        _ => Vec::new(),
-    };
-    let (expected, own_verdict) = (symptom.expectation(), *symptom == Symptom::OwnVerdict);
-    let verdict = verdict(symptom, patience, wait.is_some());
-    fill(
-        "whole_script",
-        context! { expected, future, script, wait, settings, plugins, printed, own_verdict, ..verdict },
-    )
+    let (expected, verdict) = (symptom.expectation(), verdict(symptom, patience, wait.is_some()));
+    fill("whole_script", context! { expected, future, script, wait, settings, plugins, is_caught, ..verdict })
 }
 
 /// One script that runs all of `reproducers`, and prints `shown N` for each that shows its bug.
@@ -95,5 +93,13 @@ fn verdict(symptom: &Symptom, patience: Duration, is_on_device: bool) -> minijin
         }
         _ => "\"INTERNAL ASSERT FAILED\" in str(error)".to_owned(),
     };
-    context! { is_bug, hang => (*symptom == Symptom::Hang).then_some(patience.as_secs()) }
+    // A crash or a missing check is mended by an ordinary error. A wrong value or a wrong error is not.
+    let is_mended_by_an_error = symptom.kind() == BugKind::Status && !matches!(symptom, Symptom::Exception { .. });
+    let is_refusal = match is_mended_by_an_error {
+        true => {
+            "not isinstance(error, (NameError, ImportError, AttributeError)) and type(error).__name__ != \"Undecided\""
+        }
+        false => "False",
+    };
+    context! { is_bug, is_refusal, hang => (*symptom == Symptom::Hang).then_some(patience.as_secs()) }
 }

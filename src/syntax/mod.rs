@@ -4,11 +4,12 @@ mod expression;
 mod lines;
 mod walk;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
 pub(crate) use expression::expression;
-pub(crate) use lines::logical_line_end;
+pub(crate) use lines::{logical_line_end, map_code};
+pub(crate) use walk::{MOST_DEPTH, is_over_limit, within};
 
 pub(crate) type Span = Range<usize>;
 
@@ -35,11 +36,19 @@ pub(crate) struct Script {
     pub expression_statements: Vec<Span>,
     /// The bodies of functions that TorchScript compiles from their source.
     pub scripted: Vec<Span>,
-    /// For each top-level `try` whose one handler catches everything and only prints: the whole
-    /// statement and its body.
-    pub swallowing_tries: Vec<(Span, Span)>,
+    /// The top-level functions and classes.
+    pub definitions: Vec<Definition>,
     /// The script is one expression or annotation that computes nothing, as printed output is.
     pub is_inert: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Definition {
+    pub name: String,
+    /// A function's parameters, or a class's bases, without the brackets.
+    pub takes: String,
+    /// `None` for a function.
+    pub methods: Option<Vec<Definition>>,
 }
 
 #[derive(Debug, Clone)]
@@ -108,13 +117,29 @@ impl Script {
                 resolver.paths.insert(name.to_owned(), format!("{}.{name}", star.path));
             }
         }
+        let names: HashSet<&Span> = self.references.iter().map(|(span, _)| span).collect();
         for (target, value) in &self.assignments {
-            let is_name = self.references.iter().any(|(span, _)| span == value);
+            let is_name = names.contains(value);
             if let Some(path) = is_name.then(|| resolver.resolve(self.text(value))).flatten() {
                 resolver.paths.entry(self.text(target).to_owned()).or_insert(path);
             }
         }
         resolver
+    }
+
+    /// The import path of each name that it reads, where that has one.
+    pub(crate) fn paths(&self) -> Vec<String> {
+        let resolver = self.resolver();
+        self.references.iter().filter_map(|(_, name)| resolver.resolve(name)).collect()
+    }
+
+    /// The source with `lines` first, as far as `from __future__` lets them be.
+    pub(crate) fn after(&self, lines: &str) -> String {
+        let future = self.statements.iter().rfind(|span| self.text(span).starts_with("from __future__"));
+        match future {
+            Some(span) => self.edited(vec![(span.end..span.end, format!("\n{lines}"))]),
+            None => format!("{lines}\n{}", self.source),
+        }
     }
 
     /// The source with each span replaced. An edit inside an earlier one is dropped.

@@ -1,12 +1,19 @@
 //! One pass over a tree-sitter tree that collects a script's facts.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, ParseOptions, ParseState, Parser};
 
-use super::{CallSite, Import, Literal, Script, SiteArg, root};
+use super::{CallSite, Definition, Import, Literal, Script, SiteArg, lines, root};
+
+/// How deep a syntax tree may be. Python's own compiler gives up at about this depth.
+pub(crate) const MOST_DEPTH: usize = 1000;
 
 thread_local! {
+    static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
+    static IS_TOO_DEEP: Cell<bool> = const { Cell::new(false) };
     static PARSER: RefCell<Parser> = RefCell::new({
         let mut parser = Parser::new();
         let language = tree_sitter_python::LANGUAGE.into();
@@ -22,23 +29,54 @@ enum Role {
     Bind,
 }
 
+/// What `work` gives, unless it took longer than `time` or met a tree that is too deep. Every parse fails from then on.
+pub(crate) fn within<T>(time: Duration, work: impl FnOnce() -> T) -> Option<T> {
+    DEADLINE.set(Some(Instant::now() + time));
+    IS_TOO_DEEP.set(false);
+    let result = Some(work()).filter(|_| !is_over_limit());
+    DEADLINE.set(None);
+    result
+}
+
+pub(crate) fn is_over_limit() -> bool {
+    DEADLINE.get().is_some_and(|deadline| IS_TOO_DEEP.get() || Instant::now() > deadline)
+}
+
 pub(super) fn parse(source: &str) -> Script {
+    let script = parse_as(source, &lines::flattened(source));
+    // An f-string may nest its own quotes, which misleads the flattening.
+    let may_nest = script.error_line.is_some() && crate::pattern!(r#"[fF][rR]?["'].*\{.*["']"#).is_match(source);
+    may_nest.then(|| parse_as(source, source.as_bytes())).filter(|raw| raw.error_line.is_none()).unwrap_or(script)
+}
+
+/// `text` has `source`'s tokens, in the same places.
+fn parse_as(source: &str, text: &[u8]) -> Script {
     let mut script = Script { source: source.to_owned(), ..Script::default() };
-    let Some(tree) = PARSER.with_borrow_mut(|parser| parser.parse(source, None)) else {
-        script.error_line = Some(0);
-        return script;
-    };
+    let mut go_on = |_: &ParseState| if is_over_limit() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+    let tree = PARSER.with_borrow_mut(|parser| {
+        parser.reset();
+        let options = ParseOptions::new().progress_callback(&mut go_on);
+        parser.parse_with_options(&mut |at, _| text.get(at..).unwrap_or_default(), None, Some(options))
+    });
+    let Some(tree) = tree else { return Script { error_line: Some(0), ..script } };
     let module = tree.root_node();
     // A stack of our own, because a report chooses how deep the tree is.
-    let mut pending = vec![(module, Role::Read)];
-    while let Some((node, role)) = pending.pop() {
+    let mut pending = vec![(module, Role::Read, 0)];
+    while let Some((node, role, depth)) = pending.pop() {
+        if depth > MOST_DEPTH {
+            IS_TOO_DEEP.set(true);
+            return Script { source: script.source, error_line: Some(0), ..Script::default() };
+        }
+        if let Some(wrong) = script.error_line.is_none().then(|| mistake(source, node)).flatten() {
+            script.error_line = Some(source.as_bytes()[..wrong].iter().filter(|byte| **byte == b'\n').count());
+        }
         if note(&mut script, source, node, role) {
             let first = pending.len();
             let mut cursor = node.walk();
             let mut more = cursor.goto_first_child();
             while more {
                 if let Some(role) = role_of(node.kind(), cursor.field_name(), role) {
-                    pending.push((cursor.node(), role));
+                    pending.push((cursor.node(), role, depth + 1));
                 }
                 more = cursor.goto_next_sibling();
             }
@@ -51,13 +89,47 @@ pub(super) fn parse(source: &str) -> Script {
     script.calls.sort_by_key(|site| site.span.end);
     let statements = children(module);
     script.is_inert = script.calls.is_empty() && matches!(statements[..], [only] if is_inert(only));
-    for statement in statements {
-        script.statements.push(statement.byte_range());
-        if let Some(body) = swallowed_body(source, statement) {
-            script.swallowing_tries.push((statement.byte_range(), body.byte_range()));
-        }
-    }
+    script.statements = statements.iter().map(Node::byte_range).collect();
+    script.definitions = definitions(source, module);
     script
+}
+
+/// Where `node` itself is no Python 3. The grammar also takes Python 2, empty blocks and any indentation.
+fn mistake(source: &str, node: Node) -> Option<usize> {
+    if node.is_error() || node.is_missing() || matches!(node.kind(), "print_statement" | "exec_statement") {
+        return Some(node.start_byte());
+    } else if !matches!(node.kind(), "module" | "block") {
+        return None;
+    }
+    let statements = children(node);
+    let column = match node.kind() {
+        "module" => 0,
+        _ if statements.is_empty() => return Some(node.start_byte()),
+        _ => statements[0].start_position().column,
+    };
+    let is_misplaced = |statement: &&Node| {
+        statement.start_position().column != column
+            && !source[..statement.start_byte()].trim_end_matches([' ', '\t', '\\', '\n']).ends_with(';')
+    };
+    statements.iter().find(is_misplaced).map(Node::start_byte)
+}
+
+fn definitions(source: &str, block: Node) -> Vec<Definition> {
+    let definition = |statement: Node| {
+        let node = statement.child_by_field_name("definition").unwrap_or(statement);
+        let text = |field| node.child_by_field_name(field).map_or("", |part| &source[part.byte_range()]);
+        let (takes, methods) = match node.kind() {
+            "function_definition" => (text("parameters"), None),
+            "class_definition" => (text("superclasses"), Some(definitions(source, node.child_by_field_name("body")?))),
+            _ => return None,
+        };
+        Some(Definition {
+            name: text("name").to_owned(),
+            takes: takes.trim_matches(['(', ')', ' ']).to_owned(),
+            methods,
+        })
+    };
+    children(block).into_iter().filter_map(definition).collect()
 }
 
 /// The role of a child in `field` of a `parent` node, or `None` if it names nothing.
@@ -76,11 +148,6 @@ fn role_of(parent: &str, field: Option<&str>, inherited: Role) -> Option<Role> {
 /// Records what `node` itself says, and returns whether to look inside it.
 fn note(script: &mut Script, source: &str, node: Node, role: Role) -> bool {
     let field = |name| node.child_by_field_name(name);
-    // The grammar also takes Python 2 and empty blocks.
-    let outdated = matches!(node.kind(), "print_statement" | "exec_statement");
-    if node.is_error() || node.is_missing() || outdated || (node.kind() == "block" && children(node).is_empty()) {
-        script.error_line.get_or_insert(node.start_position().row);
-    }
     match node.kind() {
         "identifier" if role == Role::Bind => drop(script.bound.insert(source[node.byte_range()].to_owned())),
         "identifier" | "attribute" => {
@@ -196,25 +263,7 @@ fn is_inert(statement: Node) -> bool {
     statement.kind() == "expression_statement"
         && children(statement).iter().all(|child| match child.kind() {
             "assignment" => child.child_by_field_name("right").is_none(),
-            "augmented_assignment" | "binary_operator" | "subscript" => false,
+            "augmented_assignment" | "binary_operator" | "subscript" | "unary_operator" | "yield" | "await" => false,
             _ => true,
         })
-}
-
-fn swallowed_body<'t>(source: &str, statement: Node<'t>) -> Option<Node<'t>> {
-    let [body, handler] = children(statement)[..] else { return None };
-    if statement.kind() != "try_statement" || handler.kind() != "except_clause" {
-        return None;
-    }
-    let parts = children(handler);
-    let (block, caught) = parts.split_last()?;
-    let catches_all = caught.iter().all(|kind| {
-        let kind = &source[kind.byte_range()];
-        kind.starts_with("Exception") || kind.starts_with("BaseException")
-    });
-    let only_prints = children(*block).iter().all(|line| {
-        let line = &source[line.byte_range()];
-        ["print", "pass", "traceback.print", "logging.", "result"].iter().any(|start| line.starts_with(start))
-    });
-    (catches_all && only_prints).then_some(body)
 }

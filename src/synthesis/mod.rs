@@ -7,6 +7,7 @@ mod rank;
 mod recipe;
 pub(crate) mod repair;
 pub(crate) mod search;
+pub(crate) mod trigger;
 
 pub(crate) use rank::dimensions;
 pub(crate) use recipe::Recipe;

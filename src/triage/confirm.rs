@@ -64,8 +64,9 @@ pub(crate) fn confirm_together(
         return Ok(Vec::new());
     }
     let mode = Mode { compiled: model.compiles(), ..model.mode.clone() };
-    if reproducers.iter().any(|script| lab.device_of(script).is_some()) {
-        // In the sandbox only a job's first process can start a device.
+    let may_abort = model.check.is_none() && !lab.forks_can_abort();
+    if may_abort || reproducers.iter().any(|script| lab.device_of(script).is_some()) {
+        // In the sandbox only a job's first process can start a device, or on an old kernel raise a signal.
         return parallel_map(reproducers, lab.workers(), |script| confirm_alone(lab, script, model, &mode, needed));
     }
     let script = reproducer::together(model, reproducers, lab.time_limit(mode.compiled));

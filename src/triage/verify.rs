@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::confirm::{replay, shows};
 use crate::lab::{Lab, parallel_map};
-use crate::model::{Affected, Finding, Mode, Outcome, Sighting, Symptom, Trial};
+use crate::model::{Affected, BugKind, Finding, Mode, Outcome, Sighting, Symptom, Trial};
 use crate::pattern;
 use crate::witness::{Opinion, consult, survival};
 
@@ -98,13 +98,16 @@ fn state(lab: &Lab, affected: &Affected, symptom: &Symptom) -> Result<(State, St
             outcome if survival::objection(&outcome, false).is_some() => {
                 return Ok((State::Fails, format!("it now dies: {outcome}")));
             }
+            Outcome::Exited(2) => return Ok((State::Unknown, last_line)),
             outcome => return Ok((State::Unknown, format!("the reproducer ended otherwise: {outcome}"))),
         }
     }
     if !devices.is_empty() && !devices.contains(&&*here) {
         return Ok((State::Unknown, format!("it was seen on {}, which a run on {here} does not clear", devices[0])));
     }
-    if pattern!(r"^rejected( with (Undecided|(Attribute|Name|Import|ModuleNotFound)Error)|: (module '|No module|cannot import|name '))").is_match(&last_line) {
+    // Reproducers that 0.1.0 stored exit 0 on any exception.
+    let wants_a_result = symptom.kind() != BugKind::Status || matches!(symptom, Symptom::Exception { .. });
+    if (wants_a_result && last_line.starts_with("rejected")) || pattern!(r"^rejected( with (Undecided|(Attribute|Name|Import|ModuleNotFound)Error)|: (module '|No module|cannot import|name '))").is_match(&last_line) {
         return Ok((State::Unknown, format!("the reproducer cannot run here: {last_line}")));
     }
     Ok(match consult(lab, affected.control.as_slice())?.pop() {

@@ -13,8 +13,12 @@ const TELLING: [f64; 5] = [0.9, -2.2, 0.3, 7.8, -0.6];
 /// With one argument made ordinary, then with all of them, then in another precision.
 pub(crate) fn variants(call: &Call, check: &Check) -> Vec<Call> {
     let numbers = if matches!(check, Check::Partner(_)) { TELLING } else { IN_EVERY_DOMAIN };
+    let is_data = |tensor: &&Tensor| tensor.is_floating();
+    let is_compared = matches!(check, Check::Partner(_) | Check::Reference(_)) && !call.operands().iter().any(is_data);
     let tamed = |value: &Value, always: bool| match value {
-        _ if !value.tensors().is_empty() => value.map_tensors(&|tensor| tamed_tensor(tensor, &numbers, always)),
+        _ if !value.tensors().is_empty() => {
+            value.map_tensors(&|tensor| tamed_tensor(tensor, &numbers, always, is_compared))
+        }
         _ => value.map_scalars(&mut |scalar| match scalar {
             Value::Int(..0) => Value::Int(0),
             Value::Float(number) if !(*number > 0.0 && *number < 1e4) => Value::Float(0.5),
@@ -42,12 +46,14 @@ pub(crate) fn retyped(call: &Call, dtype: &str) -> Call {
     })
 }
 
-fn tamed_tensor(tensor: &Tensor, numbers: &[f64], always: bool) -> Tensor {
+fn tamed_tensor(tensor: &Tensor, numbers: &[f64], always: bool, is_compared: bool) -> Tensor {
     if !tensor.is_operand() || tensor.dtype == "bool" {
         return tensor.clone();
     }
     let is_usual = |value: &Value| value.number().is_some_and(|number| (1e-4..5.0).contains(&number.abs()));
     let values = match tensor.is_floating() {
+        // Zeros would let any two functions agree.
+        false if is_compared => [1, 0, 2, 0, 5].map(Value::Int).into(),
         // Zero is the one index that is always in range.
         false => vec![Value::Int(0)],
         true if !always && tensor.values.iter().all(is_usual) => tensor.values.clone(),

@@ -31,8 +31,9 @@ pub(crate) fn is_deliberate(symptom: &Symptom) -> bool {
     matches!(symptom, Symptom::Exception { message, .. } if reads_as_a_check(message)) && !symptom.is_own_check()
 }
 
-pub(crate) fn is_a_check(error: &Exception) -> bool {
-    is_deliberate(&symptom_of(error))
+/// Whether `report` holds the last line of a traceback.
+pub(crate) fn quotes_an_error(report: &str) -> bool {
+    pattern!(r"\b[A-Z]\w*(Error|Exception|Failed|Unsupported)`?: \S|Unsupported: ").is_match(report)
 }
 
 /// Whether an assertion of the script's own ended it.
@@ -42,17 +43,6 @@ pub(crate) fn is_own_check(outcome: &Outcome) -> bool {
 
 fn symptom_of(Exception { name, message }: &Exception) -> Symptom {
     Symptom::Exception { name: name.clone(), message: format!("{:.200}", normalised(gist(message))) }
-}
-
-/// How the script's own comparison failed, if it has one that is meant to hold. An assertion with
-/// a bare `==` may just as well state the bug.
-pub(crate) fn own_verdict(code: &str, outcome: &Outcome) -> Option<Symptom> {
-    let symptom = match outcome {
-        Outcome::Raised(error) => symptom_of(error),
-        Outcome::Exited(1) => Symptom::OwnVerdict,
-        _ => return None,
-    };
-    (symptom.is_own_check() && compares(code)).then_some(symptom)
 }
 
 /// Whether the script fails unless two results agree.

@@ -30,7 +30,7 @@ fn death(signal: i32, log: &str) -> Option<Option<Symptom>> {
     let last_lines =
         log.lines().rev().filter(|line| !line.trim_start().starts_with('@')).take(12).collect::<Vec<_>>().join("\n");
     let our_limit = pattern!(
-        r"(?i)bad_alloc|cannot allocate memory|out of memory|pthread_create|Resource temporarily unavailable|Fatal Python error: Cannot recover|PickUnusedPort|Operation not permitted|Permission denied"
+        r"(?i)bad_alloc|cannot allocate memory|out of memory|pthread_create|Resource temporarily unavailable|Fatal Python error: Cannot recover|Python runtime state|PickUnusedPort|Operation not permitted|Permission denied"
     );
     // glibc starts most of these with the name of the allocator's function that noticed.
     let heap_damage = pattern!(
@@ -39,7 +39,7 @@ fn death(signal: i32, log: &str) -> Option<Option<Symptom>> {
     let check = pattern!(r"(?:Check failed: |Non-OK-status: |(?m:^F\d+ |: F )[^\]\n]*\] )(?:Check failed: )?(.*)")
         .captures(&last_lines);
     match signal {
-        _ if our_limit.is_match(&last_lines) => None,
+        libc::SIGABRT if our_limit.is_match(&last_message(log)) => None,
         libc::SIGSEGV | libc::SIGBUS => Some(Some(Symptom::MemoryFault)),
         libc::SIGABRT if heap_damage.is_match(&last_lines) => Some(Some(Symptom::MemoryFault)),
         libc::SIGABRT | libc::SIGFPE | libc::SIGILL | libc::SIGTRAP => {
@@ -47,6 +47,18 @@ fn death(signal: i32, log: &str) -> Option<Option<Symptom>> {
         }
         // The rest come from a limit, from outside, or from the script itself.
         _ => None,
+    }
+}
+
+/// What an abort said last: one line, or the two of an exception that nothing caught.
+fn last_message(log: &str) -> String {
+    let is_message =
+        |line: &&str| !pattern!(r"^\s*($|@|\*\*\* Check failure|frame #|Exception raised from)").is_match(line);
+    let lines: Vec<&str> = log.lines().rev().filter(is_message).take(2).collect();
+    match lines[..] {
+        [last, before] if last.contains("what():") => format!("{before}\n{last}"),
+        [last, ..] if !pattern!(r"Warning|^W\d|: W ").is_match(last) => last.to_owned(),
+        _ => String::new(),
     }
 }
 
@@ -113,6 +125,17 @@ mod tests {
         assert_eq!(raised("an illegal memory access was encountered"), Some(Symptom::MemoryFault));
         assert_eq!(raised("misaligned address"), Some(Symptom::MemoryFault));
         assert_eq!(raised("device-side assert triggered"), None);
+    }
+
+    #[test]
+    fn an_earlier_line_about_a_refusal_excuses_no_crash() {
+        for words in ["Permission denied", "Operation not permitted", "out of memory"] {
+            assert_eq!(killed(libc::SIGSEGV, &format!("cannot cache: {words}")), Some(Symptom::MemoryFault));
+            assert!(killed(libc::SIGFPE, words).is_some());
+            assert!(killed(libc::SIGABRT, &format!("UserWarning: {words}")).is_some());
+            assert!(killed(libc::SIGABRT, &format!("{words}\nF0000 t.cc:9] Check failed: d < 2")).is_some());
+            assert_eq!(killed(libc::SIGABRT, &format!("terminate called\n  what(): {words}\n")), None);
+        }
     }
 
     #[test]

@@ -33,7 +33,7 @@ fn the_claim_comes_from_the_words_and_not_from_a_name_or_a_stray_label() {
     assert_eq!(claim("det differs", "type:performance", ""), "value");
     assert_eq!(claim("det", "type:performance", "9 seconds"), "performance");
     assert_eq!(claim("det", "", "KeyError: 'pivot'"), "exception");
-    assert_eq!(claim("det", "", "ValueError: the input must be square"), "value");
+    assert_eq!(claim("det", "", "ValueError: the input must be square"), "unstated");
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn each_bad_file_is_named_with_its_cause_and_costs_no_other_result() {
 #[test]
 fn with_a_device_its_code_is_kept() {
     let desk = Desk::new();
-    desk.write("gpu.md", include_str!("../../fixtures/reports/skip-needs-hardware.md"));
+    desk.write("gpu.md", include_str!("../../fixtures/reports/cuda-only.md"));
     let row = &desk.run("extract gpu.md --device cuda:1 --json").exits(0).rows()[0];
     assert!(row["code"].as_str().unwrap().contains("device=\"cuda\""), "{row}");
 }

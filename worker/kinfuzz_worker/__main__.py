@@ -23,6 +23,8 @@ def main() -> None:
         importlib.import_module(plugin)
     if "KINFUZZ_PRELOAD" in os.environ:
         adapter.preload()
+    if "KINFUZZ_COMPILE" in os.environ:
+        adapter.warm_compiler()
     server.serve(control, adapter)
 
 

@@ -67,6 +67,12 @@ class Adapter(ABC):
     def preload(self) -> None:
         """Spare each call what can be done once or not at all, such as a late import."""
 
+    def warm_compiler(self) -> None:  # noqa: B027
+        """Compile once, so that each child is spared the compiler's start."""
+
+    def enter_child(self) -> None:  # noqa: B027
+        """Take up the job's environment, which the import did not see."""
+
     @abstractmethod
     def tensor(self, dtype: str, shape: list[int], elements: Any) -> Any:
         """A dense tensor, which repeats `elements`, a list or an array, until it is full."""

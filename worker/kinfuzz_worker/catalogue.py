@@ -22,6 +22,11 @@ def entries(adapter: Adapter) -> Iterator[Json]:
         is_module = isinstance(target, type) and adapter.forward_of(target)
         form = "module" if is_module else "function"
         found.setdefault(id(target), (target, form, []))[2].append(name)
+    for key, (target, _, names) in list(found.items()):
+        # TensorFlow wraps a function for weak tensors, and leaves the bare one under `compat.v1`.
+        bare = id(vars(target).get("__wrapped__")) if inspect.isfunction(target) else key
+        if bare != key and bare in found and all(".compat." in name for name in found[bare][2]):
+            names.extend(found.pop(bare)[2])
     for cls, _, class_names in list(found.values()):
         if isinstance(cls, type):
             for method, target, form in methods(cls, f"{adapter.prefix}.Tensor" in class_names):

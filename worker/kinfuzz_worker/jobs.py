@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import builtins
 import contextlib
 import gc
@@ -16,7 +17,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import calls, catalogue, confine
+from . import calls, catalogue, confine, watch
 from .adapter import Adapter
 from .recorder import Recorder
 
@@ -60,6 +61,7 @@ def run_child(fds: list[int], adapter: Adapter) -> None:
     confine.enter(order["plan"], RULESET)
     os.closerange(RULESET, RULESET + 1)
     emit("confined", None)
+    adapter.enter_child()
 
     ((kind, job),) = order["job"].items()
     JOBS[kind]({**job, "device": order["device"]}, adapter, emit)
@@ -101,10 +103,36 @@ def script(job: Job, adapter: Adapter, emit: Channel) -> None:
     path = write_case(job["source"])
     if job["record"]:
         adapter.stay_eager()
+        # The call that a fork crashes in must be recorded too.
+        os.register_at_fork(after_in_child=lambda: setattr(emit, "pid", os.getpid()))
         vars(builtins)["_kinfuzz_site"] = Recorder(adapter, job["record"], emit).site
-    error = attempt(lambda: runpy.run_path(path, run_name="__main__"))
+        vars(builtins)["_kinfuzz_show"] = show
+    watch.share_forks_deaths()
+
+    def run() -> None:
+        try:
+            with watch.exceptions(path, emit) if job["watch"] else contextlib.nullcontext():
+                runpy.run_path(path, run_name="__main__")
+        except Exception as error:
+            emit("raised", watch.described(error, path))
+            raise
+
+    # The server's own handlers are not the script's.
+    atexit._clear()
+    with watch.interpreters(emit):
+        error = attempt(run)
+        # What an interpreter does before it exits.
+        attempt(vars(threading)["_shutdown"])
+        atexit._run_exitfuncs()
     gc.collect()
     emit("done", device_fault(job, adapter) or error)
+
+
+def show(value: object) -> None:
+    """Prints an expression's value as a prompt would."""
+    with contextlib.suppress(Exception):
+        if value is not None and " at 0x" not in (text := repr(value)):
+            print(text[:2000])
 
 
 def batch(job: Job, adapter: Adapter, emit: Channel) -> None:

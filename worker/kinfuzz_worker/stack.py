@@ -23,7 +23,8 @@ def report(number: int) -> None:
     for address in frames[: libc.backtrace(frames, MOST_FRAMES)]:
         if libc.dladdr(ctypes.c_size_t(address), place):
             # A return address may lie just past the end of its function.
-            os.write(2, b"\nframe %x %s\n" % (address - place[1] - 1, ctypes.string_at(place[0])))
+            symbol = ctypes.string_at(place[2]) if place[2] else b"?"
+            os.write(2, b"\nframe %x %s %s\n" % (address - place[1] - 1, symbol, ctypes.string_at(place[0])))
     os.kill(os.getpid(), number)
 
 

@@ -20,7 +20,11 @@ from . import backtraces, signatures, values
 from .adapter import Adapter, Json, Signature
 
 CPU = torch.device("cpu")
-THREADS = int(os.environ.get("OMP_NUM_THREADS", "1"))
+
+
+def threads() -> int:
+    count = os.environ.get("OMP_NUM_THREADS", "")
+    return min(max(int(count), 1), 64) if count.isdigit() else 1
 
 
 class Torch(Adapter):
@@ -103,6 +107,20 @@ class Torch(Adapter):
             with contextlib.suppress(Exception):
                 importlib.import_module(module)
 
+    def warm_compiler(self) -> None:
+        # Small and without a gradient: a fork cannot compute in parallel, or run autograd, once its parent has.
+        with contextlib.suppress(Exception):
+            torch.compile(lambda x: (x.sin() + 1).sum())(torch.ones(99))
+            torch._dynamo.reset()
+
+    def enter_child(self) -> None:
+        if torch.get_num_threads() != threads():
+            torch.set_num_threads(threads())
+        if cache := sys.modules.get("torch._inductor.codecache"):
+            # The server's precompiled header can only be read. One for other flags goes here.
+            headers = os.path.join(os.environ["TMPDIR"], "headers")
+            vars(cache).update(_HEADER_DIR=headers, _HEADER_LOCK_DIR=os.path.join(headers, "locks"))
+
     def tensor(self, dtype: str, shape: list[int], elements: Any) -> Any:
         size = math.prod(shape)
         times = -(-size // len(elements))
@@ -165,8 +183,8 @@ class Torch(Adapter):
             return as_array(tensor.detach())
 
     def reset(self) -> None:
-        if torch.get_num_threads() != THREADS:
-            torch.set_num_threads(THREADS)
+        if torch.get_num_threads() != threads():
+            torch.set_num_threads(threads())
         if not torch.is_grad_enabled():
             torch.set_grad_enabled(True)
         if torch.get_default_dtype() != torch.float32:

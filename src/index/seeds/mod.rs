@@ -202,7 +202,7 @@ impl<'a> Gatherer<'a> {
             let stack = triage::stack(self.lab, &script, &symptom, &trial.mode)?;
             let mut affected =
                 triage::affected(self.lab, &call.api, self.catalogue.find(&call.api), script, reliability);
-            (affected.trial, affected.stack) = (Some(trial), stack);
+            (affected.trial, affected.stack) = (Some(trial), stack.frames);
             affected.local = *origin == Origin::User;
             affected.control = self.seeds.by_api.get(&call.api).map(|seeds| self.trial(&seeds[0].call));
             Ok(Some(Finding::new(self.lab.release.framework, symptom, &call.api, "index", vec![affected])))

@@ -89,7 +89,7 @@ impl Rules {
     }
 
     /// Handles whatever this kernel's Landlock can; seccomp covers what an old one lacks.
-    pub(crate) fn ruleset(&self, scratch: &Path, imports: &[PathBuf]) -> Result<Ruleset> {
+    pub(crate) fn ruleset(&self, scratch: &Path, imports: &[PathBuf], compiler_cache: &Path) -> Result<Ruleset> {
         let all = AccessFs::from_all(NEWEST);
         let mut ruleset = landlock::Ruleset::default()
             .handle_access(all)?
@@ -101,7 +101,8 @@ impl Rules {
             ruleset = ruleset
                 .add_rule(PathBeneath::new(PathFd::new(folder)?, all & !(AccessFs::MakeChar | AccessFs::MakeBlock)))?;
         }
-        let needed: Vec<Rule> = self.needed(imports).flat_map(|path| without_hidden(path)).collect();
+        let needed: Vec<Rule> =
+            self.needed(imports).map(PathBuf::as_path).chain([compiler_cache]).flat_map(without_hidden).collect();
         for (path, access) in self.rules.iter().chain(&needed) {
             ruleset = ruleset.add_rule(PathBeneath::new(path, *access))?;
         }

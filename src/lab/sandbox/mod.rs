@@ -20,7 +20,7 @@ const SIGNAL_SCOPE: i64 = 6;
 
 pub(crate) struct Sandbox {
     rules: files::Rules,
-    landlock: i64,
+    pub(super) scopes_signals: bool,
     with_devices: bool,
 }
 
@@ -59,12 +59,17 @@ pub(crate) fn landlock_version() -> Result<i64> {
 }
 
 impl Sandbox {
-    pub(super) fn new(readable: &Readable, with_devices: bool) -> Result<Self> {
-        Ok(Self { landlock: landlock_version()?, rules: files::Rules::new(readable, with_devices), with_devices })
+    pub(super) fn new(readable: &Readable, options: &super::Options) -> Result<Self> {
+        let (with_devices, has_scope) = (!options.devices.is_empty(), landlock_version()? >= SIGNAL_SCOPE);
+        Ok(Self {
+            scopes_signals: has_scope && !options.without_signal_scope,
+            rules: files::Rules::new(readable, with_devices),
+            with_devices,
+        })
     }
 
-    pub(super) fn ruleset(&self, scratch: &Path, imports: &[PathBuf]) -> Result<Ruleset> {
-        self.rules.ruleset(scratch, imports)
+    pub(super) fn ruleset(&self, scratch: &Path, imports: &[PathBuf], compiler_cache: &Path) -> Result<Ruleset> {
+        self.rules.ruleset(scratch, imports, compiler_cache)
     }
 
     /// What scripts may read beside the system and the interpreter's own folders.
@@ -108,7 +113,7 @@ impl Sandbox {
         }
         const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
         let no_capabilities = vec![Bytes([CAPABILITY_VERSION_3, 0].map(u32::to_ne_bytes).concat()), Bytes(vec![0; 24])];
-        let filters = syscalls::filters(pid, self.landlock >= SIGNAL_SCOPE)?.into_iter().map(|program| {
+        let filters = syscalls::filters(pid, self.scopes_signals)?.into_iter().map(|program| {
             let code = program
                 .iter()
                 .flat_map(|op| [&op.code.to_ne_bytes()[..], &[op.jt, op.jf], &op.k.to_ne_bytes()].concat());

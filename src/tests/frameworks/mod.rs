@@ -3,6 +3,7 @@
 mod cases;
 mod sandbox;
 mod values;
+mod verdicts;
 
 use std::sync::{Arc, Mutex, Weak};
 

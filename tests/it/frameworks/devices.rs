@@ -11,7 +11,6 @@ fn a_late_fault_is_blamed_on_its_call_and_each_bug_is_stored_with_its_own_device
     let desk = Desk::new();
     desk.write("standin.py", include_str!("../../../fixtures/standin.py"));
     desk.write("faulty.py", "import standin\nstandin.plant('wrong', 'poison')");
-    desk.write("kinfuzz.yaml", "hunt: {confirmations: 1}");
     let reports = [
         ("Crash in `torch.take`", "torch.take(torch.ones(2).to('standin'), torch.tensor([9]).to('standin'))"),
         ("Crash in `torch.take`", "torch.take(torch.ones(2).to('standin'), torch.tensor([1]).to('standin'))"),

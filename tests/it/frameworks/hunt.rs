@@ -136,7 +136,7 @@ fn a_quoted_argument_check_is_no_bug_in_siblings_nor_where_the_report_wants_it()
         sibling(&complaint, "torch.nn.AvgPool2d", "inconclusive")["detail"].as_str().unwrap().contains("deliberate")
     );
     let wish = hunt(TORCH, &report("Compiled `F.avg_pool2d` lets wide padding through", code, log));
-    assert_eq!((&wish["status"], &wish["findings"]), (&json!("not_reproduced"), &json!([])));
+    assert_eq!((&wish["status"], &wish["findings"]), (&json!("inconclusive"), &json!([])));
 }
 
 #[test]
@@ -151,8 +151,8 @@ fn a_limit_that_only_a_sibling_states_is_set_aside() {
 #[test]
 fn a_bug_that_needs_the_script_around_it_is_rewritten_in_place() {
     // Alone, the call is harmless: the crash comes from what the script does with its result.
-    let code = "import ctypes\nx = torch.ones(1, 1, 4, 4)\npooled = F.avg_pool2d(x, kernel_size=2, stride=-(-2), padding=0)\nif pooled.numel() == 4:\n    ctypes.string_at(0)";
-    let found = hunt(TORCH, &report("Segfault after `F.avg_pool2d`", code, ""));
+    let code = "x = torch.ones(1, 1, 4, 4)\npooled = F.avg_pool2d(x, kernel_size=2, stride=-(-2), padding=0)\nif pooled.numel() == 4:\n    torch.tensor([-2**63]) % -1";
+    let found = hunt(TORCH, &report("Floating point exception after `F.avg_pool2d`", code, ""));
     assert_eq!(found["status"], "reproduced");
     let affected = found["siblings"]
         .as_array()

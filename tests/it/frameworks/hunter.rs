@@ -29,8 +29,8 @@ impl Hunter {
     fn start(options: &str) -> Arc<Self> {
         let desk = Desk::emptied(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("hunters"));
         desk.write("plugins/planted.py", include_str!("../../../fixtures/planted.py"));
-        // Each confirmation costs an import. The tests of triage have the default number.
-        desk.write("kinfuzz.yaml", "hunt: {confirmations: 1}");
+        desk.write("plugins/faulty_backends.py", include_str!("../../../fixtures/faulty_backends.py"));
+        desk.write("alone.yaml", "hunt: {siblings: 0}");
         let pipes: Vec<String> = (0..MOST_REPORTS).map(|at| format!("{at}.md")).collect();
         pipes.iter().for_each(|pipe| nix::unistd::mkfifo(&desk.path(pipe), Mode::S_IRWXU).unwrap());
         let mut command = desk.command(&format!("hunt {} {options} --json", pipes.join(" ")));
@@ -55,7 +55,8 @@ impl Hunter {
     }
 }
 
-/// The row that `hunt OPTIONS --json` gives for `report`. `--import planted` is at hand.
+/// The row that `hunt OPTIONS --json` gives for `report`. The plugins in `fixtures` are at hand,
+/// and `--config alone.yaml` leaves out the siblings and so the index.
 pub(crate) fn answer(options: &str, report: &str) -> Value {
     static HUNTERS: LazyLock<Mutex<HashMap<String, Arc<Hunter>>>> = LazyLock::new(Mutex::default);
     let hunter = HUNTERS.lock().unwrap().entry(options.to_owned()).or_insert_with(|| Hunter::start(options)).clone();

@@ -12,7 +12,7 @@ fn interrupted_by(signal: Signal) -> (Desk, Option<i32>) {
     let desk = Desk::new();
     desk.write("a.py", "import torch\ntorch.mkldnn_max_pool2d(torch.ones(1, 1, 2, 2).to_mkldnn(), 2, 0)");
     desk.write("b.py", "import os, time, torch\ntorch.ones(1)\nos.fork()\ntime.sleep(900)");
-    desk.write("kinfuzz.yaml", "hunt: {siblings: 0, confirmations: 1}\nlimits: {seconds: 900}")
+    desk.write("kinfuzz.yaml", "hunt: {siblings: 0}\nlimits: {seconds: 900}")
         .write("index.yaml", "")
         .write("tmp/keep", "");
     desk.run(&format!("index --on {TORCH} {TORCH_PART} --config index.yaml --state other")).exits(0);

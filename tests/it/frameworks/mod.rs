@@ -11,4 +11,6 @@ mod interruption;
 mod promises;
 mod relations;
 mod triage;
+mod twins;
+mod verdicts;
 mod witnesses;

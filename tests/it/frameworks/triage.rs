@@ -20,7 +20,7 @@ fn a_crash_is_minimised_and_recorded_with_its_stack_and_reliability() {
     let finding = desk.run("findings --json").exits(0).rows().remove(0);
     assert_eq!(finding["severity"], "high");
     let own = row_of(finding["affected"].as_array().unwrap(), "torch.mkldnn_max_pool2d");
-    assert_eq!(own["reliability"], serde_json::json!({"shown": 2, "runs": 2}));
+    assert_eq!(own["reliability"], serde_json::json!({"shown": 1, "runs": 1}));
     assert!(own["stack"].to_string().contains("at::native::mkldnn_max_pool2d"), "{}", own["stack"]);
     let script = own["reproducer"].as_str().unwrap();
     assert!(script.contains("[2, 2, 2, 2]") && !script.contains("ceil_mode"), "{script}");
@@ -31,7 +31,7 @@ fn a_crash_while_an_argument_becomes_a_tensor_is_one_finding_for_every_api() {
     let desk = Desk::new();
     desk.write("a.py", "import tensorflow as tf\ntf.math.floordiv(tf.constant([0], tf.uint64), -3)\n");
     desk.write("b.py", "import tensorflow as tf\ntf.slice(tf.ones([2, 2]), [tf.constant(0, tf.uint64), -4], [1, 1])\n");
-    desk.write("kinfuzz.yaml", "hunt: {confirmations: 1}\nindex: {model: null}");
+    desk.write("kinfuzz.yaml", "index: {model: null}");
     let apis = "--api tf.math.floordiv --api tf.math.floormod --api tf.slice";
     let hunts = desk.run(&format!("hunt a.py b.py --on {NEWER_TENSORFLOW} {apis} --json")).exits(0).rows();
     assert_eq!(hunts.len(), 2);
@@ -69,16 +69,8 @@ fn verify_says_what_a_release_fixes_and_the_pytest_module_agrees() {
     desk.run(&format!("verify zzz --on {TORCH}")).exits(2).complains("no finding zzz");
 
     desk.write("test_it.py", desk.run(&format!("show {id} --pytest")).exits(0).stdout);
-    let install = ["-m", "pip", "install", "--quiet", "pytest<9", "exceptiongroup", "tomli", "--target"];
-    Done::of(Command::new("python3").args(install).arg(desk.path("pytest"))).exits(0);
-    let pytest = |spec| {
-        Done::of(
-            Command::new(python(spec))
-                .args(["-m", "pytest", "test_it.py"])
-                .current_dir(desk.path(""))
-                .env("PYTHONPATH", desk.path("pytest")),
-        )
-    };
+    let pytest =
+        |spec| Done::of(Command::new(python(spec)).args(["-m", "pytest", "test_it.py"]).current_dir(desk.path("")));
     assert!(pytest(TORCH).exits(1).stdout.contains("2 failed"));
     assert!(pytest(NEWER_TORCH).exits(0).stdout.contains("2 passed"));
 }
@@ -87,7 +79,7 @@ fn verify_says_what_a_release_fixes_and_the_pytest_module_agrees() {
 fn documented_behaviour_is_set_aside_by_built_in_rules_and_by_a_users_own() {
     let desk = Desk::new();
     let gate = format!("hunt report.md --on {TORCH} {VALUE_PART} --fail-on any --json");
-    let quick = "hunt: {confirmations: 1, distant: 0}";
+    let quick = "hunt: {distant: 0}";
     desk.write(
         "report.md",
         report("`torch.linalg.norm` overflows", "print(torch.linalg.norm(torch.full([2], 3e21)))", ""),
@@ -125,6 +117,8 @@ fn a_gate_passes_nothing_that_it_could_not_judge() {
     let script = |text: &'static str| move |row: &mut Value| row["reproducer"] = text.into();
     assert_eq!(verify("torch.a", &script("raise SystemExit(7)"), 3)["verdict"], "inconclusive");
     assert_eq!(verify("torch.b", &script("import ctypes; ctypes.string_at(0)"), 1)["verdict"], "still_failing");
+    // For a wrong value, an exception is no fix. Reproducers that 0.1.0 stored exit 0 on one.
+    assert_eq!(verify("torch.e", &script("print('rejected with ValueError')"), 3)["verdict"], "inconclusive");
     let set_aside =
         |row: &mut Value| (row["reproducer"], row["set_aside"]) = ("print('BUG:'); exit(1)".into(), "known".into());
     verify("torch.c", &set_aside, 0);

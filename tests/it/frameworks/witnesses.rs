@@ -9,7 +9,7 @@ use crate::support::{Desk, NEWER_TORCH, TENSORFLOW, TORCH, python};
 
 pub(crate) const VALUE_PART: &str = "--api torch.nn.*shrink --api *.hardtanh --api torch.logit --api torch.sigmoid --api torch.tanh --api torch.atan --api torch.expm1 --api torch.sinc --api torch.linalg.*norm --api torch.hypot --api *functional.*_norm --api torch.nn.ConvTranspose?d --api torch.nn.MaxUnpool?d --api *functional.avg_pool?d --api *functional.gelu --api torch.Tensor.a*m[ai][xn]";
 const TENSORFLOW_PART: &str = "--api tf.gather* --api tf.one_hot --api *numpy.hypot --api tf.norm --api *numpy.stack --api *numpy.cumsum --api *numpy.roll --api *.cumprod --api tf.cumsum --api tf.nn.max_pool?d";
-const PLANTED_PART: &str = "--api *functional.conv?d --api *functional.*elu --api torch.floor --api torch.ceil --api torch.sqrt --api torch.cos* --api torch.sin --api torch.atan --api torch.log";
+const PLANTED_PART: &str = "--api *functional.conv?d --api *functional.*elu --api torch.floor --api torch.ceil --api torch.sqrt --api torch.cos* --api torch.sin --api *.softsign --api *.tanhshrink --api torch.log";
 
 fn hunt_quoting(spec: &str, title: &str, code: &str, log: &str) -> Value {
     let part = if spec == TENSORFLOW { TENSORFLOW_PART } else { VALUE_PART };
@@ -112,7 +112,7 @@ fn inductor_is_held_to_eager_execution_inside_the_script() {
 }
 
 #[test]
-fn quoted_output_counts_only_with_a_second_side() {
+fn neither_quoted_output_nor_a_label_is_a_second_side() {
     let (code, log) = (
         "x = torch.tensor([1.0, 3.0])\nprint('got', F.layer_norm(x, [2])[1].item(), 'mine', ((x - x.mean()) / x.std())[1].item())",
         "got 0.99999 mine 0.70711",
@@ -124,10 +124,7 @@ fn quoted_output_counts_only_with_a_second_side() {
     let body = report("", code, log);
     desk.write("a.json", serde_json::json!({"title": "`F.layer_norm` is wrong", "body": body, "labels": ["module: correctness (silent)"]}).to_string());
     let labelled = desk.run(&format!("hunt a.json --on {TORCH} {VALUE_PART} --json")).exits(0).rows().remove(0);
-    is_shown(&labelled, "script", "value", "prints the wrong output");
-    let script = labelled["reproducer"].as_str().unwrap();
-    assert!(replay(TORCH, script).starts_with("1 BUG:"));
-    assert!(replay(TORCH, &script.replace("x.std()", "x.std(correction=0)")).starts_with("0 "));
+    assert_eq!([&labelled["reason"], &labelled["recurs"]], [&json!("unsupported_expectation"), &json!(true)]);
 }
 
 #[test]
@@ -163,7 +160,7 @@ fn integers_that_wrap_around_or_round_are_no_bug() {
 
 #[test]
 fn rounding_in_a_layer_that_narrows_float64_is_no_wrong_gradient() {
-    let code = "x = tf.Variable([[0.12, 0.85]])\nwith tf.GradientTape() as tape:\n    y = tf.keras.layers.add([x, tf.constant([[3e4, 20.0]])])\nprint(tape.gradient(y, x))";
+    let code = "x = tf.Variable([[0.12, 0.85]])\nwith tf.GradientTape() as tape:\n    y = tf.keras.layers.add([x * 1, tf.constant([[3e4, 20.0]])])\nprint(tape.gradient(y, x))";
     let found = hunt(TENSORFLOW, "Wrong gradient of `tf.keras.layers.add`", code);
     assert_eq!([&found["api"], &found["reason"]], ["tf.keras.layers.add", "witness_accepts"], "{found}");
 }
@@ -194,14 +191,14 @@ fn the_device_witness_compares_two_cpu_back_ends() {
     let code = "os.environ['TF_ENABLE_ONEDNN_OPTS'] = '0'\nimport tensorflow as tf\nprint(tf.nn.max_pool3d(tf.fill([1, 2, 2, 2, 1], float('nan')), 2, 2, 'VALID'))";
     let found = hunt(TENSORFLOW, "`tf.nn.max_pool3d` differs with oneDNN", code);
     is_shown(&found, "device", "value", "differs from another back end");
-    let found = hunt_planted("`torch.atan` is wrong with AVX", "print(torch.atan(torch.tensor([9.0])))", "");
+    let found = hunt_planted("`F.softsign` is wrong with AVX", "print(F.softsign(torch.tensor([9.0])))", "");
     is_shown(&found, "device", "value", "differs from another back end");
     assert!(found["expected"].as_str().unwrap().contains("ATEN_CPU_CAPABILITY=default"));
 }
 
 #[test]
 fn the_release_witness_needs_a_base() {
-    let (title, code) = ("`torch.sin` is wrong", "print(torch.sin(torch.tensor([9.0])))");
+    let (title, code) = ("`F.tanhshrink` is wrong", "print(F.tanhshrink(torch.tensor([9.0])))");
     assert_eq!(hunt_planted(title, code, "")["reason"], "no_witness");
     let found = hunt_planted(title, code, &format!(" --base-python {}", python(NEWER_TORCH).display()));
     is_shown(&found, "release", "value", "differs from another release");

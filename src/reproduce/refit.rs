@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
-use super::Chase;
+use super::Examiner;
 use crate::model::{Baseline, BugKind, Call, Check, Follow, Mode, Setup, Trial, Witness};
 use crate::witness::elsewhere::Elsewhere;
 use crate::witness::{Opinion, consult, fitted, ordinary, reference_of};
 
-impl Chase<'_> {
+impl Examiner<'_> {
     /// Harmless trials near `trial` that its check accepts, the closest first.
-    pub(super) fn checked_controls(&self, trial: &Trial) -> Result<Vec<Trial>> {
+    pub(crate) fn checked_controls(&self, trial: &Trial) -> Result<Vec<Trial>> {
         let Some(check) = &trial.check else { return Ok(Vec::new()) };
         let calls = match check {
             Check::Time { baseline: Baseline::Twin(twin), .. }
@@ -33,7 +33,7 @@ impl Chase<'_> {
         Ok(accepted)
     }
 
-    pub(super) fn as_controls(&self, model: &Trial, calls: &[&Call]) -> Result<Vec<Option<Trial>>> {
+    pub(crate) fn as_controls(&self, model: &Trial, calls: &[&Call]) -> Result<Vec<Option<Trial>>> {
         let check = model.check.as_ref().and_then(Check::for_control);
         match check.filter(|check| model.setup == Setup::Values && !matches!(check, Check::OptionNan(_))) {
             Some(check) => self
@@ -43,9 +43,9 @@ impl Chase<'_> {
         }
     }
 
-    /// Each test under `model`'s check, with the check's baseline or reference rewritten for it.
+    /// Each test under `model`'s check, with the check's twin or reference rewritten for it.
     /// Beside each test is its control.
-    pub(super) fn refitted(&self, model: &Trial, calls: &[(&Call, &Call)]) -> Result<Vec<Option<Trial>>> {
+    pub(crate) fn refitted(&self, model: &Trial, calls: &[(&Call, &Call)]) -> Result<Vec<Option<Trial>>> {
         let Some(check) = &model.check else { return Ok(vec![None; calls.len()]) };
         let fit = |(test, control): &(&Call, &Call)| {
             let check = match check {
@@ -63,15 +63,6 @@ impl Chase<'_> {
                 Elsewhere::release(base).checks(&present)?
             }
             (Check::Answered { .. }, _) => Elsewhere::back_end(self.lab, &model.mode.settings).checks(&present)?,
-            (Check::Time { baseline, .. } | Check::Peak { baseline: Some(baseline), .. }, _)
-                if matches!(baseline, Baseline::Function { .. }) =>
-            {
-                let functions = self.rewritten_functions(model, baseline, &present)?;
-                functions
-                    .into_iter()
-                    .map(|function| function.map(|function| with_baseline(check, |_| Some(function.clone()))))
-                    .collect()
-            }
             _ => return Ok(trials),
         };
         for (slot, check) in trials.iter_mut().filter(|slot| slot.is_some()).zip(checks) {
@@ -82,13 +73,13 @@ impl Chase<'_> {
 }
 
 /// The call alone: eager, with nothing after it and no check.
-pub(super) fn plain(trial: &Trial) -> Trial {
+pub(crate) fn plain(trial: &Trial) -> Trial {
     let mode = Mode { compiled: false, ..trial.mode.clone() };
     Trial { setup: Setup::Values, follow: Follow::Nothing, check: None, mode, ..trial.clone() }
 }
 
 /// `check` with another baseline, if it has one and `change` gives one.
-fn with_baseline(check: &Check, change: impl Fn(&Baseline) -> Option<Baseline>) -> Check {
+pub(crate) fn with_baseline(check: &Check, change: impl Fn(&Baseline) -> Option<Baseline>) -> Check {
     let mut check = check.clone();
     if let Check::Time { baseline, .. } | Check::Peak { baseline: Some(baseline), .. } = &mut check {
         *baseline = change(baseline).unwrap_or_else(|| baseline.clone());

@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use super::Bot;
 use crate::config::{Config, Watch};
-use crate::index::{Builder, Index, Scope};
 use crate::lab::{Lab, Release};
 use crate::model::{Framework, Repository};
 use crate::propagate::Hunter;
+use crate::session::Session;
 use crate::store::Store;
 use crate::triage::Rules;
 
@@ -31,24 +31,25 @@ impl From<&Watch> for Target {
     }
 }
 
-struct Bench {
+struct Kept<'a> {
     target: Target,
-    lab: Lab,
-    /// Verifying needs none.
-    index: Option<Index>,
+    session: Session<'a>,
+    /// The crashes that its index holds are in the store.
+    has_stored_crashes: bool,
 }
 
-pub(super) struct Workshop<'a> {
+pub(super) struct Sessions<'a> {
     config: &'a Config,
     store: Arc<Store>,
-    rules: Rules,
     open_lab: &'a OpenLab<'a>,
-    bench: Mutex<Option<Bench>>,
+    kept: Mutex<Option<Kept<'a>>>,
 }
 
-impl<'a> Workshop<'a> {
+impl<'a> Sessions<'a> {
     pub(crate) fn new(config: &'a Config, store: Arc<Store>, open_lab: &'a OpenLab<'a>) -> Result<Self> {
-        Ok(Self { config, store, rules: Rules::load(&config.triage.rules)?, open_lab, bench: Mutex::default() })
+        // A bad rule is told before the first job.
+        Rules::load(&config.triage.rules)?;
+        Ok(Self { config, store, open_lab, kept: Mutex::default() })
     }
 
     /// A lab that is not kept.
@@ -59,40 +60,37 @@ impl<'a> Workshop<'a> {
         })
     }
 
-    fn at_bench<T>(&self, target: &Target, work: impl FnOnce(&mut Bench) -> Result<T>) -> Result<T> {
+    pub(crate) fn with<T>(&self, target: &Target, work: impl FnOnce(&Session) -> Result<T>) -> Result<T> {
         // Taken out meanwhile, so that a job's error or panic leaves no broken lab behind.
-        let kept = self.bench.lock().expect("no holder panics").take().filter(|bench| bench.target == *target);
-        let mut bench = match kept {
-            Some(bench) => bench,
-            None => Bench { target: target.clone(), lab: self.open(target)?, index: None },
+        let kept = self.kept.lock().expect("no holder panics").take().filter(|kept| kept.target == *target);
+        let mut kept = match kept {
+            Some(kept) => kept,
+            None => {
+                let session = Session::new(self.open(target)?, None, self.config, &target.api)?;
+                Kept { target: target.clone(), session, has_stored_crashes: false }
+            }
         };
-        let result = work(&mut bench)?;
-        *self.bench.lock().expect("no holder panics") = Some(bench);
+        let result = work(&kept.session)?;
+        if let Some(index) = kept.session.opened_index().filter(|_| !kept.has_stored_crashes) {
+            // A cached index does not carry them to the next runner.
+            index.findings().try_for_each(|crash| self.store.add(crash.clone()).map(drop))?;
+            kept.has_stored_crashes = true;
+        }
+        *self.kept.lock().expect("no holder panics") = Some(kept);
         Ok(result)
     }
 
     pub(crate) fn running<T>(&self, target: &Target, work: impl FnOnce(&Lab) -> Result<T>) -> Result<T> {
-        self.at_bench(target, |bench| work(&bench.lab))
+        self.with(target, |session| work(&session.lab))
     }
 
     pub(crate) fn hunting<T>(&self, target: &Target, work: impl FnOnce(&Hunter) -> Result<T>) -> Result<T> {
-        self.at_bench(target, |Bench { lab, index, .. }| {
-            let index = match index {
-                Some(index) => index,
-                None => {
-                    let built = Builder { lab, config: &self.config.index, scope: Scope::new(&target.api)? }.open()?;
-                    // A cached index does not carry them to the next runner.
-                    built.findings().try_for_each(|crash| self.store.add(crash.clone()).map(drop))?;
-                    index.insert(built)
-                }
-            };
-            work(&Hunter { lab, base: None, index, rules: &self.rules, config: &self.config.hunt })
-        })
+        self.with(target, |session| work(&session.hunter()?))
     }
 
     /// Frees its memory, and has an open spec looked up again next time.
     pub(crate) fn close(&self) {
-        self.bench.lock().expect("no holder panics").take();
+        self.kept.lock().expect("no holder panics").take();
     }
 }
 

@@ -4,11 +4,12 @@ use std::mem::discriminant;
 
 use anyhow::Result;
 
-use super::Chase;
-use crate::lab::protocol::Job;
+use super::blame::unsafe_tool;
+use super::{Evidence, Examiner, Fault};
 use crate::lab::{Care, parallel_map};
-use crate::model::{Affected, Check, Reliability, Setup, Symptom, Trial, Witness};
+use crate::model::{Affected, Check, Reliability, Setup, Symptom, Trial};
 use crate::render::reproducer;
+use crate::syntax::Script;
 use crate::triage::{self, Budget};
 use crate::witness::screen;
 
@@ -17,7 +18,7 @@ const PUBLISHED_MARGIN: f64 = 0.75;
 const CRASHES_TOGETHER: usize = 20;
 
 /// A bug that new interpreters confirmed.
-pub(super) struct Hit {
+pub(crate) struct Hit {
     pub symptom: Symptom,
     /// The symptom with its particulars.
     pub detail: String,
@@ -32,22 +33,22 @@ impl Hit {
 
 /// How much care a hit gets. Each try at a smaller crash costs a child.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     Culprit,
     Sibling,
     /// Found after many siblings have shown the same fault.
     Straggler,
 }
 
-impl Chase<'_> {
+impl Examiner<'_> {
     /// Whether `trial` shows that kind of symptom in a child of its own.
-    pub(super) fn shows(&self, trial: &Trial, symptom: &Symptom) -> Result<bool> {
+    pub(crate) fn shows(&self, trial: &Trial, symptom: &Symptom) -> Result<bool> {
         let outcome = self.lab.outcomes(std::slice::from_ref(trial), Care::Patient)?.remove(0);
         Ok(self.judge.objection(&outcome).is_some_and(|seen| discriminant(&seen) == discriminant(symptom)))
     }
 
     /// The hit, if new interpreters show `symptom` with `trial` too.
-    pub(super) fn confirmed(&self, trial: &Trial, symptom: &Symptom, role: Role) -> Result<Option<Hit>> {
+    pub(crate) fn confirmed(&self, trial: &Trial, symptom: &Symptom, role: Role) -> Result<Option<Hit>> {
         let trial = self.minimised(trial, symptom, role)?;
         let script = reproducer::of_trial(&trial, symptom, self.lab.time_limit(false));
         let is_thorough = role == Role::Culprit || (*symptom == Symptom::MemoryFault && role == Role::Sibling);
@@ -55,7 +56,7 @@ impl Chase<'_> {
     }
 
     /// The same for many siblings. Those that do not depend on the heap or the clock share an import.
-    pub(super) fn confirmed_all(&self, raw: &[(Trial, Symptom)], role: Role) -> Result<Vec<Option<Hit>>> {
+    pub(crate) fn confirmed_all(&self, raw: &[(Trial, Symptom)], role: Role) -> Result<Vec<Option<Hit>>> {
         let (shared, alone): (Vec<usize>, Vec<usize>) = (0..raw.len()).partition(|at| {
             let (trial, symptom) = &raw[*at];
             trial.setup == Setup::Values
@@ -103,21 +104,38 @@ impl Chase<'_> {
         Ok(trial)
     }
 
-    /// As `confirmed`, for the report's whole script.
-    pub(super) fn confirmed_script(&self, api: &str, symptom: &Symptom) -> Result<Option<Hit>> {
-        let (case, patience) = (self.case, self.lab.time_limit(false));
-        let mut sources = vec![case.code.clone()];
-        // A death is a bug whatever leads to it, but a shorter script may raise or print rightly.
-        if symptom.witness() == Witness::Survival && *symptom != Symptom::Hang && !self.script_mode().compiled {
-            let shorter = triage::minimise_statements(&case.code, |source| {
-                let outcome = self.lab.run(&Job::script(source), &case.settings, patience / 6)?.outcome();
-                Ok(self.judge.objection(&outcome).as_ref() == Some(symptom))
-            })?;
-            sources.splice(..0, (shorter != case.code).then_some(shorter));
+    /// The hit, if new interpreters show `fault` too.
+    pub(crate) fn confirmed_fault(&self, fault: &Fault) -> Result<Option<Hit>> {
+        let Fault { api, symptom, .. } = fault;
+        let mut hit = match &fault.evidence {
+            Evidence::Call(trial) => match self.confirmed(trial, symptom, Role::Culprit)? {
+                Some(hit) => Some(hit),
+                // What a damaged heap does depends on all that ran before.
+                None if *symptom == Symptom::MemoryFault => match self.script_to_blame(symptom)? {
+                    Ok(source) => self.confirmed_script(api, &source, symptom, false)?,
+                    Err(_) => None,
+                },
+                None => None,
+            },
+            Evidence::Script { source, is_caught } => self.confirmed_script(api, source, symptom, *is_caught)?,
+            Evidence::Check { trial, control } => {
+                self.confirmed_checks(vec![(trial.clone(), control.as_deref().cloned(), symptom.clone())])?.remove(0)
+            }
+        };
+        if let Some(hit) = &mut hit {
+            hit.detail.clone_from(&fault.detail);
+            hit.affected.set_aside = hit.affected.set_aside.take().or(fault.set_aside.map(str::to_owned));
         }
-        for source in sources {
-            let wait = reproducer::wait(case.framework, self.lab.device_of(&source).map(|device| &*device.kind));
-            let script = reproducer::of_script(&source, &self.script_mode(), wait, symptom, patience);
+        Ok(hit)
+    }
+
+    /// For `source`, a part of the report's script, or else for all of it.
+    fn confirmed_script(&self, api: &str, source: &str, symptom: &Symptom, is_caught: bool) -> Result<Option<Hit>> {
+        let (case, patience) = (self.case, self.lab.time_limit(false));
+        let whole = Some(&*case.code).filter(|whole| *whole != source && unsafe_tool(&Script::parse(whole)).is_none());
+        for source in [source].into_iter().chain(whole) {
+            let wait = reproducer::wait(case.framework, self.lab.device_of(source).map(|device| &*device.kind));
+            let script = reproducer::of_script(source, &self.script_mode(), wait, symptom, patience, is_caught);
             if let Some(hit) = self.replayed(api, None, script, symptom, true)? {
                 return Ok(Some(hit));
             }
@@ -150,12 +168,12 @@ impl Chase<'_> {
     ) -> Result<Hit> {
         let stack = triage::stack(self.lab, &script, symptom, &self.script_mode())?;
         let mut hit = self.hit(api, trial, script, symptom, seen);
-        hit.affected.stack = stack;
+        hit.affected.stack = stack.frames;
         Ok(hit)
     }
 
     /// A hit for each objection of one check that stands. Beside each trial is its control.
-    pub(super) fn confirmed_checks(&self, raw: Vec<(Trial, Option<Trial>, Symptom)>) -> Result<Vec<Option<Hit>>> {
+    pub(crate) fn confirmed_checks(&self, raw: Vec<(Trial, Option<Trial>, Symptom)>) -> Result<Vec<Option<Hit>>> {
         let mut trials: Vec<Trial> = raw.iter().map(|(trial, ..)| trial.clone()).collect();
         let Some(model) = trials.first().cloned() else { return Ok(Vec::new()) };
         let (rounds, width) = if model.compiles() { (2, 1) } else { (4, 3) };
@@ -190,7 +208,7 @@ impl Chase<'_> {
     }
 
     fn hit(&self, api: &str, trial: Option<Trial>, script: String, symptom: &Symptom, reliability: Reliability) -> Hit {
-        let mut affected = triage::affected(self.lab, api, self.index.catalogue.find(api), script, reliability);
+        let mut affected = triage::affected(self.lab, api, self.catalogue.find(api), script, reliability);
         affected.trial = trial;
         affected.set_aside = self.rules.reason(self.case.framework, symptom, &affected);
         Hit { symptom: symptom.clone(), detail: symptom.to_string(), affected }

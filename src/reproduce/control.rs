@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
-use super::Chase;
-use super::trigger::Trigger;
+use super::Examiner;
 use crate::lab::Care;
 use crate::model::{Arg, Call, Outcome, Setup, Tensor, Trial, Value};
 use crate::synthesis::search::{Effort, Problem, solve};
+use crate::synthesis::trigger::Trigger;
 use crate::synthesis::{binding, repair};
 
 /// Each is a different reading of what the trigger is.
@@ -14,11 +14,11 @@ const MOST_CONTROLS: usize = 3;
 /// Beyond this a number is taken to be chosen to overflow something.
 const HUGE: f64 = 1e4;
 
-impl Chase<'_> {
+impl Examiner<'_> {
     /// Calls near `trial`'s that return, the closest first.
-    pub(super) fn controls(&self, trial: &Trial) -> Result<Vec<Call>> {
+    pub(crate) fn controls(&self, trial: &Trial) -> Result<Vec<Call>> {
         let bad = &trial.focus;
-        let signature = self.index.catalogue.find(&bad.api).and_then(|api| binding::signature_of(bad, api));
+        let signature = self.catalogue.find(&bad.api).and_then(|api| binding::signature_of(bad, api));
         let outcome = self.lab.outcomes(std::slice::from_ref(trial), Care::Search)?.remove(0);
         let message = match &outcome {
             Outcome::Raised(error) => error.message.clone(),
@@ -73,7 +73,7 @@ impl Chase<'_> {
 }
 
 /// A whole script or a compilation costs a thousand times a bare call.
-pub(super) fn effort(trial: &Trial) -> Effort {
+pub(crate) fn effort(trial: &Trial) -> Effort {
     match (&trial.setup, trial.mode.compiled) {
         (Setup::Values, false) => Effort { rounds: 4, width: 32 },
         (Setup::Values, true) => Effort { rounds: 1, width: 8 },

@@ -6,7 +6,7 @@ use crate::model::{Call, Layout, Tensor, Value};
 const MOST_ELEMENTS: usize = 1024;
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Trigger {
+pub(crate) struct Trigger {
     pub argument: String,
     /// `None` if the harmless call leaves the argument out.
     pub harmless: Option<Value>,

@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 
-use super::Chase;
+use super::Examiner;
+use super::clearing::Culprit;
+use crate::index::Catalogue;
 use crate::lab::protocol::{Job, Recorded, recorded};
-use crate::model::{Call, Follow, Form, Framework, Mode, Setup, Symptom, Tensor, Trial, folded, leaf};
+use crate::model::{Call, Case, Claim, Follow, Form, Framework, Mode, Setup, Symptom, Tensor, Trial, folded, leaf};
 use crate::pattern;
-use crate::syntax::Script;
+use crate::syntax::{CallSite, Script, Span};
 
 /// Differently shaped calls that are kept from one place in the script.
 const CALLS_PER_SITE: usize = 16;
@@ -21,6 +23,34 @@ pub(super) struct Trace {
     /// Those of the API that the report blames.
     pub named: Vec<Recorded>,
     pub in_flight: Option<Recorded>,
+    /// What the script printed, with the values of its bare expressions.
+    pub output: String,
+}
+
+impl Trace {
+    pub(super) fn culprit(&self, case: &Case, catalogue: &Catalogue) -> Culprit {
+        let Self { script, calls, named, .. } = self;
+        // A class, a property, or a function that TorchScript compiles, leaves no call of its own.
+        let is_call = |api: &str| script.calls.iter().any(|site| leaf(script.text(&site.callee)) == leaf(api));
+        let is_recordable = case.api.as_deref().is_some_and(|api| catalogue.find(api).is_some() && is_call(api))
+            && script.scripted.is_empty();
+        if named.is_empty() && (is_recordable || (calls.is_empty() && script.scripted.is_empty())) {
+            return Culprit::NotCalled;
+        }
+        let sites: Vec<usize> = named.iter().filter_map(|seen| seen.site).collect();
+        let callees: Vec<&str> =
+            sites.iter().filter_map(|at| Some(script.text(&script.calls.get(*at)?.callee))).collect();
+        let is_left =
+            |(at, site): (usize, &CallSite)| !sites.contains(&at) && callees.contains(&script.text(&site.callee));
+        // A module that was only built has not been given the input yet.
+        let whole: Vec<&Recorded> = named.iter().filter(|seen| is_whole(&seen.call) || !seen.returned).collect();
+        match whole.iter().filter(|seen| !seen.returned).count() {
+            _ if script.calls.iter().enumerate().any(is_left) => Culprit::PartlyCalled,
+            0 => Culprit::AllReturned,
+            refused if refused == whole.len() => Culprit::AllRefused,
+            _ => Culprit::SomeRefused,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -28,15 +58,17 @@ pub(super) struct Located {
     /// The culprit, if the script reached it.
     pub api: Option<String>,
     pub trial: Option<Trial>,
-    /// The script made no call to the framework, as when it only defines functions.
-    pub ran_nothing: bool,
 }
 
-impl Chase<'_> {
+impl Examiner<'_> {
     pub(super) fn trace(&self) -> Result<Trace> {
         let script = Script::parse(&self.case.code);
-        let catalogue = &self.index.catalogue;
-        let job = Job::Script { source: instrumented(&script), record: Some(&catalogue.recording(CALLS_PER_SITE)) };
+        let catalogue = self.catalogue;
+        let job = Job::Script {
+            source: instrumented(&script),
+            record: Some(&catalogue.recording(CALLS_PER_SITE)),
+            watch: false,
+        };
         let run = self.lab.run(&job, &self.case.settings, self.lab.time_limit(false))?;
         let mut calls = recorded(run.events);
         calls.retain(|seen| catalogue.find(&seen.call.api).is_some());
@@ -52,39 +84,35 @@ impl Chase<'_> {
         if named.is_empty() {
             named.extend(calls.iter().filter(is_namesake).cloned());
         }
-        Ok(Trace { script, calls, named, in_flight })
+        Ok(Trace { script, calls, named, in_flight, output: run.output })
     }
 
     pub(super) fn locate(&self, trace: &Trace, symptom: Option<&Symptom>) -> Result<Located> {
         let Trace { script, calls, in_flight, .. } = trace;
         let named: Vec<&Recorded> = trace.named.iter().collect();
-        let located = |seen: Option<&Recorded>, trial| Located {
-            api: seen.map(|seen| seen.call.api.clone()),
-            trial,
-            ran_nothing: calls.is_empty() && script.scripted.is_empty(),
-        };
+        let located = |seen: Option<&Recorded>, trial| Located { api: seen.map(|seen| seen.call.api.clone()), trial };
 
         let Some(symptom) = symptom else {
             let seen = named.iter().find(|seen| is_whole(&seen.call)).or(named.first()).copied();
             // The bug is gone, so nothing tells which surroundings it needs: keep them all.
-            return Ok(located(seen, seen.and_then(|seen| self.alone(&seen.call).pop())));
+            return Ok(located(
+                seen,
+                seen.and_then(|seen| {
+                    self.alone(&seen.call, self.case.claim == Claim::Crash && self.speaks_of_memory()).pop()
+                }),
+            ));
         };
         let recurs = |trial: &Trial| self.shows(trial, symptom);
-        if symptom.is_own_check() {
-            // The assertion is only where a wrong value was noticed.
-            return Ok(located(named.first().copied(), None));
-        }
         // A corrupted heap brings down whatever comes next, so any earlier call may be to blame.
-        let bystanders = calls.iter().filter(|_| *symptom == Symptom::MemoryFault);
+        let bystanders = calls.iter().filter(|seen| !seen.returned || *symptom == Symptom::MemoryFault);
         let mut suspects: Vec<&Recorded> = Vec::new();
         for seen in in_flight.iter().chain(named.iter().copied()).chain(bystanders) {
             suspects.extend((!suspects.contains(&seen) && suspects.len() < MOST_SUSPECTS).then_some(seen));
         }
         for seen in suspects {
-            for trial in self.alone(&seen.call) {
+            for trial in self.alone(&seen.call, *symptom == Symptom::MemoryFault) {
                 if recurs(&trial)? {
-                    let repeated = *symptom == Symptom::MemoryFault;
-                    return Ok(located(Some(seen), Some(Trial { repeated, ..trial })));
+                    return Ok(located(Some(seen), Some(trial)));
                 }
             }
         }
@@ -105,18 +133,23 @@ impl Chase<'_> {
         }
     }
 
+    fn speaks_of_memory(&self) -> bool {
+        pattern!(r"(?i)seg(mentation)? ?fault|SIGSEGV|heap|double free|corrupt|out[- ]of[- ]bound")
+            .is_match(&self.case.quoted)
+    }
+
     /// A recorded call on its own, if data can stand for its arguments.
-    pub(super) fn lifted(&self, recorded: &Call) -> Option<Trial> {
-        let call = self.index.catalogue.bind(recorded).filter(|call| call.is_portable() && is_whole(call))?;
+    pub(crate) fn lifted(&self, recorded: &Call) -> Option<Trial> {
+        let call = self.catalogue.bind(recorded).filter(|call| call.is_portable() && is_whole(call))?;
         Some(Trial { mode: Mode { compiled: false, ..self.script_mode() }, ..Trial::new(self.case.framework, call) })
     }
 
     /// The call on its own, then with more and more of what the script does around it.
-    fn alone(&self, recorded: &Call) -> Vec<Trial> {
-        let Some(call) = self.index.catalogue.bind(recorded).filter(Call::is_portable) else { return Vec::new() };
+    fn alone(&self, recorded: &Call, repeated: bool) -> Vec<Trial> {
+        let Some(call) = self.catalogue.bind(recorded).filter(Call::is_portable) else { return Vec::new() };
         let case = self.case;
         let mode = Mode { compiled: false, ..self.script_mode() };
-        let mut trial = Trial { mode, repeated: self.speaks_of_memory(), ..Trial::new(case.framework, call) };
+        let mut trial = Trial { mode, repeated, ..Trial::new(case.framework, call) };
         let mut trials = vec![trial.clone()];
         let is_tracked = |tensor: &&Tensor| {
             tensor.requires_grad || (case.framework == Framework::Tensorflow && tensor.is_floating())
@@ -128,7 +161,7 @@ impl Chase<'_> {
             trials.push(trial.clone());
         }
         // Inductor takes half a minute a call, too long for a search.
-        if self.script_mode().compiled && case.framework == Framework::Tensorflow {
+        if case.framework == Framework::Tensorflow && pattern!(r"_compile ?= ?True").is_match(&case.code) {
             trial.mode.compiled = true;
             trials.push(trial);
         }
@@ -136,7 +169,7 @@ impl Chase<'_> {
     }
 
     /// The script with the call cut out of its syntax tree, so that another can stand there.
-    pub(super) fn in_place(&self, script: &Script, seen: &Recorded) -> Option<Trial> {
+    pub(crate) fn in_place(&self, script: &Script, seen: &Recorded) -> Option<Trial> {
         // A call with no operand has no siblings.
         let site = script.calls.get(seen.site?).filter(|_| is_whole(&seen.call) && !seen.call.tensors().is_empty())?;
         let mut positional =
@@ -160,7 +193,7 @@ impl Chase<'_> {
         Some(Trial {
             setup,
             mode: self.script_mode(),
-            ..Trial::new(self.case.framework, self.index.catalogue.bind(&seen.call)?)
+            ..Trial::new(self.case.framework, self.catalogue.bind(&seen.call)?)
         })
     }
 }
@@ -170,7 +203,8 @@ fn is_whole(call: &Call) -> bool {
     call.form != Form::Module || call.args.iter().any(|arg| !arg.init)
 }
 
-/// The script with each callee wrapped, so that the worker sees what is called and with what.
+/// The script with each callee wrapped, so that the worker sees what is called and with what. Bare
+/// expressions show their values, as at a prompt.
 fn instrumented(script: &Script) -> String {
     let is_scripted = |start: &usize| script.scripted.iter().any(|span| span.contains(start));
     let sites = script.calls.iter().enumerate().filter(|(_, site)| !is_scripted(&site.span.start));
@@ -180,5 +214,11 @@ fn instrumented(script: &Script) -> String {
         let (start, end) = (site.callee.start, site.callee.end);
         [(start..start, format!("_kinfuzz_site({at}, ")), (end..end, ")".to_owned())]
     });
-    script.edited(edits.collect())
+    let bare: std::collections::HashSet<&Span> = script.expression_statements.iter().collect();
+    let shown =
+        script.statements.iter().filter(|span| bare.contains(span) && !script.text(span).ends_with(['"', '\'']));
+    let (opening, closing): (Vec<_>, Vec<_>) = shown
+        .map(|span| ((span.start..span.start, "_kinfuzz_show((".to_owned()), (span.end..span.end, "))".to_owned())))
+        .unzip();
+    script.edited(opening.into_iter().chain(edits).chain(closing).collect())
 }

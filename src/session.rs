@@ -1,0 +1,224 @@
+//! An open release, and the one way to judge a report on it, for the command line, the bot and the Python package.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, OnceLock};
+use std::time::Instant;
+
+use anyhow::Result;
+
+use crate::config::Config;
+use crate::index::{Builder, Catalogue, Index, Scope};
+use crate::lab::protocol::Job;
+use crate::lab::{Lab, side_by_side};
+use crate::mine::{self, Abilities};
+use crate::model::{BugKind, Case, Claim, Finding, Hunt, Mined, Report, SkipReason, Stage, Status, Symptom, Trial};
+use crate::propagate::{Family, Hunter};
+use crate::reproduce::{Evidence, Hit, REPORTERS_WORD, Reproduction, Tools, states_a_limit};
+use crate::triage::Rules;
+
+/// Of what a script printed.
+const SHOWN_LINES: usize = 12;
+
+pub(crate) struct Session<'a> {
+    pub lab: Lab,
+    /// An earlier release, for the `release` witness.
+    pub base: Option<Lab>,
+    pub scope: Scope,
+    config: &'a Config,
+    rules: Rules,
+    catalogue: Lazy<Catalogue>,
+    index: Lazy<Index>,
+}
+
+/// Made by the first thread that needs it. After a failure, the next one tries again.
+struct Lazy<T>(OnceLock<T>, Mutex<()>);
+
+impl<T> Lazy<T> {
+    fn new() -> Self {
+        Self(OnceLock::new(), Mutex::default())
+    }
+
+    fn get(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+        let _making = self.0.get().is_none().then(|| self.1.lock());
+        match self.0.get() {
+            Some(value) => Ok(value),
+            None => make().map(|value| self.0.get_or_init(|| value)),
+        }
+    }
+}
+
+impl<'a> Session<'a> {
+    /// `apis` are the patterns of `--api`.
+    pub(crate) fn new(lab: Lab, base: Option<Lab>, config: &'a Config, apis: &[String]) -> Result<Self> {
+        let (rules, scope) = (Rules::load(&config.triage.rules)?, Scope::new(apis)?);
+        Ok(Self { lab, base, scope, config, rules, catalogue: Lazy::new(), index: Lazy::new() })
+    }
+
+    fn builder(&self) -> Builder<'_> {
+        Builder { lab: &self.lab, config: &self.config.index, scope: self.scope.clone() }
+    }
+
+    /// The release's APIs. Listing them takes seconds, once.
+    pub(crate) fn catalogue(&self) -> Result<&Catalogue> {
+        self.catalogue.get(|| self.builder().catalogue())
+    }
+
+    /// Building it takes minutes, once.
+    pub(crate) fn index(&self) -> Result<&Index> {
+        self.index.get(|| self.builder().open())
+    }
+
+    /// The index, if anything has needed it.
+    pub(crate) fn opened_index(&self) -> Option<&Index> {
+        self.index.0.get()
+    }
+
+    pub(crate) fn hunter(&self) -> Result<Hunter<'_>> {
+        Ok(Hunter {
+            lab: &self.lab,
+            base: self.base.as_ref(),
+            index: self.index()?,
+            rules: &self.rules,
+            config: &self.config.hunt,
+        })
+    }
+
+    /// The answer for `report`, and the findings that it led to. `tell` gets the first verdict as soon as it is
+    /// known. A fault of ours is that report's answer, and an error only if nothing else could run either.
+    pub(crate) fn hunt(&self, report: &Report, tell: impl Fn(&Hunt)) -> Result<(Hunt, Vec<Finding>)> {
+        let (lab, base, catalogue) = (&self.lab, self.base.as_ref(), self.catalogue()?);
+        let tools = Tools { lab, base, catalogue, rules: &self.rules, config: &self.config.hunt };
+        let fault = match catch_unwind(AssertUnwindSafe(|| self.answer(tools, report, tell))) {
+            Ok(Ok(done)) => return Ok(done),
+            Ok(Err(error)) => format!("{error:#}"),
+            Err(_) => "kinfuzz panicked".to_owned(),
+        };
+        lab.run(&Job::script(""), &lab.release.framework.settings(), lab.time_limit(false))?;
+        let mut hunt = Hunt::of(report);
+        hunt.conclude(Status::Inconclusive, "internal_error", fault);
+        Ok((hunt, Vec::new()))
+    }
+
+    fn answer(&self, tools: Tools, report: &Report, tell: impl Fn(&Hunt)) -> Result<(Hunt, Vec<Finding>)> {
+        let started = Instant::now();
+        let seconds = || (started.elapsed().as_secs_f64() * 10.0).round() / 10.0;
+        let release = &self.lab.release;
+        let accelerators = self.lab.options.devices.iter().map(|device| device.kind.clone()).collect();
+        let (mut hunt, mut hits) = (Hunt::of(report), Vec::new());
+        let name = |hunt: &mut Hunt, api: Option<String>| {
+            let known = api.as_deref().and_then(|name| tools.catalogue.find(name));
+            hunt.aliases = known.map(|api| api.aliases.clone()).unwrap_or_default();
+            hunt.api = known.map(|api| api.name.clone()).or(api);
+        };
+        match mine::extract(report, &Abilities { accelerators, packages: release.packages.clone() }) {
+            Mined::Skip(skip) => {
+                (hunt.framework, hunt.api) = (skip.framework, skip.api);
+                hunt.conclude(Status::Skipped, skip.reason, skip.detail);
+            }
+            Mined::Run(case) if case.framework != release.framework => {
+                (hunt.framework, hunt.api) = (Some(case.framework), case.api);
+                hunt.conclude(Status::Skipped, SkipReason::OtherFramework, format!("it needs {}", case.framework));
+            }
+            Mined::Run(case) => {
+                let (case, found) = tools.reproduce(case)?;
+                note_verdict(&mut hunt, &case, &found);
+                name(&mut hunt, found.api.clone().or(case.api.clone()));
+                hunt.verdict_seconds = seconds();
+                tell(&hunt);
+                hits = self.follow_up(tools, &case, found, &mut hunt)?;
+            }
+        }
+        let mut findings: Vec<Finding> = Vec::new();
+        for Hit { symptom, affected, .. } in hits {
+            let origin = if affected.trial.is_some() && hunt.reason.as_deref() == Some("other_fault") {
+                Some(&affected.api)
+            } else {
+                hunt.api.as_ref()
+            };
+            let origin = origin.cloned().unwrap_or_default();
+            let finding = Finding::new(release.framework, symptom, &origin, &report.source, vec![affected]);
+            match findings.iter_mut().find(|known| known.matches(&finding)) {
+                Some(known) => known.absorb(finding),
+                None => findings.push(finding),
+            }
+        }
+        hunt.expected = findings.first().map(|finding| finding.expected.clone());
+        hunt.seconds = seconds();
+        Ok((hunt, findings))
+    }
+
+    /// Confirms the first verdict, finds its stage and tries the siblings. The report's own hit comes first.
+    fn follow_up(&self, tools: Tools, case: &Case, found: Reproduction, hunt: &mut Hunt) -> Result<Vec<Hit>> {
+        let examiner = tools.examiner(case);
+        let Reproduction { mut fault, unrelated, mut carried, .. } = found;
+        let is_twin = fault.as_ref().is_some_and(|fault| fault.is_compilers);
+        if let Some(fault) = fault.as_mut().filter(|_| is_twin) {
+            carried = examiner.narrowed(fault)?;
+        }
+        let symptom =
+            fault.as_ref().filter(|fault| matches!(fault.evidence, Evidence::Check { .. })).map(|fault| &fault.symptom);
+        let spread = |trial: &Trial| self.hunter()?.family(case, trial, symptom, &[]);
+        // Confirming keeps only one worker busy, and the rest does not wait for its answer.
+        let (confirmed, (stage, family)) = side_by_side(
+            || fault.as_ref().map(|fault| examiner.confirmed_fault(fault)).transpose(),
+            || {
+                (
+                    is_twin.then(|| examiner.stage()).transpose(),
+                    carried.as_ref().filter(|_| tools.config.siblings > 0).map(spread).transpose(),
+                )
+            },
+        );
+        let (own, mut family) = (confirmed?.flatten(), family?.unwrap_or_default());
+        // Siblings that raise the report's exception have no more against them than the culprit has.
+        let is_unbacked = match (&fault, family.hits.iter().find(|hit| hit.raises())) {
+            (Some(fault), _) => fault.set_aside.is_some(),
+            (None, Some(hit)) => {
+                states_a_limit(&hit.symptom)
+                    && !examiner.exception_has_second_side(&hit.symptom, hit.affected.trial.as_ref())?
+            }
+            _ => false,
+        };
+        if is_unbacked {
+            set_exceptions_aside(&mut family);
+        }
+        let mut hits = Vec::new();
+        if let Some(mut own) = own {
+            own.affected.control = own.affected.control.take().or(family.control);
+            (hunt.stage, hunt.pass) =
+                stage?.unwrap_or((own.affected.api.starts_with("torch.export.").then_some(Stage::Export), None));
+            (hunt.kind, hunt.set_aside) = (Some(own.symptom.kind()), own.affected.set_aside.clone());
+            (hunt.detail, hunt.reproducer) = (Some(own.detail.clone()), Some(own.affected.reproducer.clone()));
+            hits.push(own);
+        } else if let Some(fault) = fault {
+            hunt.set_aside = None;
+            hunt.conclude(Status::Inconclusive, "unreliable", format!("{}, but not in new interpreters", fault.detail));
+        }
+        (hunt.siblings, hunt.tests, hunt.tests_objected) = (family.siblings, family.tests, family.objections);
+        hits.extend(family.hits);
+        hits.extend(unrelated.map(|fault| examiner.confirmed_fault(&fault)).transpose()?.flatten());
+        hunt.witness = hits.first().map(|hit| hit.symptom.witness());
+        Ok(hits)
+    }
+}
+
+fn note_verdict(hunt: &mut Hunt, case: &Case, found: &Reproduction) {
+    (hunt.framework, hunt.status, hunt.recurs) = (Some(case.framework), found.status, found.recurs);
+    (hunt.reason, hunt.detail) = (found.reason.clone(), Some(found.detail.clone()));
+    hunt.set_aside = found.fault.as_ref().and_then(|fault| fault.set_aside).map(str::to_owned);
+    hunt.edits = case.edits.iter().map(ToString::to_string).collect();
+    hunt.kind = Some(match case.claim {
+        Claim::Value => BugKind::Value,
+        Claim::Performance => BugKind::Performance,
+        _ => BugKind::Status,
+    });
+    let lines: Vec<String> = found.output.trim().lines().map(|line| format!("{line:.200}")).collect();
+    hunt.output = Some(lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n")).filter(|text| !text.is_empty());
+}
+
+fn set_exceptions_aside(family: &mut Family) {
+    for Hit { affected, .. } in family.hits.iter_mut().filter(|hit| matches!(hit.symptom, Symptom::Exception { .. })) {
+        affected.set_aside.get_or_insert_with(|| REPORTERS_WORD.to_owned());
+        let rows = family.siblings.iter_mut().filter(|sibling| sibling.api == affected.api);
+        rows.for_each(|sibling| sibling.set_aside.clone_from(&affected.set_aside));
+    }
+}
