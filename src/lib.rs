@@ -3,15 +3,18 @@
 //! `ARCHITECTURE.md` maps the modules.
 
 mod bot;
+mod checks;
 mod cli;
 mod config;
 mod error;
 mod file;
+mod frameworks;
 mod fuzz;
 mod github;
 mod index;
 mod interrupt;
 mod lab;
+mod literal;
 mod mine;
 mod model;
 mod present;
@@ -19,6 +22,7 @@ mod progress;
 mod propagate;
 #[cfg(feature = "python")]
 mod python;
+mod reduce;
 mod relate;
 mod render;
 mod reproduce;
@@ -28,6 +32,7 @@ mod syntax;
 mod synthesis;
 #[cfg(test)]
 mod tests;
+mod text;
 #[cfg(feature = "bench")]
 mod throughput;
 mod triage;

@@ -13,8 +13,8 @@ use crate::lab::{Lab, side_by_side};
 use crate::mine::{self, Abilities};
 use crate::model::{BugKind, Case, Claim, Finding, Hunt, Mined, Report, SkipReason, Stage, Status, Symptom, Trial};
 use crate::propagate::{Family, Hunter};
-use crate::reproduce::{Evidence, Hit, REPORTERS_WORD, Reproduction, Tools, states_a_limit};
-use crate::triage::Rules;
+use crate::reproduce::{Hit, REPORTERS_WORD, Reproduction, Tools, states_a_limit};
+use crate::triage::{self, Rules};
 
 /// Of what a script printed.
 const SHOWN_LINES: usize = 12;
@@ -25,7 +25,7 @@ pub(crate) struct Session<'a> {
     pub base: Option<Lab>,
     pub scope: Scope,
     config: &'a Config,
-    rules: Rules,
+    pub rules: Rules,
     catalogue: Lazy<Catalogue>,
     index: Lazy<Index>,
 }
@@ -136,7 +136,7 @@ impl<'a> Session<'a> {
                 hunt.api.as_ref()
             };
             let origin = origin.cloned().unwrap_or_default();
-            let finding = Finding::new(release.framework, symptom, &origin, &report.source, vec![affected]);
+            let finding = triage::finding(release.framework, symptom, &origin, &report.source, affected);
             match findings.iter_mut().find(|known| known.matches(&finding)) {
                 Some(known) => known.absorb(finding),
                 None => findings.push(finding),
@@ -150,31 +150,44 @@ impl<'a> Session<'a> {
     /// Confirms the first verdict, finds its stage and tries the siblings. The report's own hit comes first.
     fn follow_up(&self, tools: Tools, case: &Case, found: Reproduction, hunt: &mut Hunt) -> Result<Vec<Hit>> {
         let examiner = tools.examiner(case);
-        let Reproduction { mut fault, unrelated, mut carried, .. } = found;
-        let is_twin = fault.as_ref().is_some_and(|fault| fault.is_compilers);
-        if let Some(fault) = fault.as_mut().filter(|_| is_twin) {
-            carried = examiner.narrowed(fault)?;
+        let Reproduction { fault: whole, unrelated, mut carried, compiles_rightly, .. } = found;
+        let wants_family = tools.config.siblings > 0;
+        let (mut fault, mut stage) = (whole.clone(), None);
+        if let Some(whole) = whole.as_ref().filter(|fault| fault.is_compilers) {
+            (fault, carried) = examiner.fault_in_program(whole)?.unzip();
+            if fault.is_none() {
+                let found = stage.insert(examiner.stage(whole)?);
+                fault = Some(examiner.fault_in_source(whole, found.0)?);
+            }
+        } else if compiles_rightly && wants_family {
+            carried = examiner.sound_program()?;
         }
-        let symptom =
-            fault.as_ref().filter(|fault| matches!(fault.evidence, Evidence::Check { .. })).map(|fault| &fault.symptom);
-        let spread = |trial: &Trial| self.hunter()?.family(case, trial, symptom, &[]);
+        let confirm = || {
+            // The script as it was written is the last word.
+            let tried = fault.iter().chain(whole.iter().filter(|whole| whole.is_compilers));
+            tried.map(|fault| examiner.confirmed_fault(fault)).find_map(Result::transpose).transpose()
+        };
+        let shown = fault.as_ref().map(|fault| (&fault.symptom, &*fault.detail));
+        let spread = |trial: &Trial| self.hunter()?.family(case, trial, shown, &[]);
+        let find_stage = fault.as_ref().filter(|fault| fault.is_compilers && stage.is_none());
         // Confirming keeps only one worker busy, and the rest does not wait for its answer.
-        let (confirmed, (stage, family)) = side_by_side(
-            || fault.as_ref().map(|fault| examiner.confirmed_fault(fault)).transpose(),
-            || {
-                (
-                    is_twin.then(|| examiner.stage()).transpose(),
-                    carried.as_ref().filter(|_| tools.config.siblings > 0).map(spread).transpose(),
-                )
-            },
-        );
-        let (own, mut family) = (confirmed?.flatten(), family?.unwrap_or_default());
+        let (own, (found_stage, family)) = side_by_side(confirm, || {
+            (
+                find_stage.map(|fault| examiner.stage(fault)).transpose(),
+                carried.as_ref().filter(|_| wants_family).map(spread).transpose(),
+            )
+        });
+        let (own, stage, mut family) = (own?, stage.or(found_stage?), family?.unwrap_or_default());
+        if own.is_none() && carried.as_ref().is_some_and(Trial::compiles) {
+            family
+                .keep_if(|hit, trial| Ok(examiner.confirmed_twin(&hit.affected.api, trial, &hit.symptom)?.is_some()))?;
+        }
         // Siblings that raise the report's exception have no more against them than the culprit has.
         let is_unbacked = match (&fault, family.hits.iter().find(|hit| hit.raises())) {
             (Some(fault), _) => fault.set_aside.is_some(),
             (None, Some(hit)) => {
                 states_a_limit(&hit.symptom)
-                    && !examiner.exception_has_second_side(&hit.symptom, hit.affected.trial.as_ref())?
+                    && !examiner.exception_has_evidence(&hit.symptom, hit.affected.trial.as_ref())?
             }
             _ => false,
         };
@@ -185,9 +198,12 @@ impl<'a> Session<'a> {
         if let Some(mut own) = own {
             own.affected.control = own.affected.control.take().or(family.control);
             (hunt.stage, hunt.pass) =
-                stage?.unwrap_or((own.affected.api.starts_with("torch.export.").then_some(Stage::Export), None));
+                stage.unwrap_or((own.affected.api.starts_with("torch.export.").then_some(Stage::Export), None));
             (hunt.kind, hunt.set_aside) = (Some(own.symptom.kind()), own.affected.set_aside.clone());
             (hunt.detail, hunt.reproducer) = (Some(own.detail.clone()), Some(own.affected.reproducer.clone()));
+            if fault.is_some_and(|fault| fault.is_compilers) {
+                (hunt.api, hunt.aliases) = (Some(own.affected.api.clone()), own.affected.aliases.clone());
+            }
             hits.push(own);
         } else if let Some(fault) = fault {
             hunt.set_aside = None;

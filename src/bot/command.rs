@@ -181,7 +181,7 @@ mod tests {
             let body = body.replace('\r', "\n");
             let quoted: String = body.lines().map(|line| format!("> {line}\n")).collect();
             prop_assert!(lines(&quoted).is_empty());
-            prop_assert!(lines(&crate::render::markdown::fenced(&body, "")).is_empty());
+            prop_assert!(lines(&crate::text::markdown::fenced(&body, "")).is_empty());
         }
     }
 }

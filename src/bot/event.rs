@@ -6,8 +6,8 @@ use std::time::Instant;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::admit::Order;
 use super::command::{self, Command};
+use super::order::Order;
 use super::pull::Comparison;
 use super::queue::{COMMANDS, Job};
 use super::{Bot, Faults, News};

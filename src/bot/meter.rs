@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::{pen, queue};
+use super::{posting, queue};
 use crate::store::Store;
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -40,7 +40,7 @@ impl Meter {
     pub(crate) fn totals(&self, store: &Store) -> Totals {
         let mut totals = self.totals.lock().expect("no holder panics").clone();
         totals.jobs_waiting = store.count_notes(queue::JOBS) as u64;
-        totals.posts_waiting += store.count_notes(pen::OUTBOX) as u64;
+        totals.posts_waiting += store.count_notes(posting::OUTBOX) as u64;
         totals
     }
 

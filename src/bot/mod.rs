@@ -3,7 +3,6 @@
 //! Watching only queues jobs. Jobs only change the store. Publishing brings GitHub into line with the
 //! store. Each can be repeated, so a kill between any two steps costs nothing.
 
-mod admit;
 mod caps;
 mod checkup;
 mod command;
@@ -15,14 +14,16 @@ mod ledger;
 mod marker;
 mod meter;
 mod notes;
-mod obey;
-mod pen;
+mod order;
+mod permission;
+mod posting;
 mod publish;
 mod pull;
 mod queue;
 mod related;
 mod release_job;
 mod releases;
+mod run_command;
 mod service;
 mod sessions;
 mod upstream;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::decisions::Decision;
 use super::ledger::Post;
-use super::pen::Draft;
+use super::posting::Draft;
 use super::queue::Entry;
 use super::release_job::Checked;
 use super::releases::Watched;

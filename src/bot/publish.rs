@@ -8,7 +8,7 @@ use super::caps::Write;
 use super::decisions::Ruling;
 use super::ledger::Post;
 use super::marker::{Fate, MOST_PACKED_APIS, Marker};
-use super::pen::{Draft, Place, Sent};
+use super::posting::{Draft, Place, Sent};
 use super::release_job::Checked;
 use super::{Bot, Decisions, Faults, digest};
 use crate::model::{Finding, Severity, Thread};

@@ -2,30 +2,22 @@
 //! that job and answers with what it found.
 
 use anyhow::{Result, bail};
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Bot;
-use super::admit::Order;
 use super::caps::Write;
 use super::command::Subject;
-use super::obey::Mistake;
-use super::pen::Draft;
+use super::order::Order;
+use super::posting::{CheckRun, Draft};
+use super::run_command::Mistake;
 use crate::github::{Error, Pull};
 use crate::model::Finding;
 use crate::pattern;
 use crate::present::post;
-use crate::render::markdown::code;
+use crate::text::markdown::code;
 use crate::triage::verify::{self, Change, Observed, Row, State};
 
 const CHECK_NAME: &str = "kinfuzz verify";
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct CheckRun {
-    commit: String,
-    conclusion: String,
-    title: String,
-}
 
 pub(super) struct Comparison {
     pub base: String,

@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::admit::Order;
-use super::release_job::ReleaseJob;
+use super::order::Order;
+use super::release_job::{Progress, ReleaseJob};
 use super::{Bot, Faults};
 use crate::github::Error;
 use crate::interrupt;
@@ -27,14 +27,6 @@ pub(super) enum Job {
     Command(Order),
     Release(ReleaseJob),
     Report(Thread),
-}
-
-pub(super) enum Progress {
-    Done,
-    /// It has given way to more urgent work, and goes on as this.
-    More(Box<ReleaseJob>),
-    /// What it needs is not there yet.
-    Waiting,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -119,7 +111,7 @@ impl Bot<'_> {
         }
         self.settle(&started, false)?;
         let run = || match &entry.job {
-            Job::Command(order) => self.obey(order).map(|()| Progress::Done),
+            Job::Command(order) => self.run_command(order).map(|()| Progress::Done),
             Job::Release(release) => self.run_release_job(release.clone()),
             Job::Report(thread) => self.run_report_job(thread).map(|()| Progress::Done),
         };

@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Bot;
 use super::marker::Marker;
-use super::pen::{Draft, Place};
-use super::queue::Progress;
+use super::posting::{Draft, Place};
 use super::sessions::Target;
 use crate::fuzz::compare::{self, Standing};
 use crate::fuzz::{self, Plan};
@@ -19,8 +18,8 @@ use crate::interrupt;
 use crate::lab::{Lab, Release, parallel_map, processor};
 use crate::model::{Affected, Finding, Repository, Severity};
 use crate::present::post;
-use crate::render::markdown::prose;
 use crate::store::Store;
+use crate::text::markdown::prose;
 use crate::triage::verify;
 
 const SLICE: Duration = Duration::from_secs(240);
@@ -43,6 +42,14 @@ pub(super) struct ReleaseJob {
     found: BTreeMap<String, Option<Standing>>,
     verified: BTreeSet<String>,
     fixed: BTreeSet<String>,
+}
+
+pub(super) enum Progress {
+    Done,
+    /// It has given way to more urgent work, and goes on as this.
+    More(Box<ReleaseJob>),
+    /// What it needs is not there yet.
+    Waiting,
 }
 
 /// How a finding fared on the newest release that could judge it.

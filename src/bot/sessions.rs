@@ -73,7 +73,7 @@ impl<'a> Sessions<'a> {
         let result = work(&kept.session)?;
         if let Some(index) = kept.session.opened_index().filter(|_| !kept.has_stored_crashes) {
             // A cached index does not carry them to the next runner.
-            index.findings().try_for_each(|crash| self.store.add(crash.clone()).map(drop))?;
+            index.findings(&kept.session.rules).into_iter().try_for_each(|crash| self.store.add(crash).map(drop))?;
             kept.has_stored_crashes = true;
         }
         *self.kept.lock().expect("no holder panics") = Some(kept);

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::caps::Write;
 use super::decisions::Ruling;
 use super::marker::Marker;
-use super::pen::{Draft, Place, Sent};
+use super::posting::{Draft, Place, Sent};
 use super::{Bot, Decisions, LOOK_BACK};
 use crate::model::{Finding, Repository};
 use crate::present::post::{self, Audience, Entry};

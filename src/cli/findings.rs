@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::Shared;
 use crate::error::Exit;
-use crate::render::plain;
 use crate::store::Store;
+use crate::text::plain;
 
 pub(super) fn run(shared: &Shared) -> Result<Exit> {
     let store = Store::exists(&shared.state).then(|| Store::for_reading(&shared.state)).transpose()?;

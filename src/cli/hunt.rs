@@ -16,9 +16,9 @@ use crate::config::Config;
 use crate::error::Exit;
 use crate::lab::parallel_map;
 use crate::model::{Finding, RunRecord, Status};
-use crate::render::plain;
 use crate::session::Session;
 use crate::store::Store;
+use crate::text::plain;
 use crate::{interrupt, progress};
 
 #[derive(Args)]

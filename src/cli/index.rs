@@ -11,6 +11,7 @@ use crate::error::Exit;
 use crate::mine::input;
 use crate::model::{Finding, Setup};
 use crate::store::Store;
+use crate::triage::Rules;
 
 #[derive(Args)]
 pub(super) struct IndexCommand {
@@ -49,8 +50,9 @@ impl IndexCommand {
         let unseeded = controls.map(|control| control.focus).filter(|call| index.seeds(&call.api).is_empty()).collect();
         let index = builder.extend(index, &scripts, unseeded)?;
         let is_watched = self.target.is_watched(&config);
-        let keep = |finding: &Finding| store.add(finding.clone().marked(!is_watched));
-        let findings: Vec<String> = index.findings().map(keep).collect::<Result<_>>()?;
+        let keep = |finding: Finding| store.add(finding.marked(!is_watched));
+        let findings: Vec<String> =
+            index.findings(&Rules::load(&config.triage.rules)?).into_iter().map(keep).collect::<Result<_>>()?;
         if let Some(file) = &self.export {
             builder.export(&index, file)?;
         }

@@ -11,7 +11,7 @@ use super::Shared;
 use crate::config::MAKE_STATE_KEY;
 use crate::error::{BadInput, Exit};
 use crate::model::Repository;
-use crate::{file, pattern, progress, render};
+use crate::{file, pattern, progress, text};
 
 /// As the starters have it.
 const LOCAL_ACTION: &str = "./.github/actions/kinfuzz";
@@ -40,7 +40,7 @@ pub(super) struct Init {
 impl Init {
     pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let files: Vec<(PathBuf, String)> =
-            render::template::starters().map(|(name, text)| (self.place(name), self.fit(text))).collect();
+            text::template::starters().map(|(name, text)| (self.place(name), self.fit(text))).collect();
         let differs =
             |(path, text): &&(PathBuf, String)| std::fs::read(path).is_ok_and(|known| known != text.as_bytes());
         if let Some((path, _)) = files.iter().find(differs).filter(|_| !self.force) {

@@ -32,8 +32,8 @@ use serde::Serialize;
 use crate::bot::Decisions;
 use crate::config::Config;
 use crate::error::Exit;
-use crate::render::plain::safe;
 use crate::store::{Redaction, Store};
+use crate::text::plain::safe;
 use crate::{interrupt, progress};
 
 #[derive(Parser)]

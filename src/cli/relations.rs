@@ -7,8 +7,8 @@ use serde_json::json;
 use super::target::{Part, Target};
 use super::{Shared, terminal};
 use crate::error::Exit;
+use crate::literal;
 use crate::relate::Relations;
-use crate::render::python;
 
 #[derive(Args)]
 pub(super) struct RelationsCommand {
@@ -39,7 +39,7 @@ impl RelationsCommand {
             let other = index.catalogue.named_by_user(if source == api.name { &relation.target } else { source })?;
             let target = index.catalogue.named_by_user(&relation.target)?;
             let pair = |seed: &&crate::model::Call| {
-                Some(python::sketch(seed, &relation.recipe.applied(seed, target)?, lab.release.framework))
+                Some(literal::sketch(seed, &relation.recipe.applied(seed, target)?, lab.release.framework))
             };
             let example = relations.seeds(&index, source).iter().find_map(pair);
             if !listed.contains(&&*other.name) {

@@ -5,9 +5,9 @@ use clap::Args;
 
 use super::{Shared, terminal};
 use crate::error::{BadInput, Exit};
-use crate::render::plain;
 use crate::render::reproducer;
 use crate::store::Store;
+use crate::text::plain;
 
 #[derive(Args)]
 #[command(after_help = "Examples:

@@ -8,7 +8,7 @@ use crate::fuzz::{self, compare::Standing};
 use crate::index::{Neighbour, Signals, Summary};
 use crate::model::{Finding, Hunt, Mined, Report, Sibling, Status, Verdict};
 use crate::relate::{Counts, Relation};
-use crate::render::plain::{finding_row, safe};
+use crate::text::plain::{finding_row, safe};
 use crate::triage::verify::{Change, Row};
 
 fn indented(text: &str, margin: &str) -> String {
@@ -149,7 +149,7 @@ pub(crate) fn finding(finding: &Finding) -> String {
             lines.push(format!("  {state} on {} ({}) at {}", seen.release, seen.device, seen.time));
         }
         lines.extend(affected.stack.iter().map(|frame| format!("  in {frame}")));
-        lines.push(format!("\n{}", indented(&crate::render::plain::script(&affected.reproducer), "    ")));
+        lines.push(format!("\n{}", indented(&crate::text::plain::script(&affected.reproducer), "    ")));
     }
     safe(&lines.join("\n"))
 }

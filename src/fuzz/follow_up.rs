@@ -13,7 +13,7 @@ use crate::index::operator;
 use crate::lab::parallel_map;
 use crate::model::{Affected, Check, Finding, Severity, Symptom};
 use crate::propagate::Suspect;
-use crate::render::plain;
+use crate::text::plain;
 
 /// Suspects that share one new interpreter.
 const CHECKS_TOGETHER: usize = 30;
@@ -98,7 +98,7 @@ impl Fuzzer<'_> {
     ) -> Result<(String, bool)> {
         // The forms of an operator share its faults, and an assert names its own place.
         let origin = if matches!(symptom, Symptom::InternalAssert(_)) { String::new() } else { operator(origin) };
-        let mut finding = Finding::new(self.lab.release.framework, symptom, &origin, SOURCE, vec![affected]);
+        let mut finding = crate::triage::finding(self.lab.release.framework, symptom, &origin, SOURCE, affected);
         finding.id = self.store.add(finding.clone().marked(self.plan.is_local))?;
         let is_new = campaign.lock().expect("no holder panics").findings.insert(finding.id.clone());
         // A log that is not on a terminal may be public.

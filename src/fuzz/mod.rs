@@ -154,10 +154,13 @@ impl<'a> Fuzzer<'a> {
         if !spent.is_zero() {
             tracing::info!("resuming after {} s and {} tests", spent.as_secs(), campaign.tally.tests);
         }
-        for finding in
-            self.index.findings().filter(|finding| self.apis.iter().any(|api| api.name == finding.affected[0].api))
+        for finding in self
+            .index
+            .findings(self.hunter.rules)
+            .into_iter()
+            .filter(|finding| self.apis.iter().any(|api| api.name == finding.affected[0].api))
         {
-            campaign.findings.insert(self.store.add(finding.clone().marked(is_local))?);
+            campaign.findings.insert(self.store.add(finding.marked(is_local))?);
         }
         let campaign = Mutex::new(campaign);
         let lock = || campaign.lock().expect("no holder panics");

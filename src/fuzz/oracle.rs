@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::mutate::{Change, Input, Move};
+use crate::frameworks::operators::Trait;
 use crate::lab::protocol::Reply;
 use crate::model::{Arg, Call, Check, Trial, Value};
 use crate::propagate::Suspect;
-use crate::relate::{Ground, Relation, is_refusal};
+use crate::relate::{Ground, Relation};
 use crate::synthesis::dimensions;
-use crate::witness::reads_storage;
 
 /// A disagreement waits until the pair has been compared on this many mutants.
 const PROBATION: u32 = 60;
@@ -58,8 +58,12 @@ pub(super) fn compare(source: &Reply, target: &Reply) -> Option<Option<Disagreem
         (Reply::Returned(ours), Reply::Returned(theirs)) => {
             Some((theirs.agrees == Some(false) && ours.dtype == theirs.dtype).then_some(Disagreement::Values))
         }
-        (Reply::Returned(_), Reply::Raised(error)) => is_refusal(error).then_some(Some(Disagreement::SourceAccepts)),
-        (Reply::Raised(error), Reply::Returned(_)) => is_refusal(error).then_some(Some(Disagreement::TargetAccepts)),
+        (Reply::Returned(_), Reply::Raised(error)) => {
+            error.refuses_values().then_some(Some(Disagreement::SourceAccepts))
+        }
+        (Reply::Raised(error), Reply::Returned(_)) => {
+            error.refuses_values().then_some(Some(Disagreement::TargetAccepts))
+        }
         (Reply::Raised(_), Reply::Raised(_)) => Some(None),
         _ => None,
     }
@@ -80,7 +84,7 @@ pub(super) fn is_binding(
         relation.ground == Ground::Documentation && (input.has(Change::Nan) || input.has(Change::Infinite));
     let is_fair = match disagreement {
         // Some APIs read the storage between a strided tensor's elements.
-        Disagreement::Values if input.has(Change::Strided) && reads_storage(test[0]) => false,
+        Disagreement::Values if input.has(Change::Strided) && Trait::ReadsStrides.of(&test[0].api).is_some() => false,
         Disagreement::Values => share_conventions(input, test),
         _ if adds_an_option_that_may_clash(input, seed[0]) => false,
         Disagreement::SourceAccepts => shows_a_missing_check(input, test[0], test[1]),

@@ -8,14 +8,14 @@ use super::mutate::{Change, Input, Mutator};
 use super::oracle::{self, Disagreement};
 use super::subject::Subject;
 use super::{Fuzzer, Tally, probes};
+use crate::checks::fitted;
 use crate::lab::CaseRun;
 use crate::lab::protocol::Reply;
 use crate::model::{Api, Call, Check, Follow, Form, Outcome, Symptom, Trial};
-use crate::pattern;
 use crate::propagate::Suspect;
 use crate::relate::{Equivalence, Relation};
 use crate::render::wire::Step;
-use crate::witness::{fitted, survival};
+use crate::witness::survival;
 
 const MOST_PARTNERS: usize = 5;
 /// Each costs as much as tens of tests.
@@ -233,11 +233,7 @@ impl<'a> Turn<'a> {
     fn probe(&mut self, input: &Input, call: &Call, control: &Call, check: Check, harvest: &mut Harvest) {
         let question =
             (std::mem::discriminant(&check), &call.api, input.moves.last(), call.lead().map(|lead| &lead.dtype));
-        // Without a seed of its own, such an operator draws anew on every call.
-        let params = self.fuzzer.index.catalogue.find(&call.api).into_iter().flat_map(|api| &api.signatures);
-        let draws =
-            params.flat_map(|signature| &signature.params).any(|param| pattern!("seed|noise").is_match(&param.name));
-        if draws || !self.subject.is_unasked(question) {
+        if !self.subject.is_unasked(question) {
             return;
         }
         let trial = |call: &Call, check: &Check| fitted(&self.fuzzer.trial(call.clone()), check);

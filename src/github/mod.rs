@@ -1,5 +1,6 @@
 //! GitHub's REST API, as plain blocking calls. The only module that knows octocrab.
 
+mod account;
 mod client;
 mod credentials;
 mod endpoints;

@@ -10,9 +10,9 @@ use super::contexts::Contexts;
 use super::descriptions::Descriptions;
 use super::profiler::Profiler;
 use super::seeds::{Gatherer, Origin, Seeds, is_operation};
-use super::shelf::{FINDINGS, Shelf, digest};
+use super::storage::{FINDINGS, Storage, digest};
 use super::{Catalogue, Index, Scope, words};
-use crate::config::{ContextKind, IndexConfig};
+use crate::config::{ContextKind, DEFAULT_MODEL, IndexConfig};
 use crate::error::BadInput;
 use crate::lab::{self, Lab};
 use crate::model::{Api, Call};
@@ -38,8 +38,8 @@ pub(super) struct Core {
 }
 
 /// With the findings, if the index was built on this machine.
-pub(super) fn read_seeds(shelf: &Shelf) -> Option<Seeds> {
-    Some(Seeds { findings: shelf.read(FINDINGS).unwrap_or_default(), ..shelf.read(SEEDS)? })
+pub(super) fn read_seeds(storage: &Storage) -> Option<Seeds> {
+    Some(Seeds { findings: storage.read(FINDINGS).unwrap_or_default(), ..storage.read(SEEDS)? })
 }
 
 pub(crate) struct Builder<'a> {
@@ -49,7 +49,7 @@ pub(crate) struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn shelf(&self, scope: &Scope) -> Result<Shelf> {
+    fn storage(&self, scope: &Scope) -> Result<Storage> {
         let release = &self.lab.release;
         let mut name =
             vec![release.framework.to_string(), release.version.clone(), release.build.clone(), format!("v{FORMAT}")];
@@ -60,36 +60,36 @@ impl Builder<'_> {
             (!scope.patterns.is_empty() || !options.plugins.is_empty())
                 .then(|| digest(&(&scope.patterns, &options.plugins))),
         );
-        Shelf::new(&lab::cache_folder()?, &build, &name.join("-"))
+        Storage::new(&lab::cache_folder()?, &build, &name.join("-"))
     }
 
     /// The cached index, built first if it is missing or damaged. A whole one serves for any part.
     pub(crate) fn open(&self) -> Result<Index> {
-        let shelf = self.shelf(&self.scope)?;
-        let cached = |shelf: Shelf| {
-            let core: Core = shelf.read(CORE)?;
-            shelf.read_bytes(SEEDS)?;
-            Some((core, shelf))
+        let storage = self.storage(&self.scope)?;
+        let cached = |storage: Storage| {
+            let core: Core = storage.read(CORE)?;
+            storage.read_bytes(SEEDS)?;
+            Some((core, storage))
         };
-        let whole = self.shelf(&Scope::default())?;
-        let (core, shelf) =
-            match cached(whole).or_else(|| self.scope.patterns.first().and_then(|_| cached(shelf.clone()))) {
+        let whole = self.storage(&Scope::default())?;
+        let (core, storage) =
+            match cached(whole).or_else(|| self.scope.patterns.first().and_then(|_| cached(storage.clone()))) {
                 Some(found) => found,
                 None => {
-                    let _lock = lab::lock(&shelf.folder)?;
+                    let _lock = lab::lock(&storage.folder)?;
                     // Whoever held the lock may have built it.
-                    match cached(shelf.clone()) {
+                    match cached(storage.clone()) {
                         Some(found) => found,
-                        None => (self.build(&shelf)?, shelf),
+                        None => (self.build(&storage)?, storage),
                     }
                 }
             };
         self.check_scope(&core.apis)?;
-        let descriptions = match shelf.read_bytes(DESCRIPTIONS) {
+        let descriptions = match self.descriptions_file().and_then(|file| storage.read_bytes(&file)) {
             Some(bytes) => Some(Descriptions::new(bytes, core.apis.len())),
-            None => self.describe(&shelf, &core)?,
+            None => self.describe(&storage, &core)?,
         };
-        Ok(Index::new(core, descriptions, self.scope.clone(), shelf))
+        Ok(Index::new(core, descriptions, self.scope.clone(), storage))
     }
 
     fn check_scope(&self, apis: &[Api]) -> Result<()> {
@@ -101,18 +101,18 @@ impl Builder<'_> {
 
     /// The release's APIs, without the rest of an index.
     pub(crate) fn catalogue(&self) -> Result<Catalogue> {
-        let shelf = self.shelf(&self.scope)?;
-        let apis = match shelf.read::<Core>(CORE) {
+        let storage = self.storage(&self.scope)?;
+        let apis = match storage.read::<Core>(CORE) {
             Some(core) => self.check_scope(&core.apis).map(|()| core.apis)?,
-            None => self.apis(&shelf)?.0,
+            None => self.apis(&storage)?.0,
         };
         Ok(Catalogue::new(apis))
     }
 
     /// With their docstrings.
-    fn apis(&self, shelf: &Shelf) -> Result<(Vec<Api>, Vec<(String, String)>)> {
+    fn apis(&self, storage: &Storage) -> Result<(Vec<Api>, Vec<(String, String)>)> {
         // A plugin may add APIs, and may have changed since another index was built.
-        let place = if self.lab.options.plugins.is_empty() { &shelf.common() } else { shelf };
+        let place = if self.lab.options.plugins.is_empty() { &storage.common() } else { storage };
         let (apis, docstrings) = place.step("catalogue", &(), || {
             let _bar = progress::bar("listing the APIs", None);
             Catalogue::introspect(self.lab).map(|(catalogue, docstrings)| (catalogue.apis, docstrings))
@@ -121,34 +121,34 @@ impl Builder<'_> {
         Ok((apis, docstrings))
     }
 
-    fn build(&self, shelf: &Shelf) -> Result<Core> {
+    fn build(&self, storage: &Storage) -> Result<Core> {
         tracing::info!("indexing {}; this happens once, and resumes if interrupted", self.lab.release);
-        let (apis, docstrings) = self.apis(shelf)?;
+        let (apis, docstrings) = self.apis(storage)?;
         let catalogue = Catalogue::new(apis);
         let signatures = words::signature_vectors(&catalogue.apis);
-        let gatherer = Gatherer::new(self.lab, &catalogue, &signatures, &self.scope, shelf, Seeds::default());
+        let gatherer = Gatherer::new(self.lab, &catalogue, &signatures, &self.scope, storage, Seeds::default());
         // Sound seeds outlive damage to the rest, and may hold a user's own.
-        let seeds = read_seeds(shelf).map_or_else(|| gatherer.gather(&docstrings), Ok)?;
-        self.finish(shelf, catalogue, &seeds)
+        let seeds = read_seeds(storage).map_or_else(|| gatherer.gather(&docstrings), Ok)?;
+        self.finish(storage, catalogue, &seeds)
     }
 
     /// Adds the calls that `scripts` make and the `controls` of findings, and traces anew if any is new.
     pub(crate) fn extend(&self, index: Index, scripts: &[PathBuf], controls: Vec<Call>) -> Result<Index> {
-        let shelf = &index.shelf;
-        let lock = lab::lock(&shelf.folder)?;
+        let storage = &index.storage;
+        let lock = lab::lock(&storage.folder)?;
         let before = index.all_seeds();
-        let seeds = Gatherer::new(self.lab, &index.catalogue, &index.signatures, &self.scope, shelf, before.clone())
+        let seeds = Gatherer::new(self.lab, &index.catalogue, &index.signatures, &self.scope, storage, before.clone())
             .extend(scripts, controls)?;
         if (&seeds.by_api, &seeds.findings) == (&before.by_api, &before.findings) {
-            shelf.forget_steps();
+            storage.forget_steps();
             return Ok(index);
         }
-        self.finish(&index.shelf, index.catalogue, &seeds)?;
+        self.finish(&index.storage, index.catalogue, &seeds)?;
         drop(lock);
         self.open()
     }
 
-    fn finish(&self, shelf: &Shelf, catalogue: Catalogue, seeds: &Seeds) -> Result<Core> {
+    fn finish(&self, storage: &Storage, catalogue: Catalogue, seeds: &Seeds) -> Result<Core> {
         let by_place: BTreeMap<usize, _> =
             seeds.by_api.iter().filter_map(|(api, seeds)| Some((catalogue.position(api)?, seeds))).collect();
         let calls: Vec<(usize, &Call)> = by_place
@@ -156,21 +156,27 @@ impl Builder<'_> {
             .flat_map(|(at, seeds)| seeds.iter().take(TRACED_SEEDS).map(|seed| (*at, &seed.call)))
             .collect();
         let profiler = Profiler::open(self.lab, self.config.context)?;
-        let contexts = profiler.contexts(self.lab, shelf, catalogue.apis.len(), &calls)?;
+        let contexts = profiler.contexts(self.lab, storage, catalogue.apis.len(), &calls)?;
         let origins = (0..catalogue.apis.len())
             .map(|at| by_place.get(&at).and_then(|seeds| seeds.iter().map(|seed| seed.origin).min()))
             .collect();
         let core = Core { apis: catalogue.apis, contexts, kind: profiler.kind(), origins };
-        shelf.write(FINDINGS, &seeds.findings)?;
-        shelf.write(SEEDS, seeds)?;
-        shelf.write(CORE, &core)?;
-        shelf.forget_steps();
+        storage.write(FINDINGS, &seeds.findings)?;
+        storage.write(SEEDS, seeds)?;
+        storage.write(CORE, &core)?;
+        storage.forget_steps();
         Ok(core)
     }
 
+    /// Each model has its own. Only the default one's is exported.
+    fn descriptions_file(&self) -> Option<String> {
+        let model = self.config.model.as_ref()?;
+        Some(if model == DEFAULT_MODEL { DESCRIPTIONS.to_owned() } else { format!("{DESCRIPTIONS}-{}", digest(model)) })
+    }
+
     /// A missing model costs one signal, not the run.
-    fn describe(&self, shelf: &Shelf, core: &Core) -> Result<Option<Descriptions>> {
-        let Some(model) = &self.config.model else { return Ok(None) };
+    fn describe(&self, storage: &Storage, core: &Core) -> Result<Option<Descriptions>> {
+        let Some((model, file)) = self.config.model.as_ref().zip(self.descriptions_file()) else { return Ok(None) };
         let invoked: Vec<&str> = core
             .apis
             .iter()
@@ -178,13 +184,13 @@ impl Builder<'_> {
             .filter(|(_, origin)| origin.is_some())
             .map(|(api, _)| api.name.as_str())
             .collect();
-        let is_part = shelf.folder != self.shelf(&Scope::default())?.folder;
+        let is_part = storage.folder != self.storage(&Scope::default())?.folder;
         let wanted = |api: &Api| {
             (!is_part || self.scope.includes(api))
                 && (is_operation(api) || invoked.binary_search(&api.name.as_str()).is_ok())
         };
         match Descriptions::encode(model, &core.apis, &wanted) {
-            Ok(descriptions) => shelf.write_bytes(DESCRIPTIONS, &descriptions.bytes).map(|()| Some(descriptions)),
+            Ok(descriptions) => storage.write_bytes(&file, &descriptions.bytes).map(|()| Some(descriptions)),
             Err(error) => {
                 interrupt::check()?;
                 tracing::warn!("going on without description similarity: {error:#}");
@@ -194,12 +200,12 @@ impl Builder<'_> {
     }
 
     pub(crate) fn export(&self, index: &Index, to: &Path) -> Result<()> {
-        index.shelf.export(&FILES, to)
+        index.storage.export(&FILES, to)
     }
 
     pub(crate) fn import(&self, from: &Path) -> Result<()> {
-        let shelf = self.shelf(&self.scope)?;
-        let _lock = lab::lock(&shelf.folder)?;
-        shelf.import(&FILES, from)
+        let storage = self.storage(&self.scope)?;
+        let _lock = lab::lock(&storage.folder)?;
+        storage.import(&FILES, from)
     }
 }

@@ -72,11 +72,19 @@ impl Overlap {
         &self.sets[api]
     }
 
+    fn common_weight(&self, a: &Set, b: &Set) -> f32 {
+        let shared = a.terms.iter().filter(|term| b.terms.binary_search(term).is_ok());
+        shared.fold(0.0, |sum, term| sum + self.weights[*term as usize])
+    }
+
     pub(crate) fn jaccard(&self, a: &Set, b: &Set) -> f32 {
-        let shared =
-            a.terms.iter().filter(|term| b.terms.binary_search(term).is_ok()).map(|term| self.weights[*term as usize]);
-        let shared = shared.fold(0.0, |sum, weight| sum + weight);
+        let shared = self.common_weight(a, b);
         (shared / (a.weight + b.weight - shared).max(f32::EPSILON)).min(1.0)
+    }
+
+    /// The share of `part` that is in `whole`.
+    pub(crate) fn share_in(&self, part: &Set, whole: &Set) -> f32 {
+        (self.common_weight(part, whole) / part.weight.max(f32::EPSILON)).min(1.0)
     }
 
     /// The functions of `ours` that `theirs` also enters or has an analogue of, the rarest first.

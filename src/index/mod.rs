@@ -5,11 +5,12 @@ mod catalogue;
 mod contexts;
 mod descriptions;
 mod groups;
+mod lowerings;
 mod matcher;
 mod profiler;
 mod scope;
 mod seeds;
-mod shelf;
+mod storage;
 mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,7 +29,8 @@ pub(crate) use words::operator;
 
 use crate::config::ContextKind;
 use crate::lab::Lab;
-use crate::model::{Api, Call, Coverage, Finding, Trial};
+use crate::model::{Affected, Api, Call, Coverage, Finding, Trial};
+use crate::triage::Rules;
 use contexts::{Contexts, Overlap};
 use profiler::Profiler;
 
@@ -45,8 +47,9 @@ pub(crate) struct Index {
     origins: Vec<Option<Origin>>,
     // Read or made on first use, since `similar` needs neither.
     seeds: OnceLock<seeds::Seeds>,
+    lowerings: OnceLock<lowerings::Lowerings>,
     profiler: Mutex<Option<Profiler>>,
-    shelf: shelf::Shelf,
+    storage: storage::Storage,
 }
 
 /// An index in numbers. `names` count aliases; `apis` fold them.
@@ -72,7 +75,7 @@ impl Index {
         core: build::Core,
         descriptions: Option<descriptions::Descriptions>,
         scope: Scope,
-        shelf: shelf::Shelf,
+        storage: storage::Storage,
     ) -> Self {
         let build::Core { apis, contexts, kind, origins } = core;
         Self {
@@ -81,18 +84,19 @@ impl Index {
             overlap: Overlap::new(&contexts, true),
             catalogue: Catalogue::new(apis),
             seeds: OnceLock::new(),
+            lowerings: OnceLock::new(),
             profiler: Mutex::new(None),
             scope,
             kind,
             contexts,
             descriptions,
             origins,
-            shelf,
+            storage,
         }
     }
 
     fn all_seeds(&self) -> &seeds::Seeds {
-        self.seeds.get_or_init(|| build::read_seeds(&self.shelf).unwrap_or_default())
+        self.seeds.get_or_init(|| build::read_seeds(&self.storage).unwrap_or_default())
     }
 
     /// Valid calls to `api`, the most ordinary first.
@@ -122,15 +126,19 @@ impl Index {
     ) -> Result<T> {
         let name = format!(
             "{kind}-{}",
-            shelf::digest(&(self.scope(), self.shelf.seal(build::SEEDS), self.descriptions.is_some()))
+            storage::digest(&(
+                self.scope(),
+                self.storage.seal(build::SEEDS),
+                self.descriptions.as_ref().map(|it| it.digest())
+            ))
         );
-        let _lock = crate::lab::lock(&self.shelf.folder)?;
-        if let Some(done) = self.shelf.read(&name) {
+        let _lock = crate::lab::lock(&self.storage.folder)?;
+        if let Some(done) = self.storage.read(&name) {
             return Ok(done);
         }
         let result = work()?;
-        self.shelf.write(&name, &result)?;
-        self.shelf.forget_steps();
+        self.storage.write(&name, &result)?;
+        self.storage.forget_steps();
         Ok(result)
     }
 
@@ -141,11 +149,11 @@ impl Index {
         input: &impl Serialize,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        self.shelf.step(kind, input, work)
+        self.storage.step(kind, input, work)
     }
 
-    /// The crashes that building the index ran into.
-    pub(crate) fn findings(&self) -> impl Iterator<Item = &Finding> {
+    /// The crashes that building the index ran into, set aside where a rule says so.
+    pub(crate) fn findings(&self, rules: &Rules) -> Vec<Finding> {
         let in_scope = |finding: &&Finding| {
             finding
                 .affected
@@ -153,7 +161,17 @@ impl Index {
                 .filter_map(|affected| self.catalogue.find(&affected.api))
                 .any(|api| self.scope.includes(api))
         };
-        self.all_seeds().findings.iter().filter(in_scope)
+        let judged = |Finding { framework, symptom, affected, reports, .. }: &Finding| {
+            let judged = |it: &Affected| Affected { set_aside: rules.reason(*framework, symptom, it), ..it.clone() };
+            Finding::new(
+                *framework,
+                symptom.clone(),
+                &affected[0].api,
+                &reports[0],
+                affected.iter().map(judged).collect(),
+            )
+        };
+        self.all_seeds().findings.iter().filter(in_scope).map(judged).collect()
     }
 
     /// The functions that `trial` enters before it ends, however it ends.
@@ -200,7 +218,7 @@ impl Index {
             function_groups: BTreeSet::from_iter(&self.contexts.leaders).len(),
             descriptions: self.descriptions.is_some(),
             origins,
-            folder: self.shelf.folder.clone(),
+            folder: self.storage.folder.clone(),
         }
     }
 }

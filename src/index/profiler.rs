@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::contexts::Contexts;
 use super::groups;
-use super::shelf::Shelf;
+use super::storage::Storage;
 use crate::config::ContextKind;
 use crate::lab::native::{Anatomy, Function, Probes, plain_name};
 use crate::lab::protocol::{Snippet, Trace};
@@ -76,11 +76,17 @@ impl Profiler {
     }
 
     /// Traces `calls`, each given with its API's place among `apis`, and groups the functions.
-    pub(crate) fn contexts(&self, lab: &Lab, shelf: &Shelf, apis: usize, calls: &[(usize, &Call)]) -> Result<Contexts> {
+    pub(crate) fn contexts(
+        &self,
+        lab: &Lab,
+        storage: &Storage,
+        apis: usize,
+        calls: &[(usize, &Call)],
+    ) -> Result<Contexts> {
         let warmed = |call: &Call, device: Option<String>| {
             let trial = Trial::new(
                 lab.release.framework,
-                forward_only(call, device.as_deref().filter(|_| lab.release.framework == Framework::Torch)),
+                forward_only(call, device.as_deref().filter(|_| !lab.release.framework.profile().places_by_itself)),
             );
             let trace = device.as_ref().map(|_| Trace::Kernels);
             let snippet = snippet(&Trial { mode: Mode { device, ..trial.mode }, ..trial }).unwrap_or_default();
@@ -93,7 +99,7 @@ impl Profiler {
         let shares: Vec<&[Snippet]> = passes.iter().flat_map(|snippets| snippets.chunks(CALLS_PER_CHILD)).collect();
         let bar = progress::bar("tracing native code", Some(shares.len()));
         let trace = |share| {
-            shelf
+            storage
                 .step("trace", &share, || self.run(lab, share, &lab.release.framework.settings()))
                 .inspect(|_| bar.inc(1))
         };
@@ -169,12 +175,7 @@ fn forward_only(call: &Call, device: Option<&str>) -> Call {
 
 /// Calls that share nothing but what every call does.
 fn unrelated_calls(framework: Framework) -> Vec<Snippet> {
-    let (setup, calls) = match framework {
-        Framework::Torch => ("import torch\nx = torch.ones(2, 2)", ["x + x", "x.t()", "x.sum()"]),
-        Framework::Tensorflow => {
-            ("import tensorflow as tf\nx = tf.ones([2, 2])", ["x + x", "tf.reverse(x, [0])", "tf.reduce_sum(x, 0)"])
-        }
-    };
+    let (setup, calls) = framework.profile().unrelated_calls;
     calls
         .map(|call| Snippet {
             setup: setup.into(),

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Lab;
 use super::protocol::{Event, Job, Reply};
-use crate::model::{Framework, Limit, Outcome, Settings};
+use crate::model::{Limit, Outcome, Settings};
 use crate::render::wire::{self, Step};
 
 /// Tells a fork server to prepare the framework for many quick calls.
@@ -30,11 +30,6 @@ pub(crate) struct CaseRun {
 }
 
 impl Lab {
-    /// The CPU time that one call of a case may take. TensorFlow traces graphs inside some.
-    fn call_seconds(&self) -> f64 {
-        if self.release.framework == Framework::Torch { 0.3 } else { 1.0 }
-    }
-
     fn case_settings(&self) -> Settings {
         let mut settings = self.release.framework.settings();
         settings.insert(PRELOAD.into(), "1".into());
@@ -82,7 +77,7 @@ impl Lab {
                 has_room
             };
             let sent: Vec<&str> = due.iter().take_while(fits).map(|at| texts[*at].as_str()).collect();
-            let (seconds, device_seconds) = (self.call_seconds(), DEVICE_SECONDS);
+            let (seconds, device_seconds) = (self.release.framework.profile().call_seconds, DEVICE_SECONDS);
             let job = Job::Cases { cases: &sent, seconds, device_seconds, stop_after: left(), device_share };
             let mut run = self.run(&job, &settings, if uses_device { 5 * WALL_TIME } else { WALL_TIME })?;
             let ending = match run.outcome() {

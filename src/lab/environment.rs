@@ -189,14 +189,7 @@ fn with_some_python<T>(uv: &Uv, attempt: impl Fn(&str) -> Result<T>) -> Result<T
 fn requirements(spec: &str, framework: Framework) -> Vec<String> {
     let release: Vec<u32> = parts(spec).1.unwrap_or("").split('.').map_while(|part| part.parse().ok()).collect();
     let before = |version: [u32; 2]| !release.is_empty() && release[..] < version[..];
-    // Old releases do not declare which NumPy they were built against.
-    let extras = match framework {
-        Framework::Torch if before([1, 11]) => "numpy<1.23 setuptools==59.5.0 expecttest pyyaml",
-        Framework::Torch if before([2, 3]) => "numpy<2 setuptools<70 expecttest pyyaml",
-        Framework::Torch => "numpy setuptools expecttest pyyaml",
-        Framework::Tensorflow if before([2, 18]) => "numpy<2",
-        Framework::Tensorflow => "numpy",
-    };
+    let extras = (framework.profile().companions)(&before);
     let absolute = std::path::absolute(spec).ok().filter(|_| is_wheel(spec)).map(|path| path.display().to_string());
     let mut all = vec![absolute.unwrap_or_else(|| spec.to_owned()), "scipy".to_owned(), "pytest".to_owned()];
     all.extend(extras.split(' ').map(str::to_owned));

@@ -28,10 +28,10 @@ pub(crate) use cases::CaseRun;
 pub(crate) use pool::{Device, parallel_map, side_by_side};
 pub(crate) use release::Release;
 pub(crate) use run::Run;
-pub(crate) use trials::{Care, snippet};
+pub(crate) use trials::{Purpose, snippet};
 
 use crate::config::{Config, Limits};
-use crate::model::{Framework, Limit, Outcome, Settings};
+use crate::model::{Limit, Outcome, Settings};
 use pool::Pool;
 use protocol::Job;
 use sandbox::Sandbox;
@@ -122,14 +122,17 @@ impl Lab {
     pub(crate) fn device_of(&self, script: &str) -> Option<&Device> {
         let is_named =
             |device: &&Device| script.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == device.kind);
-        self.options.devices.first().filter(|device| self.release.framework != Framework::Torch || is_named(device))
+        self.options
+            .devices
+            .first()
+            .filter(|device| self.release.framework.profile().places_by_itself || is_named(device))
     }
 
     /// `settings`, for a job that compiles. The server warms its compiler outside the sandbox, so it does
     /// that only where no report has chosen a switch.
     pub(crate) fn for_compiling(&self, settings: &Settings) -> Settings {
         let mut settings = settings.clone();
-        if self.release.framework == Framework::Torch
+        if self.release.framework.profile().compiles_slowly
             && settings.keys().all(|name| THREAD_COUNTS.contains(&name.as_str()))
         {
             settings.insert(WARM_COMPILER.into(), "1".into());
@@ -190,6 +193,7 @@ impl Lab {
         let lease = self.pool.lease(&|device| self.check_health(&server, device))?;
         let run = run::run(self, &server, job, &threads, lease.device(), time, probes)?;
         *self.cpu_seconds.lock().expect("no holder panics") += run.cpu_seconds;
+        tracing::trace!(cpu_seconds = run.cpu_seconds, "a job ends");
         if run.status < 0 {
             tracing::debug!(outcome = %run.outcome(), log = run.log, "a child dies");
         }
@@ -201,7 +205,7 @@ impl Lab {
 
     /// Makes a small computation on `device`, in a new process.
     fn check_health(&self, server: &Server, device: &Device) -> Result<()> {
-        let job = Job::script(device.health_check(self.release.framework));
+        let job = Job::script((self.release.framework.profile().health_check)(&device.kind));
         let outcome =
             run::run(self, server, &job, &Settings::new(), Some(device), self.time_limit(false), None)?.outcome();
         anyhow::ensure!(outcome == Outcome::Returned, "{outcome}");

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use crate::model::Framework;
 use crate::{interrupt, pattern};
 
 /// A device that fails this many health checks in a row is given up.
@@ -53,16 +52,6 @@ impl Device {
         let allowed = std::env::var(name).ok();
         let own = allowed.as_deref().map(|allowed| allowed.split(',').nth(self.index).unwrap_or("").to_owned());
         Some((name, own.unwrap_or_else(|| self.index.to_string())))
-    }
-
-    pub(super) fn health_check(&self, framework: Framework) -> String {
-        match framework {
-            Framework::Torch => format!("import torch\nassert torch.ones(4, device={:?}).sum().item() == 4", self.kind),
-            Framework::Tensorflow => format!(
-                "import tensorflow as tf\ntf.config.set_soft_device_placement(False)\nwith tf.device('/{}:0'):\n    assert tf.reduce_sum(tf.ones(4)) == 4",
-                self.kind.replace("cuda", "gpu").to_uppercase()
-            ),
-        }
     }
 
     /// The driver's version, where the kernel tells it.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Call, Exception, Form};
+use crate::model::{Call, Exception, Form, Transform, Value};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -13,6 +13,12 @@ pub(crate) enum Job<'a> {
         record: Option<&'a Recording>,
         /// Report the exceptions that it catches too.
         watch: bool,
+    },
+    /// Record a script as a program, or else each call that its twin run makes to a compiled function.
+    Program {
+        source: String,
+        record: &'a Recording,
+        whole: bool,
     },
     /// Run a script in a new interpreter.
     Fresh {
@@ -73,6 +79,8 @@ pub(crate) enum Trace {
     Native,
     Operators,
     Kernels,
+    /// The operators, with what a compiler decomposes and lowers them to.
+    Lowerings,
 }
 
 /// A report's code can forge these, so they decide nothing beyond its own case.
@@ -101,6 +109,24 @@ pub(crate) enum Event {
     },
     /// It ends, by returning or not.
     Leave(bool),
+    /// A program begins.
+    Function {
+        #[serde(default)]
+        numbers: Vec<Value>,
+        #[serde(default)]
+        transform: Transform,
+    },
+    /// Its next step begins.
+    Step {
+        call: Call,
+        scope: Option<Call>,
+        is_operator: bool,
+    },
+    /// The step has returned these slots, or for `None` has only read something.
+    Results(Option<Vec<(Option<usize>, usize)>>),
+    /// The program has returned these slots.
+    Returned(Vec<usize>),
+    TooLong(()),
     Api(serde_json::Value),
     /// The operators or kernels that a snippet ran.
     Context(Vec<String>),

@@ -25,8 +25,8 @@ pub(crate) use spoken::spoken_lines;
 
 use crate::model::{Case, Edit, Framework, Mined, Report, Skip, SkipReason};
 use crate::pattern;
-use crate::render::literal::string;
 use crate::syntax::{self, Script};
+use crate::text::python::string;
 
 /// GitHub allows 65,536 characters; files get more room.
 pub(crate) const MOST_BODY_BYTES: usize = 1 << 20;

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Form, Precision, Tensor, Value, is_default, leaf};
-use crate::pattern;
+use super::{Form, Precision, Tensor, Value, is_default};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Call {
@@ -106,12 +105,14 @@ impl Call {
         Self { api: self.api.clone(), form: Form::Function, args: args.collect() }
     }
 
-    /// Whether its name says that it draws random numbers.
-    pub(crate) fn draws(&self) -> bool {
-        let name = pattern!(
-            r"(?i)rand|dropout|bernoulli|normal_?$|uniform|poisson_?$|multinomial|shuffle|sample(r|d.*)?$|rrelu|gumbel|noise"
-        );
-        name.is_match(leaf(&self.api)) || self.api.contains(".random.") || self.api.contains(".init.")
+    /// With a sample in place of each large tensor's elements.
+    pub(crate) fn sampled(&self) -> Self {
+        self.map_tensors(&|tensor| tensor.holding(tensor.values.clone()))
+    }
+
+    /// Without its place in a program.
+    pub(crate) fn unlinked(&self) -> Self {
+        self.map_tensors(&|tensor| Tensor { link: None, ..tensor.clone() })
     }
 
     pub(crate) fn is_portable(&self) -> bool {

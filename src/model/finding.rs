@@ -166,11 +166,10 @@ impl Finding {
         affected: Vec<Affected>,
     ) -> Self {
         let witness = symptom.witness();
-        let check = affected.first().and_then(|affected| affected.trial.as_ref()?.check.as_ref());
         let mut finding = Self {
             id: id_of(format!("{witness}\n{symptom}\n{origin}")),
             other_ids: Vec::new(),
-            expected: check.map_or(symptom.expectation().to_owned(), Check::expectation),
+            expected: symptom.expectation().to_owned(),
             severity: Severity::default(),
             reports: vec![report.to_owned()],
             framework,

@@ -27,6 +27,32 @@ pub(crate) struct Exception {
     pub message: String,
 }
 
+impl Exception {
+    /// Whether the code that raised it is broken.
+    pub(crate) fn is_script_fault(&self) -> bool {
+        crate::pattern!(r"^(Name|Import|ModuleNotFound|Syntax|Indentation|Tab)Error$").is_match(&self.name)
+            || (self.name == "AttributeError" && self.message.starts_with("module "))
+    }
+
+    /// Whether the framework has looked at the input and refused it, as opposed to the call's form or its dtype.
+    pub(crate) fn is_refusal(&self) -> bool {
+        let is_call_error =
+            self.name == "TypeError" && crate::pattern!(r"argument|signature|takes |callable").is_match(&self.message);
+        !is_call_error
+            && !self.is_script_fault()
+            && !crate::pattern!(r"^(Attribute|NotImplemented|Unimplemented|Key|Assertion)Error$").is_match(&self.name)
+    }
+
+    /// Whether it refuses sizes or elements, and not a dtype, a layout or the memory that the call would take.
+    pub(crate) fn refuses_values(&self) -> bool {
+        let is_unsupported = crate::pattern!(
+            r"(?i)implemented|support|kernel|allowed values|type|cast|broadcast shape|in-?place|leaf|single memory|sparse|layout|backend|alloc|memory|overflow|complex|\b(b?float|double|half|bool|long|byte)(ing|\d+)?\b"
+        );
+        matches!(&*self.name, "RuntimeError" | "ValueError" | "IndexError" | "InvalidArgumentError" | "AssertionError")
+            && !is_unsupported.is_match(&self.message)
+    }
+}
+
 /// Whether a message reads as an argument check that someone wrote on purpose.
 pub(crate) fn reads_as_a_check(message: &str) -> bool {
     crate::pattern!(

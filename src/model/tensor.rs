@@ -1,5 +1,7 @@
 //! A tensor or array as plain data.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Value, is_default};
@@ -8,8 +10,8 @@ use super::{Value, is_default};
 pub(crate) struct Tensor {
     pub dtype: String,
     pub shape: Vec<i64>,
-    /// The elements in row-major order, repeated until they fill the shape. A large tensor keeps
-    /// only a sample, and a changed shape needs no new values. With none, it is all zeros.
+    /// The elements in row-major order, repeated until they fill the shape. A changed shape so needs
+    /// no new values. With none, it is all zeros. Of a large tensor they are only a sample.
     pub values: Vec<Value>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub holder: Holder,
@@ -20,6 +22,49 @@ pub(crate) struct Tensor {
     /// `None` is the CPU.
     #[serde(default, skip_serializing_if = "is_default")]
     pub device: Option<String>,
+    /// Every element of a large tensor.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub packed: Option<Packed>,
+    /// Which of a program's tensors this is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub link: Option<Link>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Packed {
+    /// NumPy's name for the elements' type.
+    pub format: String,
+    pub count: i64,
+    /// Compressed with zlib, in base64.
+    pub bytes: Shared,
+}
+
+/// Text that many calls hold.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub(crate) struct Shared(pub Arc<str>);
+
+impl From<String> for Shared {
+    fn from(text: String) -> Self {
+        Self(text.into())
+    }
+}
+
+impl From<Shared> for String {
+    fn from(Shared(text): Shared) -> Self {
+        text.to_string()
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Link {
+    /// The same in each use of one tensor, and in the result that made it.
+    pub slot: usize,
+    /// The memory that it lies in, and its offset there in elements.
+    pub storage: Option<(usize, i64)>,
+    /// A compiler sees its elements.
+    pub is_constant: bool,
 }
 
 /// The kind of object that holds the elements.
@@ -83,6 +128,8 @@ impl Tensor {
             layout: Layout::Dense,
             requires_grad: false,
             device: None,
+            packed: None,
+            link: None,
         }
         .cast(dtype)
     }
@@ -106,7 +153,20 @@ impl Tensor {
     }
 
     pub(crate) fn holding(&self, values: Vec<Value>) -> Self {
-        Self { values, ..self.clone() }
+        Self { values, packed: None, ..self.clone() }
+    }
+
+    /// Whether every element is known.
+    pub(crate) fn is_exact(&self) -> bool {
+        self.values.len() <= 1 || self.size() <= self.values.len() as i64 || self.all_elements().is_some()
+    }
+
+    pub(crate) fn all_elements(&self) -> Option<&Packed> {
+        self.packed.as_ref().filter(|packed| packed.count == self.size())
+    }
+
+    pub(crate) fn slot(&self) -> Option<usize> {
+        self.link.map(|link| link.slot)
     }
 
     pub(crate) fn reshaped(&self, shape: Vec<i64>) -> Self {
@@ -114,7 +174,8 @@ impl Tensor {
             Layout::Strided(_) if shape != self.shape => Layout::Dense,
             layout => layout.clone(),
         };
-        let mut tensor = Self { shape, layout, ..self.clone() };
+        let packed = self.packed.clone().filter(|_| shape == self.shape);
+        let mut tensor = Self { shape, layout, packed, ..self.clone() };
         tensor.values.truncate(tensor.size().max(0) as usize);
         if tensor.values.is_empty() && tensor.size() > 0 {
             // Zero is the one index that is always in range.
@@ -133,6 +194,7 @@ impl Tensor {
     /// The same numbers under another dtype.
     pub(crate) fn cast(&self, dtype: &str) -> Self {
         let mut tensor = Self { dtype: dtype.to_owned(), ..self.clone() };
+        tensor.packed.take_if(|_| dtype != self.dtype);
         let floating = tensor.is_floating();
         let quantized = matches!(self.layout, Layout::Quantized { .. });
         if quantized && !dtype.starts_with('q') {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Check, Framework, Value, is_default};
+use super::{Call, Check, Framework, Program, Transform, Value, is_default};
 
 /// Environment variables that the framework reads when it is imported.
 pub(crate) type Settings = BTreeMap<String, String>;
@@ -45,6 +45,30 @@ impl Trial {
         Self { focus, ..self.clone() }
     }
 
+    /// The same trial around the step at `focus` of `program`.
+    pub(crate) fn of_program(&self, program: Program) -> Self {
+        let focus = program.steps[program.focus].call.clone();
+        Self { focus, setup: Setup::Program(Box::new(program)), ..self.clone() }
+    }
+
+    /// Its calls, with the focus in its place, unless they are a script.
+    pub(crate) fn program(&self) -> Option<Program> {
+        match &self.setup {
+            Setup::Values => Some(Program::of(self.focus.clone())),
+            Setup::Program(program) => Some(program.with_focus(&self.focus)),
+            Setup::Script { .. } | Setup::Whole(_) => None,
+        }
+    }
+
+    /// The same trial with its program compiled otherwise.
+    pub(crate) fn transformed(&self, change: impl FnOnce(&mut Transform)) -> Self {
+        let mut trial = self.clone();
+        if let Setup::Program(program) = &mut trial.setup {
+            change(&mut program.transform);
+        }
+        trial
+    }
+
     pub(crate) fn checked_by(&self, check: Option<Check>) -> Self {
         Self { check, ..self.clone() }
     }
@@ -67,7 +91,7 @@ impl Trial {
     }
 
     pub(crate) fn compiles(&self) -> bool {
-        self.mode.compiled || matches!(self.check, Some(Check::Compiled | Check::CompiledRefusal))
+        self.mode.compiled || self.check == Some(Check::Compiled)
     }
 }
 
@@ -77,6 +101,8 @@ pub(crate) enum Setup {
     /// Build the focus call's arguments from their data, making the earlier calls that they name.
     #[default]
     Values,
+    /// Calls as data, in which the focus call takes one step's place.
+    Program(Box<Program>),
     /// The report's own statements, with the focus call put between `before` and `after`.
     Script {
         before: String,
@@ -86,6 +112,12 @@ pub(crate) enum Setup {
     },
     /// The report's script as it is, where no one call is to blame. The focus only names an API.
     Whole(String),
+}
+
+impl Setup {
+    pub(crate) fn is_data(&self) -> bool {
+        matches!(self, Self::Values | Self::Program(_))
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -101,7 +133,7 @@ pub(crate) enum Follow {
 pub(crate) struct Mode {
     /// Where tensors that name no device go; `None` is the CPU.
     pub device: Option<String>,
-    /// Under Inductor or XLA: the focus call is compiled, or the report's script compiles it.
+    /// The report's script uses a compiler, and so needs more time.
     pub compiled: bool,
     pub settings: Settings,
     /// Modules that are imported after the framework, such as a vendor's back end.

@@ -125,10 +125,10 @@ impl From<Tensor> for Value {
     }
 }
 
-/// Equality of data: NaN equals NaN.
+/// Equality of data: NaN equals NaN, and -0.0 is not 0.0.
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
-        let same = |a: &f64, b: &f64| a == b || (a.is_nan() && b.is_nan());
+        let same = |a: &f64, b: &f64| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
         match (self, other) {
             (Self::None, Self::None) => true,
             (Self::Bool(a), Self::Bool(b)) => a == b,

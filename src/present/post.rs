@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use super::table::Table;
 use crate::model::{Affected, Finding, Repository, Thread};
-use crate::render::markdown::{code, inert};
-use crate::render::plain;
-use crate::render::template::fill;
+use crate::text::markdown::{code, inert};
+use crate::text::plain;
+use crate::text::template::fill;
 use crate::triage::verify::{Change, Row};
 
 /// This leaves room for the marker in GitHub's 65,536 characters.

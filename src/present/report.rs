@@ -10,9 +10,9 @@ use serde_json::{Value as Json, json};
 use super::post;
 use super::table::Table;
 use crate::model::{Affected, Finding, RunRecord, Severity, Thread};
-use crate::render::plain;
-use crate::render::template::fill;
 use crate::store::{Redaction, Store};
+use crate::text::plain;
+use crate::text::template::fill;
 
 /// An Actions step summary holds 1 MiB.
 const MOST_MARKDOWN_BYTES: usize = 900_000;

@@ -1,15 +1,18 @@
 //! Citadel's method: carry a bug's trigger to similar APIs.
 
-mod baseline;
-mod carry;
+mod candidates;
+mod engine;
+mod family;
+mod plan;
 mod rewrite;
-mod siblings;
+mod sources;
 mod suspects;
 mod vary;
+mod weigh;
 
 use anyhow::Result;
 
-pub(crate) use siblings::Family;
+pub(crate) use family::Family;
 pub(crate) use suspects::Suspect;
 
 use crate::config::HuntConfig;
@@ -55,16 +58,15 @@ impl<'a> Hunter<'a> {
         }
     }
 
-    /// The siblings of `trial`'s API. `symptom` is what its check objects to, if it has one and that still does.
+    /// The siblings of `trial`'s API. `fault` is what it shows and the particulars, if it still does.
     pub(crate) fn family(
         &self,
         case: &Case,
         trial: &Trial,
-        symptom: Option<&Symptom>,
+        fault: Option<(&Symptom, &str)>,
         known: &[String],
     ) -> Result<Family> {
-        let search = self.search(case, known);
-        let mut family = if trial.check.is_some() { search.carry(trial, symptom)? } else { search.family(trial)? };
+        let mut family = self.search(case, known).family(trial, fault)?;
         self.rate(&trial.focus.api, &mut family.siblings);
         Ok(family)
     }

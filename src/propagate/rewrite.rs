@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::Search;
-use crate::lab::Care;
-use crate::model::{Api, Call, Kind, Outcome, Setup, Trial, Value};
+use crate::lab::Purpose;
+use crate::model::{Api, Call, Kind, Outcome, Trial, Value};
 use crate::synthesis::search::{Effort, Problem, solve};
 use crate::synthesis::trigger::Trigger;
 use crate::synthesis::{Draft, drafts};
@@ -37,50 +37,6 @@ struct Rewrite<'s, 'a> {
 }
 
 impl Search<'_> {
-    /// The culprit's call, and the call inside it that fails: the raw op under a wrapper, or the
-    /// function under a module. The inner one has the arguments that its own kind of API takes.
-    pub(super) fn sources(&self, trial: &Trial) -> Result<Vec<Source<'_>>> {
-        let mut readings = vec![(trial.focus.clone(), self.controls(trial)?)];
-        if let Some(inner) = self.inner_calls(trial, false)?.pop() {
-            // What the culprit's controls pass down is the surest control for the inner call.
-            let mut controls = Vec::new();
-            for control in &readings[0].1 {
-                let passed_down = self.inner_calls(&trial.around(control.clone()), true)?;
-                controls.extend(passed_down.into_iter().find(|call| call.api == inner.api));
-            }
-            if controls.is_empty() {
-                controls = self.controls(&trial.around(inner.clone()))?;
-            }
-            readings.push((inner, controls));
-        }
-        let mut sources = Vec::new();
-        for (bad, mut controls) in readings {
-            let Some(api) = self.index.catalogue.find(&bad.api) else { continue };
-            controls.extend(controls.is_empty().then(|| bad.clone()));
-            for control in controls {
-                let triggers = Trigger::between(&control, &bad);
-                tracing::debug!(api = api.name, triggers = ?triggers.iter().map(|trigger| &trigger.argument).collect::<Vec<_>>(), "source");
-                sources.push(Source { api, triggers, bad: bad.clone(), control });
-            }
-        }
-        Ok(sources)
-    }
-
-    /// The other APIs that `trial`'s call calls and that return, or that do not; outermost first.
-    fn inner_calls(&self, trial: &Trial, returned: bool) -> Result<Vec<Call>> {
-        if trial.setup != Setup::Values || trial.mode.compiled {
-            return Ok(Vec::new());
-        }
-        let catalogue = &self.index.catalogue;
-        let once = Trial { repeated: false, ..trial.clone() };
-        let ran = self.lab.trials(&[once], Care::Test, Some(&catalogue.recording(4)), &[])?.remove(0);
-        let calls =
-            ran.calls.iter().filter(|seen| seen.returned == returned).filter_map(|seen| catalogue.bind(&seen.call));
-        Ok(calls
-            .filter(|call| call.api != trial.focus.api && call.is_portable() && !call.tensors().is_empty())
-            .collect())
-    }
-
     /// Whether `api` can be given its required arguments and a trigger.
     pub(super) fn can_rewrite(&self, sources: &[Source], api: &Api) -> bool {
         !self.rewrites(sources, 0, api).is_empty()
@@ -126,7 +82,7 @@ impl Search<'_> {
             Some((at, Trial { repeated: false, ..trial.around(seed.call.clone()) }))
         };
         let (places, seeds): (Vec<usize>, Vec<Trial>) = rewrites.iter().enumerate().filter_map(seed).unzip();
-        for ((at, seed), outcome) in places.into_iter().zip(&seeds).zip(self.lab.outcomes(&seeds, Care::Search)?) {
+        for ((at, seed), outcome) in places.into_iter().zip(&seeds).zip(self.lab.outcomes(&seeds, Purpose::Search)?) {
             if outcome == Outcome::Returned {
                 controls[at] = Ok(seed.focus.clone());
             }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Hunter;
-use crate::lab::Care;
+use crate::lab::Purpose;
 use crate::model::{Affected, BugKind, Case, Claim, Sibling, Symptom, Trial};
 use crate::reproduce::{Hit, Role};
 use crate::witness::{Opinion, consult, survival};
@@ -63,13 +63,13 @@ impl Hunter<'_> {
             (_, BugKind::Status) => Claim::MissingCheck,
             _ => Claim::Value,
         };
-        let family = self.family(&self.without_report(claim), trial, Some(symptom), known)?;
+        let family = self.family(&self.without_report(claim), trial, Some((symptom, "")), known)?;
         Ok((family.hits.into_iter().map(|hit| (hit.symptom, hit.affected)).collect(), family.siblings))
     }
 
     /// It died among other calls, perhaps of their damage, so it must first die alone.
     fn crash_alone(&self, trial: &Trial) -> Result<Option<Symptom>> {
-        let outcome = self.lab.outcomes(&[Trial { repeated: true, ..trial.clone() }], Care::Test)?.remove(0);
+        let outcome = self.lab.outcomes(&[Trial { repeated: true, ..trial.clone() }], Purpose::Test)?.remove(0);
         Ok(survival::objection(&outcome, false))
     }
 

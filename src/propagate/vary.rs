@@ -1,23 +1,43 @@
-//! Puts a value bug's trigger into a sibling's harmless calls, and varies it a little: its sign,
+//! Puts a checked fault's trigger into a sibling's harmless calls, and varies it a little: its sign,
 //! its size, and which argument holds it.
 
 use super::rewrite::{Pair, Source};
-use crate::model::{Baseline, BugKind, Call, Check, Layout, Tensor, Value, Witness};
+use crate::model::{
+    Api, Arg, Baseline, BugKind, Call, Check, Follow, Kind, Layout, Param, Pass, Setup, Signature, Tensor, Trial,
+    Value, Witness,
+};
 use crate::pattern;
+use crate::synthesis::binding;
 use crate::witness::ordinary::retyped;
 
+const MOST_SEEDS: usize = 2;
 const MOST_CONTROLS: usize = 3;
 /// Operands of one call that take the trigger in turn.
 const MOST_PLACES: usize = 3;
 const MOST_STEPS: i128 = 12;
 
 /// The closest to the report first. `rewritten` come from its arguments, `seeds` from the index.
-pub(super) fn pairs(source: &Source, check: &Check, rewritten: Vec<Pair>, seeds: &[&Call]) -> Vec<Pair> {
+pub(super) fn pairs(
+    source: &Source,
+    culprit: &Trial,
+    api: &Api,
+    mut rewritten: Vec<Pair>,
+    all_seeds: &[&Call],
+) -> Vec<Pair> {
+    // Each variation of a crash would cost a child.
+    let Some(check) = &culprit.check else { return rewritten };
+    rewritten.retain(|pair| !runs_another_api(&pair.test));
+    let tracked =
+        |tensor: &Tensor| Tensor { requires_grad: tensor.is_operand() && tensor.is_floating(), ..tensor.clone() };
+    let needs_tracking = culprit.compiles() && culprit.follow == Follow::Backward;
+    let seeds = all_seeds.iter().take(MOST_SEEDS).filter(|seed| !runs_another_api(seed));
+    let seeds: Vec<Call> =
+        seeds.map(|seed| if needs_tracking { seed.map_tensors(&tracked) } else { (*seed).clone() }).collect();
     let dtype = source.control.lead().map(|lead| lead.dtype.as_str());
     let mut controls: Vec<Call> = Vec::new();
     let seeds = seeds.iter().filter_map(|seed| match check.witness() {
         Witness::Cost if !matches!(check, Check::Growth(_)) => grown(seed, &source.control),
-        _ => Some((*seed).clone()),
+        _ => Some(seed.clone()),
     });
     for control in rewritten.iter().take(1).map(|pair| pair.control.clone()).chain(seeds) {
         // A seed that is about another kind of number keeps it.
@@ -53,6 +73,13 @@ pub(super) fn pairs(source: &Source, check: &Check, rewritten: Vec<Pair>, seeds:
             direct.iter().cloned().chain(varied).filter(|pair| pair.test != pair.control).collect()
         }
     };
+    let pairs = match pairs.split_first().filter(|_| culprit.compiles()) {
+        Some((first, rest)) => {
+            let closest = [with_numbers(culprit, api, &controls), with_dtype(culprit, first), vec![first.clone()]];
+            [closest.concat(), with_options(first, api, all_seeds), rest.to_vec()].concat()
+        }
+        None => pairs,
+    };
     let mut distinct: Vec<Pair> = Vec::new();
     // Labels have a domain of their own, which a trigger for data would leave.
     let is_label = |name: &str| pattern!(r"label|target|y_true").is_match(name);
@@ -70,6 +97,68 @@ pub(super) fn pairs(source: &Source, check: &Check, rewritten: Vec<Pair>, seeds:
         distinct.extend(distinct.iter().all(|earlier| earlier.test != pair.test).then_some(pair));
     }
     distinct
+}
+
+/// A compiler treats an operator's modes as so many operators. The sibling's seeds show which it has.
+fn with_options(Pair { control, test }: &Pair, api: &Api, seeds: &[&Call]) -> Vec<Pair> {
+    let is_mode = |arg: &&Arg| {
+        matches!(arg.value, Value::Text(_)) && arg.pass == Pass::Keyword && test.value(&arg.name).is_none()
+    };
+    let mut modes: Vec<&Arg> = Vec::new();
+    for mode in seeds.iter().flat_map(|seed| &seed.args).filter(is_mode) {
+        modes.extend((!modes.contains(&mode)).then_some(mode));
+    }
+    let with = |call: &Call, mode: &Arg| Call {
+        api: api.name.clone(),
+        form: api.form,
+        args: [&call.args[..], std::slice::from_ref(mode)].concat(),
+    };
+    modes.into_iter().take(2).map(|mode| Pair { control: with(control, mode), test: with(test, mode) }).collect()
+}
+
+/// A sibling without a parameter for the dtype that the culprit asks for may take it from an operand, as `copy_` does.
+fn with_dtype(culprit: &Trial, Pair { control, test }: &Pair) -> Vec<Pair> {
+    let asked = culprit
+        .focus
+        .args
+        .iter()
+        .find_map(|arg| if let Value::Dtype(name) = &arg.value { Some((name, &arg.value)) } else { None });
+    let Some((dtype, _)) = asked.filter(|(_, value)| test.args.iter().all(|arg| arg.value != **value)) else {
+        return Vec::new();
+    };
+    let (operands, own) = (test.operands(), culprit.focus.operands());
+    let Some(source) = own.first().filter(|_| operands.len() == 2) else { return Vec::new() };
+    let typed = |chosen: &&Tensor| {
+        let test = test
+            .map_tensors(&|tensor| if std::ptr::eq(*chosen, tensor) { source.cast(dtype) } else { (*source).clone() });
+        Pair { control: control.clone(), test }
+    };
+    operands.iter().map(typed).collect()
+}
+
+/// A Python number that changes between a function's calls is a trigger wherever it goes, whatever it means there.
+fn with_numbers(culprit: &Trial, api: &Api, controls: &[Call]) -> Vec<Pair> {
+    let Setup::Program(program) = &culprit.setup else { return Vec::new() };
+    let changes =
+        |value: &&Value| value.number().is_some() && program.earlier.iter().flatten().any(|(last, _)| last == *value);
+    let Some((number, control)) = culprit.focus.args.iter().map(|arg| &arg.value).find(changes).zip(controls.last())
+    else {
+        return Vec::new();
+    };
+    let takes = |signature: &'_ Signature, param: &Param| {
+        let others = control.args.iter().filter(|arg| arg.name != param.name && signature.param(&arg.name).is_some());
+        let values =
+            others.map(|arg| (arg.name.clone(), arg.value.clone())).chain([(param.name.clone(), number.clone())]);
+        let test = binding::arrange(api, signature, values.collect());
+        Pair { control: test.clone(), test }
+    };
+    let params =
+        api.signatures.iter().flat_map(|signature| signature.params.iter().map(move |param| (signature, param)));
+    params
+        .filter(|(_, param)| param.kind == Kind::of(number))
+        .take(2)
+        .map(|(signature, param)| takes(signature, param))
+        .collect()
 }
 
 /// `call` with `harmful`'s elements or layout in each operand of its kind, and then in all of them.
@@ -143,4 +232,13 @@ fn grown(seed: &Call, model: &Call) -> Option<Call> {
         true => tensor.reshaped(tensor.shape.iter().map(|dim| if *dim > 1 { side } else { *dim }).collect()),
         false => tensor.clone(),
     }))
+}
+
+/// The fault of such a call may be that of the other API which it runs.
+fn runs_another_api(call: &Call) -> bool {
+    let is_function =
+        |name: &str| !pattern!(r"^np\.|_format$|channels_last|^torch\.(strided|sparse_|per_)").is_match(name);
+    call.args.iter().any(|arg| {
+        matches!(&arg.value, Value::Made(..)) || matches!(&arg.value, Value::Constant(name) if is_function(name))
+    })
 }

@@ -10,8 +10,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use verify::is_refusal;
-
 use crate::index::Index;
 use crate::lab::{Lab, parallel_map};
 use crate::model::{Api, Call};

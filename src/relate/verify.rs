@@ -8,8 +8,7 @@ use super::{Equivalence, Relation, Relations, inputs};
 use crate::index::Index;
 use crate::lab::protocol::Reply;
 use crate::lab::{CaseRun, Lab};
-use crate::model::{Call, Exception};
-use crate::pattern;
+use crate::model::Call;
 use crate::render::wire::Step;
 
 /// How many inputs have run when each stage ends. Most candidates fall at the first, and a pair that
@@ -22,15 +21,6 @@ struct Candidate {
     relation: Relation,
     agreed: usize,
     is_rejected: bool,
-}
-
-/// Whether an error refuses the input itself, and not its type, its layout or its size in memory.
-pub(crate) fn is_refusal(error: &Exception) -> bool {
-    let is_unsupported = pattern!(
-        r"(?i)implemented|support|kernel|allowed values|type|cast|broadcast shape|in-?place|leaf|single memory|sparse|layout|backend|alloc|memory|overflow|complex|\b(b?float|double|half|bool|long|byte)(ing|\d+)?\b"
-    );
-    matches!(&*error.name, "RuntimeError" | "ValueError" | "IndexError" | "InvalidArgumentError" | "AssertionError")
-        && !is_unsupported.is_match(&error.message)
 }
 
 /// `seeds` and `candidates` have one entry for each source.
@@ -106,7 +96,7 @@ fn judge(candidates: &mut [Candidate], places: &[usize], run: &CaseRun) {
                 }
             }
             // An in-place form cannot broadcast, and no API has every dtype.
-            Reply::Raised(error) if !is_refusal(error) && error.name != "TypeError" => {}
+            Reply::Raised(error) if !error.refuses_values() && error.name != "TypeError" => {}
             _ => *is_rejected = true,
         }
     }

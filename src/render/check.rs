@@ -3,26 +3,22 @@
 
 use minijinja::context;
 
-use super::literal::{Literals, dotted, string};
-use super::python::{Program, imports, invocation, program, variable_name};
-use super::template::fill;
-use crate::model::{
-    Answer, Arg, Baseline, Call, Check, Follow, Form, Framework, Pass, Setup, Tensor, Trial, Value, Witness,
-};
+use super::call::literals;
+use super::source::{Source, imports, variable_name};
+use crate::checks;
+use crate::literal::{Literals, invocation};
+use crate::model::{Baseline, Call, Check, Follow, Form, Tensor, Trial, Value, Witness};
+use crate::text::python::dotted;
 
-const MODULES: [&str; 7] = ["contextlib", "ctypes", "functools", "gc", "json", "random", "time"];
+const MODULES: [&str; 8] = ["contextlib", "ctypes", "functools", "gc", "json", "random", "re", "time"];
 
-pub(super) fn checked(trial: &Trial, check: &Check) -> Program {
-    if let Some(Program::Whole(script)) = (trial.setup != Setup::Values).then(|| program(&trial.checked_by(None))) {
-        return super::twin::program(trial, &script, false);
-    }
-    let (framework, focus) = (trial.framework, &trial.focus);
-    let writer = Writer(Literals { framework, device: trial.mode.device.as_deref() });
+pub(super) fn checked(trial: &Trial, check: &Check) -> Source {
+    let (framework, focus, definition) = (trial.framework, &trial.focus, check.definition());
+    let writer = Writer(literals(trial));
     let backward = trial.follow == Follow::Backward;
-    let baseline = baseline_of(check, focus);
+    let baseline = (definition.baseline)(check, focus);
     let device = focus.operands().iter().find_map(|tensor| tensor.device.as_deref()).or(writer.0.device);
     let shared = context! {
-        torch => framework == Framework::Torch,
         backward,
         precision => focus.precision(),
         device => device.map(dotted),
@@ -36,33 +32,26 @@ pub(super) fn checked(trial: &Trial, check: &Check) -> Program {
     parts.push(writer.function(if backward { "forward" } else { "call" }, focus, &order, takes_out));
     parts.extend(backward.then(|| "def call(*inputs):\n    return slope(forward, *inputs)".to_owned()));
     parts.extend(baseline.iter().map(|baseline| writer.baseline(baseline, &order)));
-    let (name, values) = template(check, focus, writer.0);
-    parts.push(fill(&format!("checks/{name}"), context! { ..values, ..shared.clone() }));
+    parts.push(definition.python.fill(context! { ..(definition.values)(check, focus, writer.0), ..shared.clone() }));
     let code = parts.iter().map(|part| part.trim()).collect::<Vec<_>>().join("\n\n\n");
-    let helpers = fill("helpers", context! { allows_rounding => code.contains("inputs="), ..shared });
+    let helpers = checks::helpers(framework, context! { allows_rounding => code.contains("inputs="), ..shared });
     let code = with_helpers(code, &helpers);
     let setup = format!("{}\n\n{code}\n", preamble(trial, &code));
     let used = |module: &&str| mentions(&setup, module, &['.']);
     let mut lines: Vec<String> = MODULES.into_iter().filter(used).map(|module| format!("import {module}")).collect();
-    lines.push(imports(framework, &trial.mode, "np."));
+    lines.push(imports(framework, &trial.mode, &setup));
     lines.extend(code.contains("scipy.special.").then(|| "import scipy.special".to_owned()));
-    Program::Parts { imports: lines.join("\n"), setup, action: "check()".to_owned() }
+    Source::Parts { imports: lines.join("\n"), setup, action: "check()".to_owned() }
 }
 
 fn preamble(trial: &Trial, code: &str) -> String {
     let mut text = "np.seterr(all=\"ignore\")\n".to_owned();
     // Threads that spin while they wait would count as work.
-    text += match (trial.check.as_ref().map(Check::witness), trial.framework) {
-        (Some(Witness::Cost), Framework::Torch) => "torch.set_num_threads(1)\n",
-        (Some(Witness::Cost), _) => {
-            "with contextlib.suppress(RuntimeError):\n    tf.config.threading.set_intra_op_parallelism_threads(1)\n"
-        }
-        _ => "",
-    };
-    if trial.framework == Framework::Torch && trial.accelerator() == Some("cuda") {
-        // TF32 rounds float32 operands to 10 bits, and cuDNN uses it by default.
-        text += "torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False\n";
+    let profile = trial.framework.profile();
+    if trial.check.as_ref().map(Check::witness) == Some(Witness::Cost) {
+        text += profile.one_thread;
     }
+    text += trial.accelerator().map_or("", profile.full_precision);
     for class in ["Objection", "Undecided"].into_iter().filter(|class| code.contains(class)) {
         text += &format!("\n\nclass {class}(Exception):\n    pass\n");
     }
@@ -92,94 +81,10 @@ fn mentions(code: &str, name: &str, next: &[char]) -> bool {
 fn order_of(call: &Call, check: &Check, backward: bool) -> Vec<usize> {
     let operands = call.operands();
     let mut order: Vec<usize> = (0..operands.len()).collect();
-    if backward || check.witness() == Witness::Gradient || *check == Check::IsolatedNan {
+    if backward || check.definition().varies_the_lead {
         order.sort_by_key(|at| !call.lead().is_some_and(|lead| std::ptr::eq(lead, operands[*at])));
     }
     order
-}
-
-/// The second function that a check calls.
-fn baseline_of(check: &Check, focus: &Call) -> Option<Baseline> {
-    match check {
-        Check::Time { baseline, .. } => Some(baseline.clone()),
-        Check::Peak { baseline, .. } | Check::Ask(baseline) => baseline.clone(),
-        Check::Partner(partner) => Some(Baseline::Partner(partner.clone())),
-        Check::Related { partner, .. } => Some(Baseline::Twin(partner.clone())),
-        Check::OptionNan(option) => {
-            let size = focus.value(option).and_then(Value::number).map_or(1.0, |number| number.abs().max(1e-5));
-            Some(Baseline::Partner(focus.with(option, Some(Value::Float(size)))))
-        }
-        Check::Reference(function) => {
-            let as_in_numpy = |arg: &Arg| match arg.name.as_str() {
-                _ if !arg.value.tensors().is_empty()
-                    && arg.pass == Pass::Keyword
-                    && focus.api.contains(".raw_ops.") =>
-                {
-                    Arg { pass: Pass::Position, ..arg.clone() }
-                }
-                "dim" | "keepdim" => {
-                    let name = if arg.name == "dim" { "axis" } else { "keepdims" };
-                    Arg { name: name.into(), pass: Pass::Keyword, ..arg.clone() }
-                }
-                _ => arg.clone(),
-            };
-            let args = focus.args.iter().map(as_in_numpy).collect();
-            Some(Baseline::Partner(Call { api: function.clone(), form: Form::Function, args }))
-        }
-        _ => None,
-    }
-}
-
-/// The check's file under `templates/checks`, and the values that only it needs.
-fn template(check: &Check, focus: &Call, literals: Literals) -> (&'static str, minijinja::Value) {
-    let plain = |name| (name, context! {});
-    match check {
-        Check::Shape => plain("shape"),
-        Check::Emptiness => plain("emptiness"),
-        Check::Initialised => plain("initialised"),
-        Check::Repeatable => plain("repeatable"),
-        Check::Unchanged => plain("unchanged"),
-        Check::LostNan => plain("lost_nan"),
-        Check::IsolatedNan => plain("isolated_nan"),
-        Check::OptionNan(option) => ("option_nan", context! { option => dotted(option) }),
-        Check::Wider => plain("wider"),
-        Check::Rescaled => plain("rescaled"),
-        Check::Strides => plain("strides"),
-        Check::Out { strided } => ("out", context! { strided }),
-        Check::Tail => plain("tail"),
-        Check::ReverseMode => plain("differences"),
-        Check::ForwardMode => ("differences", context! { forward => true }),
-        Check::FlushedSlope => plain("flushed_slope"),
-        Check::Compiled => plain("elsewhere"),
-        Check::CompiledRefusal => ("elsewhere", context! { only_refusals => true }),
-        Check::Device(device) => {
-            ("elsewhere", context! { place => dotted(device), has_operands => !focus.operands().is_empty() })
-        }
-        Check::Reference(_) => ("reference", context! { imitates => focus.api.contains(".numpy.") }),
-        Check::Partner(_) => plain("partner"),
-        Check::Related { in_value, .. } => ("related", context! { in_value }),
-        Check::Answered { witness, by, answer } => {
-            let (size, sample) = match answer {
-                Answer::Rejected => (0, None),
-                Answer::Sample(size, elements) => {
-                    let number = |text: &String| Value::Float(text.parse().unwrap_or(f64::NAN));
-                    (*size, Some(literals.value(&Value::List(elements.iter().map(number).collect()))))
-                }
-            };
-            let other = if *witness == Witness::Release { "release" } else { "back end" };
-            ("answered", context! { size, sample, other, by => string(by) })
-        }
-        Check::Ask(_) => plain("ask"),
-        Check::Time { margin, .. } => ("time", context! { margin }),
-        Check::Peak { margin, .. } => {
-            let element_bytes = if focus.precision().epsilon < 1e-10 { 8 } else { 4 };
-            ("peak", context! { margin, element_bytes })
-        }
-        Check::Growth(switches) => {
-            let spelled = |call| invocation(call, literals, &mut |arg| literals.value(&arg.value));
-            ("growth", context! { switches => switches.iter().map(spelled).collect::<Vec<_>>() })
-        }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -216,14 +121,14 @@ impl Writer<'_> {
         }
         let mut builder = String::new();
         if is_module {
-            let built = invocation(&call.constructor(), self.0, &mut |arg| self.0.value(&arg.value));
-            let is_torch = self.0.framework == Framework::Torch;
-            let seed = if is_torch { "    torch.manual_seed(0)\n" } else { "" };
+            let built = self.0.call(&call.constructor());
+            let must_move = !self.0.framework.profile().places_by_itself;
+            let seed = if must_move { "    reseed()\n" } else { "" };
             builder = format!("@functools.cache\ndef {name}_module():\n{seed}    return {built}\n\n\n");
             let lead = names.iter().find(|(_, value)| value.tensor().is_some_and(Tensor::is_floating));
             let place =
                 lead.map(|(lead, _)| lead.clone()).or(names.first().map(|(first, _)| format!("{first}.device")));
-            let moved = place.filter(|_| is_torch).map(|place| format!(".to({place})")).unwrap_or_default();
+            let moved = place.filter(|_| must_move).map(|place| format!(".to({place})")).unwrap_or_default();
             text = text.replacen("MODULE", &format!("{name}_module(){moved}"), 1);
         }
         format!("{builder}def {name}({}):\n    return {text}", parameters.join(", "))

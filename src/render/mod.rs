@@ -1,11 +1,13 @@
-//! Trials as Python, and untrusted text made harmless.
+//! Trials as Python. What the lab runs and what a reproducer holds both come from here.
 
+mod call;
 mod check;
-pub(crate) mod literal;
-pub(crate) mod markdown;
-pub(crate) mod plain;
-pub(crate) mod python;
+pub(crate) mod program;
 pub(crate) mod reproducer;
-pub(crate) mod template;
+mod source;
+mod trial;
 pub(crate) mod twin;
 pub(crate) mod wire;
+
+pub(crate) use source::{Source, split_future};
+pub(crate) use trial::{REPEATS, source};

@@ -5,25 +5,26 @@ use std::time::Duration;
 
 use minijinja::context;
 
-use super::literal::{block, dotted, string};
-use super::python::{Program, REPEATS, program, split_future};
-use super::template::fill;
-use crate::model::{BugKind, Check, Finding, Framework, Mode, Setup, Symptom, Trial};
+use super::source::{Source, split_future};
+use super::trial::{REPEATS, source};
+use crate::model::{BugKind, Check, Finding, Framework, Mode, Symptom, Trial};
+use crate::text::python::{block, dotted, string};
+use crate::text::template::fill;
 
 /// `patience` is how long a call may take before it counts as a hang.
 pub(crate) fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> String {
-    match program(trial) {
-        Program::Whole(script) => {
+    match source(trial) {
+        Source::Whole(script) => {
             of_script(&script, &trial.mode, wait(trial.framework, trial.accelerator()), symptom, patience, false)
         }
-        Program::Parts { imports, setup, action } => {
+        Source::Parts { imports, setup, action } => {
             let expected = trial.check.as_ref().map_or(symptom.expectation().to_owned(), Check::expectation);
             let repeated = trial.repeated.then_some(REPEATS);
             let expected = one_line(&expected);
             let action = [Some(action), wait(trial.framework, trial.accelerator())].into_iter().flatten();
             let action = action.collect::<Vec<_>>().join("\n");
             let mut verdict = verdict(symptom, patience, trial.accelerator().is_some());
-            if trial.check.is_some() && trial.setup != Setup::Values {
+            if trial.check == Some(Check::Compiled) {
                 // A twin run judges the script's exceptions itself.
                 verdict = context! { is_refusal => "False", ..verdict };
             }
@@ -34,10 +35,7 @@ pub(crate) fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> 
 
 /// A statement that raises what went wrong on `accelerator`, whose calls return before they have run.
 pub(crate) fn wait(framework: Framework, accelerator: Option<&str>) -> Option<String> {
-    accelerator.filter(|_| framework == Framework::Torch).map(|kind| match kind {
-        "cuda" => "torch.cuda.synchronize()".to_owned(),
-        _ => format!("torch.ones(1, device={}).cpu()  # Waits for the device.", string(kind)),
-    })
+    accelerator.and_then(framework.profile().wait)
 }
 
 /// `wait` is the last statement, for a script that uses an accelerator. `is_caught` is whether the

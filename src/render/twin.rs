@@ -1,35 +1,64 @@
-//! A script's twin run as Python: once as it is and once without its compiler, compared as data.
+//! A twin run as Python: a script as it is and without its compiler, compared as data.
 
 use minijinja::context;
 
-use super::literal::block;
-use super::python::{Program, imports};
-use super::template::fill;
-use crate::model::{Framework, Trial};
+use super::program;
+use super::source::{Source, imports};
+use crate::model::{Setup, Trial};
+use crate::text::python::{block, string};
+use crate::text::template::fill;
 
 const MODULES: &str = "collections contextlib ctypes functools importlib inspect io itertools json os pathlib pickle random re runpy signal sys tempfile traceback types";
 
-/// With `finds_stage` it judges nothing, and raises `Answer` with the stage and the pass.
-pub(crate) fn program(trial: &Trial, script: &str, finds_stage: bool) -> Program {
-    let framework = trial.framework;
-    let own_imports = match framework {
-        Framework::Torch => {
-            "from torch.autograd import forward_ad\nfrom torch.utils._pytree import tree_flatten, tree_map"
-        }
-        Framework::Tensorflow => {
-            "from tensorflow.python.eager import context\nfrom tensorflow.python.framework import op_callbacks"
-        }
-    };
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Task<'a> {
+    /// Object to a difference, under the script's own back end or this one.
+    Judge(Option<&'a str>),
+    /// Raise `Answer` with the stage and the pass.
+    FindStage,
+    /// Let the worker record each compiled function's calls.
+    Record,
+    /// Print the members of a joint function that differ.
+    Sift,
+}
+
+pub(crate) fn of(trial: &Trial, task: Task) -> Source {
+    match &trial.setup {
+        Setup::Whole(script) => around(script, trial, task),
+        _ => around(&program::source(std::slice::from_ref(trial), true).into_script(), trial, task),
+    }
+}
+
+/// For `trials` in one graph. They must share their transform.
+pub(crate) fn joint(trials: &[Trial]) -> Source {
+    around(&program::source(trials, true).into_script(), &trials[0], Task::Sift)
+}
+
+fn around(script: &str, trial: &Trial, task: Task) -> Source {
+    let profile = trial.framework.profile();
+    // A report's script may leave anything behind, so each side gets a fork. Only a process that has not
+    // forked can start a device.
+    let needs_forks = task == Task::FindStage || (!trial.setup.is_data() && task != Task::Record);
     let values = context! {
-        script => block(script), torch => framework == Framework::Torch, device => trial.accelerator(), finds_stage,
+        script => block(script),
+        in_process => !needs_forks || trial.accelerator().is_some(),
+        finds_stage => task == Task::FindStage,
+        choices => if let Task::Judge(Some(backend)) = task { format!("backend={}", string(backend)) } else { String::new() },
     };
-    let parts = ["record", framework.module(), "compare"].into_iter().chain(finds_stage.then_some("stage"));
-    let code: Vec<String> = parts.map(|part| fill(&format!("twin/{part}"), values.clone()).trim().to_owned()).collect();
+    let shared = |part: &str| fill(&format!("twin/{part}"), values.clone());
+    let mut parts = vec![shared("record"), profile.twin.fill(values.clone()), shared("compare")];
+    match task {
+        Task::Judge(_) => {}
+        Task::FindStage => parts.extend([profile.stage.fill(values.clone()), shared("stage")]),
+        Task::Record => parts.push(shared("program")),
+        Task::Sift => parts.push(shared("joint")),
+    }
+    let code = parts.iter().map(|part| part.trim()).collect::<Vec<_>>().join("\n\n\n");
     let classes = "\nclass Objection(Exception):\n    pass\n\n\nclass Undecided(Exception):\n    pass";
     let modules: String = MODULES.split(' ').map(|module| format!("import {module}\n")).collect();
-    Program::Parts {
-        imports: format!("{modules}{}\n{own_imports}", imports(framework, &trial.mode, "np.")),
-        setup: format!("{classes}\n\n\n{}\n", code.join("\n\n\n")),
+    Source::Parts {
+        imports: format!("{modules}{}", imports(trial.framework, &trial.mode, "np.")),
+        setup: format!("{classes}\n\n\n{code}\n"),
         action: "check()".to_owned(),
     }
 }

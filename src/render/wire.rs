@@ -5,8 +5,9 @@ use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::literal::{Literals, string};
+use crate::literal::Literals;
 use crate::model::{Call, Form, Framework, Holder, Layout, Pass, Tensor, Value};
+use crate::text::python::string;
 
 const FEWEST_PACKED: usize = 16;
 
@@ -70,7 +71,7 @@ impl<'a> Writer<'a> {
             self.put(format_args!(",\"device\":{}", string(device)));
         }
         self.text.push_str(if *backward { ",\"backward\":1" } else { "" });
-        self.text.push_str(if call.draws() { ",\"draws\":1}" } else { "}" });
+        self.text.push('}');
     }
 
     fn arguments(&mut self, call: &'a Call, init: bool) {

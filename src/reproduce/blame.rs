@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::{Examiner, first_run};
 use crate::lab::protocol::Job;
 use crate::model::{Follow, Outcome, Symptom, Trial, Value, Witness};
+use crate::reduce::{self, Budget};
 use crate::syntax::Script;
 use crate::{pattern, triage};
 
@@ -20,10 +21,13 @@ impl Examiner<'_> {
         if symptom.witness() != Witness::Survival {
             return Ok(Ok(source));
         } else if !mode.compiled {
-            source = triage::minimise_statements(&source, |shorter| {
+            let fails = |shorter: &String| {
                 let outcome =
                     self.lab.run(&Job::script(shorter), &case.settings, self.lab.time_limit(false) / 6)?.outcome();
                 Ok(self.judge.objection(&outcome).as_ref() == Some(symptom))
+            };
+            source = reduce::smallest(source, Budget { rounds: 30, width: 1 }, reduce::script::cuts, |all| {
+                all.iter().map(fails).collect()
             })?;
         }
         if let Some(tool) = unsafe_tool(&Script::parse(&source)) {
@@ -34,7 +38,7 @@ impl Examiner<'_> {
     }
 
     /// For a quoted exception. Most that recur are the proper answer to a mistake in the script.
-    pub(crate) fn exception_has_second_side(&self, symptom: &Symptom, call: Option<&Trial>) -> Result<bool> {
+    pub(crate) fn exception_has_evidence(&self, symptom: &Symptom, call: Option<&Trial>) -> Result<bool> {
         let blames_itself =
             pattern!(r"^(Internal\w*|System|Inductor)Error|^(BackendCompilerFailed|LoweringException)|report a bug");
         let is_limit = states_a_limit(symptom);
@@ -42,13 +46,13 @@ impl Examiner<'_> {
             && (blames_itself.is_match(&symptom.to_string())
                 || call.is_some_and(|trial| trial.follow == Follow::Backward))
         {
-            return Ok(!self.case.compiles() || super::twin::own_extension(&self.case.code).is_none());
+            return Ok(!self.case.compiles() || own_extension(&self.case.code).is_none());
         }
         // A script that catches the exception returns on any release.
         let Some(base) = self.base else { return Ok(false) };
         Ok(match call {
             Some(trial) => {
-                base.outcomes(std::slice::from_ref(trial), crate::lab::Care::Patient)? == [Outcome::Returned]
+                base.outcomes(std::slice::from_ref(trial), crate::lab::Purpose::Patient)? == [Outcome::Returned]
             }
             None => {
                 !self.case.code.contains("except") && first_run::run(base, self.case)?.outcome() == Outcome::Returned
@@ -68,7 +72,8 @@ fn is_forged_assert(text: &str) -> bool {
 
 /// Whether the call is given the words of an internal assert, which an error message may repeat.
 pub(super) fn forges(trial: &Trial) -> bool {
-    let mut scalars = trial.focus.args.iter().flat_map(|arg| arg.value.scalars());
+    let steps = trial.program().map(|program| program.steps).unwrap_or_default();
+    let mut scalars = steps.iter().flat_map(|step| &step.call.args).flat_map(|arg| arg.value.scalars());
     scalars.any(|value| matches!(value, Value::Text(text) if text.contains("INTERNAL ASSERT FAILED")))
 }
 
@@ -86,6 +91,24 @@ pub(super) fn unsafe_tool(script: &Script) -> Option<String> {
         pattern!(r"__array_interface__|refcheck *= *False").find(&script.source).map(|found| found.as_str().to_owned());
     let named = script.paths().into_iter().find(|path| tool.is_match(path)).or(raw);
     named.map(|name| format!("`{name}`")).or(forged.then(|| "its own copy of the assert's words".to_owned()))
+}
+
+/// What the script adds to the compiler, and must get right itself.
+pub(super) fn own_extension(code: &str) -> Option<String> {
+    let registers = pattern!(
+        r"\b(register_(fake|lowering|decomposition|backend|replacement|graph_pattern)|custom_op|Library|library\.define|allow_in_graph|impl_abstract|assume_constant_result|substitute_in_graph|\w+_custom_\w*pass)\b"
+    );
+    let script = Script::parse(code);
+    let backends =
+        script.calls.iter().flat_map(|site| &site.args).filter(|arg| arg.keyword.as_deref() == Some("backend"));
+    let is_own = |text: &str| {
+        text.starts_with("lambda") || script.definitions.iter().any(|it| text.split('(').next() == Some(&it.name))
+    };
+    let own_backend = backends.map(|arg| script.text(&arg.value)).any(is_own);
+    registers
+        .find(code)
+        .map(|name| format!("`{}`", name.as_str()))
+        .or(own_backend.then(|| "a backend of its own".to_owned()))
 }
 
 #[cfg(test)]

@@ -4,12 +4,13 @@ use anyhow::Result;
 
 use super::locate::Trace;
 use super::{Evidence, Examiner, Fault};
+use crate::checks::{fitted, reference_of};
 use crate::mine::is_scaffolding;
 use crate::model::{BugKind, Call, Check, Claim, Symptom, Trial, Witness, folded, leaf};
 use crate::pattern;
 use crate::witness::elsewhere::Elsewhere;
-use crate::witness::leads::{self, Lead};
-use crate::witness::{Opinion, consult, fitted, reference_of};
+use crate::witness::questions::{self, Question};
+use crate::witness::{Opinion, consult};
 
 /// The culprit's calls that are examined, and as many of other APIs.
 const MOST_CALLS: usize = 6;
@@ -28,6 +29,8 @@ pub(super) struct Examined {
     pub trial: Option<Trial>,
     /// A check that can see the reported symptom accepts each of the culprit's calls.
     pub is_cleared: bool,
+    /// The culprit refuses its input, and the check for the reported symptom allows that.
+    pub refusal_mends: bool,
     pub doubt: Option<Doubt>,
 }
 
@@ -40,40 +43,44 @@ impl Examiner<'_> {
     pub(super) fn examine(&self, trace: &Trace) -> Result<Examined> {
         let (case, suspects) = (self.case, self.suspects(trace));
         let device = self.lab.options.devices.first().map(|device| device.kind.as_str());
-        let of_call = |trial: &Trial| leads::leads(case, trial, &self.partners(trace, &trial.focus), device);
-        let mut by_call: Vec<Vec<Lead>> = suspects.iter().map(of_call).collect();
+        let of_call = |trial: &Trial| questions::questions(case, trial, &self.partners(trace, &trial.focus), device);
+        let mut by_call: Vec<Vec<Question>> = suspects.iter().map(of_call).collect();
         // A report often shows a sound call beside the odd one, which has more to be asked.
-        by_call.sort_by_key(|leads| std::cmp::Reverse(leads.len()));
-        let mut leads = by_call.concat();
+        by_call.sort_by_key(|questions| std::cmp::Reverse(questions.len()));
+        let mut questions = by_call.concat();
         let measures =
             pattern!(r"perf_counter|\btime\(\)|timeit|\bbenchmark\b|psutil|tracemalloc|getrusage").is_match(&case.code);
         if case.claim == Claim::Performance || (measures && case.claim == Claim::Unstated) {
-            leads.extend(self.cost_leads(trace, &suspects));
+            questions.extend(self.cost_questions(trace, &suspects));
         }
-        leads.sort_by_key(|lead| !lead.is_apt);
-        leads.extend(self.bystanders(trace).iter().flat_map(|trial| leads::sanity_leads(case, trial)));
+        questions.sort_by_key(|question| !question.is_apt);
+        questions.extend(self.bystanders(trace).iter().flat_map(|trial| questions::sanity_questions(case, trial)));
 
         let mut examined = Examined::default();
-        let accepted = self.follow(&leads, &suspects, &mut examined)?;
+        let accepted = self.follow(&questions, &suspects, &mut examined)?;
         if examined.fault.is_none() {
             // These need another process to start.
-            self.follow(&self.leads_elsewhere(&suspects)?, &suspects, &mut examined)?;
+            self.follow(&self.questions_elsewhere(&suspects)?, &suspects, &mut examined)?;
         }
-        let sees_it = |lead: &&Lead| lead.is_apt && leads::can_clear(case, &lead.trial);
-        let is_exact = |trial: &Trial| {
-            trial.focus.tensors().iter().all(|it| it.values.len() == 1 || it.size() <= it.values.len() as i64)
+        let sees_it = |question: &&Question| {
+            question.is_apt && question.exemption().is_none() && questions::can_clear(case, &question.trial)
         };
+        let is_exact = |trial: &Trial| trial.focus.tensors().iter().all(|tensor| tensor.is_exact());
         let is_all_accepted =
-            leads.iter().zip(&accepted).filter(|(lead, _)| sees_it(lead)).all(|(_, accepts)| *accepts);
+            questions.iter().zip(&accepted).filter(|(question, _)| sees_it(question)).all(|(_, accepts)| *accepts);
         let is_all_examined =
             case.claim == Claim::Performance || (suspects.len() == trace.named.len() && suspects.iter().all(is_exact));
-        let is_accepted = |(lead, accepts): (&Lead, &bool)| sees_it(&lead) && *accepts;
+        let is_accepted = |(question, accepts): (&Question, &bool)| sees_it(&question) && *accepts;
         examined.is_cleared = is_all_examined
             && (is_all_accepted || case.claim == Claim::Performance)
-            && leads.iter().zip(&accepted).any(is_accepted);
+            && questions.iter().zip(&accepted).any(is_accepted);
         // Where the culprit now refuses its input, no check has had a say.
-        let apt = leads.into_iter().zip(accepted).filter(|(lead, _)| lead.is_apt).min_by_key(|(_, accepts)| !accepts);
-        examined.trial = examined.trial.or(apt.map(|(lead, _)| lead.trial));
+        let apt = questions
+            .into_iter()
+            .zip(accepted)
+            .filter(|(question, _)| question.is_apt && question.exemption().is_none())
+            .min_by_key(|(_, accepts)| !accepts);
+        examined.trial = examined.trial.or(apt.map(|(question, _)| question.trial));
         Ok(examined)
     }
 
@@ -96,8 +103,11 @@ impl Examiner<'_> {
     /// Other APIs that are called on the same operands as `call`.
     pub(super) fn partners(&self, trace: &Trace, call: &Call) -> Vec<Call> {
         let calls = trace.calls.iter().filter_map(|seen| Some(self.lifted(&seen.call)?.focus));
-        let is_alike =
-            |other: &Call| other.api != call.api && !call.operands().is_empty() && other.operands() == call.operands();
+        let is_alike = |other: &Call| {
+            other.api != call.api
+                && !call.operands().is_empty()
+                && other.sampled().operands() == call.sampled().operands()
+        };
         let mut alike: Vec<Call> = calls.filter(|other| is_alike(other) && !is_scaffolding(&other.api)).collect();
         alike.sort_by_key(|other| !self.is_named(&other.api));
         alike.truncate(MOST_PARTNERS);
@@ -108,40 +118,45 @@ impl Examiner<'_> {
         self.case.named.iter().any(|name| self.catalogue.find(name).is_some_and(|named| named.name == api))
     }
 
-    fn leads_elsewhere(&self, suspects: &[Trial]) -> Result<Vec<Lead>> {
+    fn questions_elsewhere(&self, suspects: &[Trial]) -> Result<Vec<Question>> {
         let plain: Vec<Trial> = suspects.iter().filter_map(|trial| fitted(trial, &Check::Ask(None))).collect();
-        let mut leads = Vec::new();
+        let mut questions = Vec::new();
         for elsewhere in
             [Elsewhere::back_end(self.lab, &self.case.settings)].into_iter().chain(self.base.map(Elsewhere::release))
         {
             for (trial, check) in plain.iter().zip(elsewhere.checks(&plain)?) {
-                leads.extend(check.map(|check| Lead { trial: trial.checked_by(Some(check)), is_apt: false }));
+                questions.extend(check.map(|check| Question { trial: trial.checked_by(Some(check)), is_apt: false }));
             }
         }
-        Ok(leads)
+        Ok(questions)
     }
 
-    /// Notes the first objection that stands. Returns whether each lead's check accepts its call.
-    fn follow(&self, leads: &[Lead], suspects: &[Trial], examined: &mut Examined) -> Result<Vec<bool>> {
-        let opinions = consult(self.lab, &leads.iter().map(|lead| lead.trial.clone()).collect::<Vec<_>>())?;
-        let objections = leads.iter().zip(&opinions).filter_map(|(lead, opinion)| match opinion {
-            Opinion::Objects(symptom @ Symptom::Wrong { .. }, detail) => Some((lead, symptom, detail)),
+    /// Notes the first objection that stands. Returns whether each question's check accepts its call.
+    fn follow(&self, questions: &[Question], suspects: &[Trial], examined: &mut Examined) -> Result<Vec<bool>> {
+        let opinions = consult(self.lab, &questions.iter().map(|question| question.trial.clone()).collect::<Vec<_>>())?;
+        let objections = questions.iter().zip(&opinions).filter_map(|(question, opinion)| match opinion {
+            Opinion::Objects(symptom @ Symptom::Wrong { .. }, detail) => Some((question, symptom, detail)),
             _ => None,
         });
-        for (lead, symptom, detail) in objections.take(MOST_OBJECTIONS) {
-            let is_culprit = suspects.iter().any(|suspect| suspect.focus.api == lead.trial.focus.api);
+        for (question, symptom, detail) in objections.take(MOST_OBJECTIONS) {
+            if let Some(why) = question.exemption() {
+                let doubt = ("expected_difference", format!("the call {detail}, but {why}"));
+                examined.doubt = examined.doubt.take().or(question.is_apt.then_some(doubt));
+                continue;
+            }
+            let is_culprit = suspects.iter().any(|suspect| suspect.focus.api == question.trial.focus.api);
             let is_of_its_kind = match self.case.claim {
                 Claim::Value | Claim::MissingCheck => symptom.kind() != BugKind::Performance && !self.case.compiles(),
                 Claim::Unstated => true,
                 _ => false,
             };
-            let is_related = lead.is_apt
+            let is_related = question.is_apt
                 || (is_of_its_kind
-                    && (is_culprit || self.case.named.is_empty() || self.is_named(&lead.trial.focus.api)));
+                    && (is_culprit || self.case.named.is_empty() || self.is_named(&question.trial.focus.api)));
             if !is_related && examined.unrelated.is_some() {
                 continue;
             }
-            match self.fault(&self.quicker(&lead.trial, symptom)?, symptom, detail)? {
+            match self.fault(&self.quicker(&question.trial, symptom)?, symptom, detail)? {
                 Ok(fault) if is_related => {
                     if let Evidence::Check { trial, .. } = &fault.evidence {
                         examined.trial = Some(trial.clone());
@@ -151,19 +166,18 @@ impl Examiner<'_> {
                 }
                 Ok(fault) => examined.unrelated = Some(fault),
                 // That a namesake means something else says nothing of a report that never compared the two.
-                Err(doubt) if lead.is_apt || (is_related && doubt.0 != "no_control") => examined.doubt = Some(doubt),
+                Err(doubt) if question.is_apt || (is_related && doubt.0 != "no_control") => {
+                    examined.doubt = Some(doubt)
+                }
                 Err(_) => {}
             }
         }
+        let is_mended = |(question, opinion): (&Question, &Opinion)| {
+            let accepts_a_refusal = question.trial.check.as_ref().is_some_and(|it| it.definition().accepts_a_refusal);
+            question.is_apt && accepts_a_refusal && matches!(opinion, Opinion::Rejected(error) if error.is_refusal())
+        };
+        examined.refusal_mends |= questions.iter().zip(&opinions).any(is_mended);
         Ok(opinions.iter().map(|opinion| *opinion == Opinion::Accepts).collect())
-    }
-
-    /// The fault, if the trial's check objects to it and that stands.
-    pub(super) fn objection_to(&self, trial: &Trial) -> Result<Result<Fault, Doubt>> {
-        match consult(self.lab, std::slice::from_ref(trial))?.remove(0) {
-            Opinion::Objects(symptom @ Symptom::Wrong { .. }, detail) => self.fault(trial, &symptom, &detail),
-            opinion => Ok(Err(("no_witness", opinion.detail()))),
-        }
     }
 
     fn fault(&self, trial: &Trial, symptom: &Symptom, detail: &str) -> Result<Result<Fault, Doubt>> {

@@ -1,8 +1,8 @@
 //! Says whether a script in which nothing was found clears its report, and whether its behaviour recurs. It runs nothing.
 
-use super::twin::Twin;
+use super::twin::{NEVER_CALLED, Twin};
 use crate::lab::protocol::Raised;
-use crate::model::{Case, Claim, Edit, Exception, Outcome, Status, reads_as_a_check};
+use crate::model::{Case, Claim, Edit, Outcome, Status, reads_as_a_check};
 use crate::pattern;
 use crate::witness::output::Recurrence;
 use crate::witness::script;
@@ -32,26 +32,16 @@ pub(super) struct Facts<'a> {
     pub is_in_flight: bool,
     /// A check that can see the reported symptom accepts each of the culprit's calls.
     pub check_accepts: bool,
+    /// The check for the reported symptom allows the culprit's refusal.
+    pub refusal_mends: bool,
     /// An objection that did not stand, and why.
     pub doubt: Option<(&'static str, String)>,
     pub twin: Option<&'a Twin>,
     pub other_fault: Option<String>,
 }
 
-/// Whether the script is broken.
-pub(super) fn is_script_fault(Exception { name, message }: &Exception) -> bool {
-    pattern!(r"^(Name|Import|ModuleNotFound|Syntax|Indentation|Tab)Error$").is_match(name)
-        || (name == "AttributeError" && message.starts_with("module "))
-}
-
-/// Whether the framework has looked at the input and refused it, as opposed to the call's form or its dtype.
 fn is_refusal(raised: &Raised) -> bool {
-    let Exception { name, message } = &raised.error;
-    let is_call_error = name == "TypeError" && pattern!(r"argument|signature|takes |callable").is_match(message);
-    !raised.is_own
-        && !is_call_error
-        && !is_script_fault(&raised.error)
-        && !pattern!(r"^(Attribute|NotImplemented|Unimplemented|Key|Assertion)Error$").is_match(name)
+    !raised.is_own && raised.error.is_refusal()
 }
 
 pub(super) fn recurs(facts: &Facts) -> Option<bool> {
@@ -102,11 +92,14 @@ fn tested(facts: &Facts) -> Result<&'static str, (&'static str, String)> {
     match facts.twin {
         Some(Twin::Expected(why)) => return doubt("expected_difference", why),
         Some(Twin::OwnDoing(why)) => return doubt("not_the_framework", why),
-        _ if matches!(outcome, Outcome::Raised(error) if is_script_fault(error)) => {
+        _ if matches!(outcome, Outcome::Raised(error) if error.is_script_fault()) => {
             return doubt("script_error", "the script is broken");
         }
         Some(Twin::Undecided(why)) if recurs(facts) != Some(true) && is_about_a_compiler(case) => {
             return doubt("no_witness", why);
+        }
+        Some(Twin::NeverCalled) if recurs(facts) != Some(true) && is_about_a_compiler(case) => {
+            return doubt("no_witness", NEVER_CALLED);
         }
         _ => {}
     }
@@ -159,6 +152,7 @@ fn tested(facts: &Facts) -> Result<&'static str, (&'static str, String)> {
             Ok("rejected_properly")
         }
         Claim::MissingCheck if is_refused && culprit == Culprit::AllRefused => Ok("rejected_properly"),
+        Claim::Value if is_refused && culprit == Culprit::AllRefused && facts.refusal_mends => Ok("rejected_properly"),
         _ if !errors.is_empty() => doubt("other_exception", &format!("the report does not quote {}", first_error())),
         Claim::Exception if is_silent || script::quotes_an_error(&case.quoted) => Ok("ran_cleanly"),
         Claim::Unstated if is_silent && is_bare(case) => Ok("ran_cleanly"),
@@ -200,7 +194,7 @@ fn unjudged_transform(code: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Framework;
+    use crate::model::{Exception, Framework};
 
     const CLAIMS: [Claim; 7] = [
         Claim::Crash,
@@ -223,6 +217,7 @@ mod tests {
             culprit: Culprit::AllReturned,
             is_in_flight: false,
             check_accepts: true,
+            refusal_mends: false,
             doubt: None,
             twin: None,
             other_fault: None,

@@ -6,12 +6,13 @@ use anyhow::Result;
 
 use super::blame::unsafe_tool;
 use super::{Evidence, Examiner, Fault};
-use crate::lab::{Care, parallel_map};
-use crate::model::{Affected, Check, Reliability, Setup, Symptom, Trial};
+use crate::lab::{Purpose, parallel_map};
+use crate::model::{Affected, Check, Reliability, Symptom, Trial};
+use crate::reduce::{self, Budget};
 use crate::render::reproducer;
 use crate::syntax::Script;
-use crate::triage::{self, Budget};
-use crate::witness::screen;
+use crate::triage;
+use crate::witness::{Opinion, screen};
 
 /// A slowdown just above its margin would show on some runs only, so its reproducer asks for less.
 const PUBLISHED_MARGIN: f64 = 0.75;
@@ -43,7 +44,7 @@ pub(crate) enum Role {
 impl Examiner<'_> {
     /// Whether `trial` shows that kind of symptom in a child of its own.
     pub(crate) fn shows(&self, trial: &Trial, symptom: &Symptom) -> Result<bool> {
-        let outcome = self.lab.outcomes(std::slice::from_ref(trial), Care::Patient)?.remove(0);
+        let outcome = self.lab.outcomes(std::slice::from_ref(trial), Purpose::Patient)?.remove(0);
         Ok(self.judge.objection(&outcome).is_some_and(|seen| discriminant(&seen) == discriminant(symptom)))
     }
 
@@ -59,9 +60,7 @@ impl Examiner<'_> {
     pub(crate) fn confirmed_all(&self, raw: &[(Trial, Symptom)], role: Role) -> Result<Vec<Option<Hit>>> {
         let (shared, alone): (Vec<usize>, Vec<usize>) = (0..raw.len()).partition(|at| {
             let (trial, symptom) = &raw[*at];
-            trial.setup == Setup::Values
-                && !trial.compiles()
-                && !matches!(symptom, Symptom::MemoryFault | Symptom::Hang)
+            trial.setup.is_data() && !trial.compiles() && !matches!(symptom, Symptom::MemoryFault | Symptom::Hang)
         });
         let confirm = |unit: &[usize]| {
             if let [at] = unit {
@@ -95,9 +94,9 @@ impl Examiner<'_> {
             _ if role == Role::Culprit => 12,
             _ => 2,
         };
-        let budget = Budget { rounds, width: 1, shapes: !is_memory_fault };
-        triage::minimise(&mut trials, budget, |_, smaller| {
-            let outcomes = self.lab.outcomes(smaller, Care::Test)?;
+        let cuts = |trial: &Trial| reduce::call::cuts(trial, !is_memory_fault);
+        reduce::minimise(&mut trials, Budget { rounds, width: 1 }, cuts, |_, smaller| {
+            let outcomes = self.lab.outcomes(smaller, Purpose::Test)?;
             Ok(outcomes.iter().map(|outcome| self.judge.objection(outcome).as_ref() == Some(symptom)).collect())
         })?;
         let [trial] = trials;
@@ -118,6 +117,7 @@ impl Examiner<'_> {
                 None => None,
             },
             Evidence::Script { source, is_caught } => self.confirmed_script(api, source, symptom, *is_caught)?,
+            Evidence::Check { trial, .. } if trial.compiles() => self.confirmed_twin(api, trial, symptom)?,
             Evidence::Check { trial, control } => {
                 self.confirmed_checks(vec![(trial.clone(), control.as_deref().cloned(), symptom.clone())])?.remove(0)
             }
@@ -176,10 +176,15 @@ impl Examiner<'_> {
     pub(crate) fn confirmed_checks(&self, raw: Vec<(Trial, Option<Trial>, Symptom)>) -> Result<Vec<Option<Hit>>> {
         let mut trials: Vec<Trial> = raw.iter().map(|(trial, ..)| trial.clone()).collect();
         let Some(model) = trials.first().cloned() else { return Ok(Vec::new()) };
-        let (rounds, width) = if model.compiles() { (2, 1) } else { (4, 3) };
-        triage::minimise(&mut trials, Budget { rounds, width, shapes: true }, |places, smaller| {
-            let opinions = screen(self.lab, smaller)?;
-            Ok(places.iter().zip(opinions).map(|(at, opinion)| opinion.symptom() == Some(&raw[*at].2)).collect())
+        let cuts = |trial: &Trial| reduce::call::cuts(trial, true);
+        reduce::minimise(&mut trials, Budget { rounds: 4, width: 3 }, cuts, |places, smaller| {
+            let holds = |((at, trial), opinion): ((&usize, &Trial), Opinion)| {
+                let (whole, _, symptom) = &raw[*at];
+                // A smaller call may have ties, for one, which a rule would take for the cause.
+                opinion.symptom() == Some(symptom)
+                    && self.is_expected(trial, symptom) == self.is_expected(whole, symptom)
+            };
+            Ok(places.iter().zip(smaller).zip(screen(self.lab, smaller)?).map(holds).collect())
         })?;
         let patience = self.lab.time_limit(false);
         let scripts: Vec<String> = trials
@@ -187,7 +192,7 @@ impl Examiner<'_> {
             .zip(&raw)
             .map(|(trial, (.., symptom))| reproducer::of_trial(trial, symptom, patience))
             .collect();
-        let needed = if model.setup == Setup::Values { self.config.confirmations } else { 1 };
+        let needed = self.config.confirmations;
         let seen = triage::confirm_together(
             self.lab,
             &scripts.iter().map(String::as_str).collect::<Vec<_>>(),
@@ -205,6 +210,23 @@ impl Examiner<'_> {
                 Some(hit)
             };
         Ok(trials.into_iter().zip(seen).zip(raw).map(hit).collect())
+    }
+
+    fn is_expected(&self, trial: &Trial, symptom: &Symptom) -> bool {
+        let affected = Affected { api: trial.focus.api.clone(), trial: Some(trial.clone()), ..Affected::default() };
+        self.rules.reason(self.case.framework, symptom, &affected).is_some()
+    }
+
+    /// The hit, if a new interpreter shows a twin run's fault too.
+    pub(crate) fn confirmed_twin(&self, api: &str, trial: &Trial, symptom: &Symptom) -> Result<Option<Hit>> {
+        let script = reproducer::of_trial(trial, symptom, self.lab.time_limit(false));
+        self.replayed(api, Some(trial.clone()), script, symptom, false)
+    }
+
+    /// A sibling whose twin run has failed on its own. Starting a compiler anew takes long, and is done once for a family.
+    pub(crate) fn compiled_sibling(&self, trial: &Trial, symptom: &Symptom) -> Hit {
+        let script = reproducer::of_trial(trial, symptom, self.lab.time_limit(false));
+        self.hit(&trial.focus.api, Some(trial.clone()), script, symptom, Reliability { shown: 1, runs: 1 })
     }
 
     fn hit(&self, api: &str, trial: Option<Trial>, script: String, symptom: &Symptom, reliability: Reliability) -> Hit {

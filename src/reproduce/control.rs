@@ -3,14 +3,16 @@
 use anyhow::Result;
 
 use super::Examiner;
-use crate::lab::Care;
-use crate::model::{Arg, Call, Outcome, Setup, Tensor, Trial, Value};
+use crate::lab::Purpose;
+use crate::model::{Arg, Call, Check, Outcome, Tensor, Trial, Value};
 use crate::synthesis::search::{Effort, Problem, solve};
 use crate::synthesis::trigger::Trigger;
 use crate::synthesis::{binding, repair};
+use crate::witness::{Opinion, ordinary, screen};
 
 /// Each is a different reading of what the trigger is.
 const MOST_CONTROLS: usize = 3;
+const MOST_COMPILED: usize = 4;
 /// Beyond this a number is taken to be chosen to overflow something.
 const HUGE: f64 = 1e4;
 
@@ -19,7 +21,7 @@ impl Examiner<'_> {
     pub(crate) fn controls(&self, trial: &Trial) -> Result<Vec<Call>> {
         let bad = &trial.focus;
         let signature = self.catalogue.find(&bad.api).and_then(|api| binding::signature_of(bad, api));
-        let outcome = self.lab.outcomes(std::slice::from_ref(trial), Care::Search)?.remove(0);
+        let outcome = self.lab.outcomes(std::slice::from_ref(trial), Purpose::Search)?.remove(0);
         let message = match &outcome {
             Outcome::Raised(error) => error.message.clone(),
             Outcome::Killed { log, .. } => log.lines().rfind(|line| line.contains("failed")).unwrap_or("").to_owned(),
@@ -60,9 +62,28 @@ impl Examiner<'_> {
         Ok(controls)
     }
 
+    /// Calls near a compiled program's culprit that work, with and without the compiler.
+    pub(super) fn compiled_controls(&self, trial: &Trial) -> Result<Vec<Call>> {
+        let (bad, eager) = (&trial.focus, trial.checked_by(None));
+        if self.returning(&eager, vec![bad.clone()])?.is_empty() {
+            return self.controls(&eager);
+        }
+        let defused =
+            bad.args.iter().filter_map(|arg| Some(bad.with(&arg.name, Some(defused(arg, bad).into_iter().next()?))));
+        let mut calls = self.returning(&eager, defused.chain(ordinary::variants(bad, &Check::Compiled)).collect())?;
+        calls.truncate(MOST_COMPILED);
+        let opinions = screen(self.lab, &calls.iter().map(|call| trial.around(call.clone())).collect::<Vec<_>>())?;
+        Ok(calls
+            .into_iter()
+            .zip(opinions)
+            .filter(|(_, opinion)| *opinion == Opinion::Accepts)
+            .map(|(call, _)| call)
+            .collect())
+    }
+
     fn returning(&self, trial: &Trial, calls: Vec<Call>) -> Result<Vec<Call>> {
         let trials: Vec<Trial> = calls.into_iter().map(|call| trial.around(call)).collect();
-        let outcomes = self.lab.outcomes(&trials, Care::Search)?;
+        let outcomes = self.lab.outcomes(&trials, Purpose::Search)?;
         Ok(trials
             .into_iter()
             .zip(outcomes)
@@ -72,13 +93,9 @@ impl Examiner<'_> {
     }
 }
 
-/// A whole script or a compilation costs a thousand times a bare call.
+/// A whole script costs a thousand times a bare call.
 pub(crate) fn effort(trial: &Trial) -> Effort {
-    match (&trial.setup, trial.mode.compiled) {
-        (Setup::Values, false) => Effort { rounds: 4, width: 32 },
-        (Setup::Values, true) => Effort { rounds: 1, width: 8 },
-        (Setup::Script { .. } | Setup::Whole(_), _) => Effort { rounds: 0, width: 4 },
-    }
+    if trial.setup.is_data() { Effort { rounds: 4, width: 32 } } else { Effort { rounds: 0, width: 4 } }
 }
 
 /// Ordinary values for an argument that holds an extreme one.

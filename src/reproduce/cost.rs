@@ -4,11 +4,12 @@ use anyhow::Result;
 
 use super::Examiner;
 use super::locate::Trace;
+use crate::checks::fitted;
 use crate::model::{Baseline, Call, Check, Layout, Symptom, Trial, leaf};
 use crate::pattern;
 use crate::syntax::{Script, Span};
-use crate::witness::leads::Lead;
-use crate::witness::{Opinion, consult, fitted};
+use crate::witness::questions::Question;
+use crate::witness::{Opinion, consult};
 
 /// How many times its baseline's time a call may take.
 const TIME_MARGIN: f64 = 2.7;
@@ -22,16 +23,16 @@ const LONG_CALL_SECONDS: f64 = 0.15;
 const MOST_BASELINES: usize = 4;
 
 impl Examiner<'_> {
-    pub(super) fn cost_leads(&self, trace: &Trace, suspects: &[Trial]) -> Vec<Lead> {
+    pub(super) fn cost_questions(&self, trace: &Trace, suspects: &[Trial]) -> Vec<Question> {
         let says = |words: &regex::Regex| words.is_match(&self.case.quoted);
         let is_leak = says(pattern!(
             r"(?i)\bleak|memory (keeps|grows|climbs|increas)|(grow|climb)(s|ing) (with each|every)|never (freed|released)"
         ));
         let is_time = says(pattern!(r"(?i)slow|\bfast|longer|speed|latency|\btime\b"));
         let is_peak = says(pattern!(r"(?i)memory|\bOOM\b|\b[MG]i?B\b")) && !is_leak;
-        let mut suspects = suspects.to_vec();
+        let mut suspects: Vec<Trial> = suspects.iter().map(|trial| trial.around(trial.focus.sampled())).collect();
         suspects.sort_by_key(|trial| std::cmp::Reverse(oddness(&trial.focus)));
-        let mut leads = Vec::new();
+        let mut questions = Vec::new();
         for trial in &suspects {
             let call = &trial.focus;
             let mut checks = Vec::new();
@@ -42,7 +43,8 @@ impl Examiner<'_> {
             }
             let twins = suspects.iter().map(|twin| twin.focus.clone()).chain([call.with("inplace", None)]);
             let twins = twins.filter(|twin| twin != call).map(Baseline::Twin);
-            let partners = self.partners(trace, call).into_iter().map(Baseline::Partner);
+            let partners =
+                self.partners(trace, call).into_iter().map(|partner| partner.sampled()).map(Baseline::Partner);
             for baseline in twins.chain(functions(trace, call)).chain(partners).take(MOST_BASELINES) {
                 let (retyped, saves) = match &baseline {
                     Baseline::Twin(twin) => {
@@ -65,11 +67,11 @@ impl Examiner<'_> {
             checks.extend(
                 (is_peak && !is_time).then_some(Check::Peak { baseline: None, margin: MEMORY_MARGIN_OVER_OPERANDS }),
             );
-            leads.extend(
-                checks.iter().filter_map(|check| fitted(trial, check)).map(|trial| Lead { trial, is_apt: true }),
+            questions.extend(
+                checks.iter().filter_map(|check| fitted(trial, check)).map(|trial| Question { trial, is_apt: true }),
             );
         }
-        leads
+        questions
     }
 
     /// A timed trial against a twin at half the size, for as long as its call is long and still
@@ -125,7 +127,7 @@ fn functions(trace: &Trace, call: &Call) -> Vec<Baseline> {
     let sites = trace
         .named
         .iter()
-        .filter(|seen| seen.call.tensors() == call.tensors())
+        .filter(|seen| seen.call.sampled().tensors() == call.tensors())
         .filter_map(|seen| script.calls.get(seen.site?));
     let own: Vec<usize> = sites.map(|site| site.span.start).collect();
     let function = |span: &Span| {

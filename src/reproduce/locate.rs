@@ -4,11 +4,16 @@ use anyhow::Result;
 
 use super::Examiner;
 use super::clearing::Culprit;
+use super::record::Recording;
 use crate::index::Catalogue;
 use crate::lab::protocol::{Job, Recorded, recorded};
-use crate::model::{Call, Case, Claim, Follow, Form, Framework, Mode, Setup, Symptom, Tensor, Trial, folded, leaf};
+use crate::model::{
+    Call, Case, Check, Claim, Follow, Form, Mode, Program, Setup, Symptom, Tensor, Transform, Trial, Value, folded,
+    leaf,
+};
 use crate::pattern;
 use crate::syntax::{CallSite, Script, Span};
+use crate::witness::{Opinion, consult};
 
 /// Differently shaped calls that are kept from one place in the script.
 const CALLS_PER_SITE: usize = 16;
@@ -77,6 +82,9 @@ impl Examiner<'_> {
         calls.sort_by_key(|seen| seen.returned);
 
         let guess = self.case.api.as_deref().unwrap_or("");
+        if calls.iter().all(|seen| folded(leaf(&seen.call.api)) != folded(leaf(guess))) {
+            calls.extend(self.operator_calls()?);
+        }
         let is_guess = |seen: &&Recorded| catalogue.position(&seen.call.api) == catalogue.position(guess);
         // Another form, or an internal name such as `gen_nn_ops.max_pool` for `tf.raw_ops.MaxPool`.
         let is_namesake = |seen: &&Recorded| folded(leaf(&seen.call.api)) == folded(leaf(guess));
@@ -85,6 +93,16 @@ impl Examiner<'_> {
             named.extend(calls.iter().filter(is_namesake).cloned());
         }
         Ok(Trace { script, calls, named, in_flight, output: run.output })
+    }
+
+    /// What the script asks for with Python's operators, which have no call site.
+    fn operator_calls(&self) -> Result<Vec<Recorded>> {
+        let Some(Recording { program, operators, .. }) = self.whole_program()? else { return Ok(Vec::new()) };
+        let steps = program.steps.iter().rev().filter(|step| operators.contains(&step.number));
+        let steps = steps.filter(|step| self.catalogue.find(&step.call.api).is_some()).take(CALLS_PER_SITE);
+        Ok(steps
+            .map(|step| Recorded { site: None, call: step.call.unlinked(), returned: !step.has_failed() })
+            .collect())
     }
 
     pub(super) fn locate(&self, trace: &Trace, symptom: Option<&Symptom>) -> Result<Located> {
@@ -116,6 +134,9 @@ impl Examiner<'_> {
                 }
             }
         }
+        if let Some(trial) = (*symptom != Symptom::Hang).then(|| self.failing_program(symptom)).transpose()?.flatten() {
+            return Ok(Located { api: Some(trial.focus.api.clone()), trial: Some(trial) });
+        }
         // A call that merely runs what came before is not to blame for it.
         let is_driver = |seen: &&Recorded| {
             pattern!(r"\.(backward|grad|gradient|jacobian|fit|predict|convert|save|run|assert\w+|item|numpy)$")
@@ -126,7 +147,7 @@ impl Examiner<'_> {
             .filter(|seen| named.is_empty() || !(is_driver(seen) || *symptom == Symptom::MemoryFault));
         let seen = failing.or(named.first().copied());
         // Under Inductor each sibling would take minutes.
-        let is_slow = self.script_mode().compiled && self.case.framework == Framework::Torch;
+        let is_slow = self.script_mode().compiled && self.case.framework.profile().compiles_slowly;
         match seen.filter(|_| !is_slow).and_then(|seen| self.in_place(script, seen)) {
             Some(trial) if recurs(&trial)? => Ok(located(seen, Some(trial))),
             _ => Ok(located(seen, None)),
@@ -152,7 +173,7 @@ impl Examiner<'_> {
         let mut trial = Trial { mode, repeated, ..Trial::new(case.framework, call) };
         let mut trials = vec![trial.clone()];
         let is_tracked = |tensor: &&Tensor| {
-            tensor.requires_grad || (case.framework == Framework::Tensorflow && tensor.is_floating())
+            tensor.requires_grad || (case.framework.profile().tracks_any_tensor && tensor.is_floating())
         };
         if pattern!(r"\.(backward|grad|gradient)\(").is_match(&case.code)
             && trial.focus.tensors().iter().any(is_tracked)
@@ -160,12 +181,26 @@ impl Examiner<'_> {
             trial.follow = Follow::Backward;
             trials.push(trial.clone());
         }
-        // Inductor takes half a minute a call, too long for a search.
-        if case.framework == Framework::Tensorflow && pattern!(r"_compile ?= ?True").is_match(&case.code) {
-            trial.mode.compiled = true;
-            trials.push(trial);
+        // Keras compiles a model itself, where no twin run sees it.
+        if pattern!(r"\bjit_compile ?= ?True").is_match(&case.code) {
+            trials.push(self.compiled(&trial));
         }
         trials
+    }
+
+    /// One call under the framework's compiler.
+    fn compiled(&self, trial: &Trial) -> Trial {
+        let options =
+            self.case.framework.profile().compiling.iter().map(|name| ((*name).to_owned(), Value::Bool(true)));
+        let transform = Transform { options: options.collect(), ..Transform::default() };
+        trial.of_program(Program { transform, ..Program::of(trial.focus.clone()) }).checked_by(Some(Check::Compiled))
+    }
+
+    /// Whether the culprit's refusal, which ended the script before its compiled part, comes under the compiler too.
+    pub(super) fn is_refused_when_compiled(&self, trace: &Trace) -> Result<bool> {
+        let refused = trace.in_flight.as_ref().filter(|seen| trace.named.contains(seen));
+        let Some(trial) = refused.and_then(|seen| self.lifted(&seen.call)) else { return Ok(false) };
+        Ok(consult(self.lab, &[self.compiled(&trial)])? == [Opinion::Accepts])
     }
 
     /// The script with the call cut out of its syntax tree, so that another can stand there.
@@ -205,7 +240,7 @@ fn is_whole(call: &Call) -> bool {
 
 /// The script with each callee wrapped, so that the worker sees what is called and with what. Bare
 /// expressions show their values, as at a prompt.
-fn instrumented(script: &Script) -> String {
+pub(crate) fn instrumented(script: &Script) -> String {
     let is_scripted = |start: &usize| script.scripted.iter().any(|span| span.contains(start));
     let sites = script.calls.iter().enumerate().filter(|(_, site)| !is_scripted(&site.span.start));
     let sites = sites.filter(|(_, site)| !site.dotted.as_deref().is_some_and(crate::syntax::is_builtin));

@@ -8,6 +8,8 @@ mod control;
 mod cost;
 mod first_run;
 mod locate;
+mod narrow;
+pub(crate) mod record;
 mod refit;
 mod twin;
 mod verdict;
@@ -15,7 +17,10 @@ mod verdict;
 pub(crate) use blame::{REPORTERS_WORD, states_a_limit};
 pub(crate) use confirm::{Hit, Role};
 pub(crate) use control::effort;
-pub(crate) use refit::{plain, with_baseline};
+#[cfg(test)]
+pub(crate) use locate::instrumented;
+pub(crate) use refit::plain;
+pub(crate) use twin::is_about;
 
 use anyhow::Result;
 
@@ -67,8 +72,11 @@ pub(crate) struct Reproduction {
     pub unrelated: Option<Fault>,
     /// The culprit's call, to be carried to siblings whether or not it still fails.
     pub carried: Option<Trial>,
+    /// A twin run finds the script sound.
+    pub compiles_rightly: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Fault {
     pub api: String,
     pub symptom: Symptom,
@@ -81,13 +89,23 @@ pub(crate) struct Fault {
     pub set_aside: Option<&'static str>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Evidence {
-    /// One call that dies or raises on its own.
+    /// A call or a program that dies or raises on its own.
     Call(Trial),
     /// As much of the report's script as it takes.
     Script { source: String, is_caught: bool },
     /// A check objects, and accepts the control. A twin run is its own control.
     Check { trial: Trial, control: Option<Box<Trial>> },
+}
+
+impl Fault {
+    pub(crate) fn trial(&self) -> Option<&Trial> {
+        match &self.evidence {
+            Evidence::Call(trial) | Evidence::Check { trial, .. } => Some(trial),
+            Evidence::Script { .. } => None,
+        }
+    }
 }
 
 impl Reproduction {
@@ -103,6 +121,7 @@ impl Reproduction {
             fault: None,
             unrelated: None,
             carried: None,
+            compiles_rightly: false,
         }
     }
 

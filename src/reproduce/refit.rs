@@ -3,15 +3,19 @@
 use anyhow::Result;
 
 use super::Examiner;
+use crate::checks::fitted;
 use crate::model::{Baseline, BugKind, Call, Check, Follow, Mode, Setup, Trial, Witness};
 use crate::witness::elsewhere::Elsewhere;
-use crate::witness::{Opinion, consult, fitted, ordinary, reference_of};
+use crate::witness::{Opinion, consult, ordinary};
 
 impl Examiner<'_> {
     /// Harmless trials near `trial` that its check accepts, the closest first.
     pub(crate) fn checked_controls(&self, trial: &Trial) -> Result<Vec<Trial>> {
         let Some(check) = &trial.check else { return Ok(Vec::new()) };
         let calls = match check {
+            Check::Compiled => {
+                return Ok(self.compiled_controls(trial)?.into_iter().map(|call| trial.around(call)).collect());
+            }
             Check::Time { baseline: Baseline::Twin(twin), .. }
             | Check::Peak { baseline: Some(Baseline::Twin(twin)), .. } => vec![twin.clone()],
             _ if check.for_control().as_ref() != Some(check) => vec![trial.focus.clone()],
@@ -35,7 +39,11 @@ impl Examiner<'_> {
 
     pub(crate) fn as_controls(&self, model: &Trial, calls: &[&Call]) -> Result<Vec<Option<Trial>>> {
         let check = model.check.as_ref().and_then(Check::for_control);
-        match check.filter(|check| model.setup == Setup::Values && !matches!(check, Check::OptionNan(_))) {
+        match check.filter(|check| !matches!(check, Check::OptionNan(_))) {
+            // Compiling a control is worth its cost only once the test has failed.
+            Some(Check::Compiled) => {
+                Ok(calls.iter().map(|call| Some(model.around((*call).clone()).checked_by(None))).collect())
+            }
             Some(check) => self
                 .refitted(&model.checked_by(Some(check)), &calls.iter().map(|call| (*call, *call)).collect::<Vec<_>>()),
             // These checks hold a harmless twin of their own, so it is enough that the call works.
@@ -46,14 +54,11 @@ impl Examiner<'_> {
     /// Each test under `model`'s check, with the check's twin or reference rewritten for it.
     /// Beside each test is its control.
     pub(crate) fn refitted(&self, model: &Trial, calls: &[(&Call, &Call)]) -> Result<Vec<Option<Trial>>> {
-        let Some(check) = &model.check else { return Ok(vec![None; calls.len()]) };
+        let Some(check) = &model.check else {
+            return Ok(calls.iter().map(|(test, _)| Some(model.around((*test).clone()))).collect());
+        };
         let fit = |(test, control): &(&Call, &Call)| {
-            let check = match check {
-                Check::Reference(_) => reference_of(&test.api),
-                _ => with_baseline(check, |baseline| {
-                    matches!(baseline, Baseline::Twin(_)).then(|| Baseline::Twin((*control).clone()))
-                }),
-            };
+            let check = (check.definition().for_other_call)(check, &model.focus, test, control);
             fitted(&model.around((*test).clone()), &check)
         };
         let mut trials: Vec<Option<Trial>> = calls.iter().map(fit).collect();
@@ -76,13 +81,4 @@ impl Examiner<'_> {
 pub(crate) fn plain(trial: &Trial) -> Trial {
     let mode = Mode { compiled: false, ..trial.mode.clone() };
     Trial { setup: Setup::Values, follow: Follow::Nothing, check: None, mode, ..trial.clone() }
-}
-
-/// `check` with another baseline, if it has one and `change` gives one.
-pub(crate) fn with_baseline(check: &Check, change: impl Fn(&Baseline) -> Option<Baseline>) -> Check {
-    let mut check = check.clone();
-    if let Check::Time { baseline, .. } | Check::Peak { baseline: Some(baseline), .. } = &mut check {
-        *baseline = change(baseline).unwrap_or_else(|| baseline.clone());
-    }
-    check
 }

@@ -3,13 +3,13 @@
 use anyhow::Result;
 
 use super::blame::REPORTERS_WORD;
-use super::clearing::{self, Facts, is_script_fault};
+use super::clearing::{self, Facts};
 use super::locate::Trace;
 use super::twin::Twin;
 use super::{Evidence, Examiner, Fault, Reproduction, Tools, first_run};
 use crate::lab::protocol::{Event, Job, Raised};
 use crate::lab::{Run, side_by_side};
-use crate::model::{Case, Claim, Exception, Outcome, Setup, SkipReason, Status, Symptom};
+use crate::model::{Case, Claim, Exception, Outcome, SkipReason, Status, Symptom};
 use crate::pattern;
 use crate::witness::output::{recurrence, shows_results};
 use crate::witness::survival;
@@ -57,7 +57,7 @@ impl Examiner<'_> {
             symptom.filter(|symptom| raised.is_native || !matches!(symptom, Symptom::InternalAssert(_)))
         };
         let is_frameworks =
-            |raised: &&Raised| !raised.is_own && !is_script_fault(&raised.error) && obstacle(&raised.error).is_none();
+            |raised: &&Raised| !raised.is_own && !raised.error.is_script_fault() && obstacle(&raised.error).is_none();
         let failures = errors.iter().enumerate().filter(|(_, raised)| is_frameworks(raised));
         let failures = failures.filter_map(|(at, raised)| Some((symptom_of(raised)?, at >= uncaught.len())));
         // A device tells of its fault after the script has ended.
@@ -97,7 +97,7 @@ impl Examiner<'_> {
     /// For a script that dies, or that meets an internal assert or the exception that its report quotes.
     fn judge_failure(&self, trace: &Trace, symptom: Symptom, is_caught: bool) -> Result<Reproduction> {
         let located = self.locate(trace, Some(&symptom))?;
-        let alone = located.trial.clone().filter(|trial| trial.setup == Setup::Values && !super::blame::forges(trial));
+        let alone = located.trial.clone().filter(|trial| trial.setup.is_data() && !super::blame::forges(trial));
         let doubt = |reason, detail| Reproduction { recurs: Some(true), ..Reproduction::inconclusive(reason, detail) };
         let evidence = match alone {
             Some(trial) => Evidence::Call(trial),
@@ -114,7 +114,7 @@ impl Examiner<'_> {
             },
         };
         let is_backed = !matches!(symptom, Symptom::Exception { .. })
-            || self.exception_has_second_side(&symptom, located.trial.as_ref())?;
+            || self.exception_has_evidence(&symptom, located.trial.as_ref())?;
         let (api, detail) = (located.api.unwrap_or_else(|| self.guessed_api()), symptom.to_string());
         let fault = Fault {
             api,
@@ -151,6 +151,7 @@ impl Examiner<'_> {
         let located = self.locate(trace, None)?;
         let (twin, unrelated) = match twin {
             Some(Twin::Unrelated(fault)) => (None, Some(*fault)),
+            Some(Twin::NeverCalled) if self.is_refused_when_compiled(trace)? => (None, examined.unrelated),
             twin => (twin, examined.unrelated),
         };
         let facts = Facts {
@@ -163,17 +164,20 @@ impl Examiner<'_> {
             culprit: trace.culprit(case, self.catalogue),
             is_in_flight: trace.in_flight.as_ref().is_some_and(|seen| trace.named.contains(seen)),
             check_accepts: examined.is_cleared,
+            refusal_mends: examined.refusal_mends,
             doubt: examined.doubt,
             twin: twin.as_ref(),
             other_fault: unrelated.as_ref().map(|fault| format!("{}: {}", fault.api, fault.detail)),
         };
         let (status, reason, missing) = clearing::decide(&facts);
-        let is_sound =
-            status == Status::NotReproduced || matches!(reason, "clean_on_cpu_only" | "edited" | "no_witness");
+        // A culprit that now refuses its input may have siblings that still take it.
+        let refuses =
+            facts.is_in_flight && case.claim != Claim::Exception && errors.iter().all(|it| it.error.is_refusal());
+        let is_sound = status == Status::NotReproduced
+            || matches!(reason, "clean_on_cpu_only" | "edited" | "no_witness")
+            || (refuses && matches!(reason, "failed_before_culprit" | "other_exception"));
         let carried = match case.claim {
-            _ if matches!(twin, Some(Twin::Agrees)) && case.claim != Claim::Crash => {
-                self.xla_trials(trace).into_iter().next()
-            }
+            _ if matches!(twin, Some(Twin::Agrees)) => None,
             Claim::Value | Claim::Performance | Claim::MissingCheck => examined.trial,
             Claim::Unstated if status != Status::NotReproduced => examined.trial,
             _ => located.trial,
@@ -183,6 +187,7 @@ impl Examiner<'_> {
             api: located.api,
             output: output.clone(),
             carried: carried.filter(|_| is_sound && clearing::recurs(&facts) != Some(true)),
+            compiles_rightly: is_sound && matches!(twin, Some(Twin::Agrees)) && clearing::recurs(&facts) != Some(true),
             unrelated,
             ..Reproduction::new(
                 status,

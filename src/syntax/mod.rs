@@ -21,6 +21,8 @@ pub(crate) struct Script {
     pub error_line: Option<usize>,
     /// The top-level ones.
     pub statements: Vec<Span>,
+    /// Those inside blocks.
+    pub inner_statements: Vec<Span>,
     pub imports: Vec<Import>,
     /// Inner calls come before the calls around them, as they do when the script runs.
     pub calls: Vec<CallSite>,

@@ -163,6 +163,7 @@ fn note(script: &mut Script, source: &str, node: Node, role: Role) -> bool {
             return node.has_error();
         }
         "future_import_statement" => return false,
+        "block" => script.inner_statements.extend(children(node).iter().map(Node::byte_range)),
         "call" => script.calls.extend(call_site(source, node)),
         "assignment" => {
             if let (Some(left), Some(right)) = (field("left"), field("right")) {

@@ -30,19 +30,24 @@ pub(super) struct Donor<'a> {
     pub value: &'a Value,
     /// False for a default of the source API, which only a required parameter takes.
     pub given: bool,
+    /// An option means what its name says, and nothing else.
+    is_option: bool,
     /// Its place among the tensors, or among the rest.
     place: usize,
 }
 
 pub(super) fn donors<'a>(call: &'a Call, api: &'a Api) -> Vec<Donor<'a>> {
-    let params = binding::signature_of(call, api).into_iter().flat_map(|signature| &signature.params);
+    let signature = binding::signature_of(call, api);
+    let params = signature.into_iter().flat_map(|signature| &signature.params);
     let unset = params.filter(|param| call.value(&param.name).is_none());
     let defaults = unset.filter_map(|param| Some((param.name.as_str(), param.default.as_ref()?, false)));
     let mut counts = [0, 0];
     let donor = |(name, value, given): (&'a str, &'a Value, bool)| {
         let count = &mut counts[usize::from(value.tensors().is_empty())];
         *count += 1;
-        Donor { name, value, given, place: *count - 1 }
+        let is_option =
+            value.tensors().is_empty() && signature.and_then(|it| it.param(name)).is_some_and(|param| param.optional);
+        Donor { name, value, given, is_option, place: *count - 1 }
     };
     call.args.iter().map(|arg| (arg.name.as_str(), &arg.value, true)).chain(defaults).map(donor).collect()
 }
@@ -77,12 +82,16 @@ fn weight(donor: &Donor, param: &Param, usual: Option<&Value>, place: usize) -> 
     let fit = kind_fit(donor.value, param, usual);
     let is_option = param.optional && param.passing != Passing::Rest;
     // Under another name, only a value of just the right kind is worth a try.
-    let needed = if is_option || !donor.given || fit < 0.5 { OPTION_NEEDS } else { 0.0 };
+    let needed = if is_option || donor.is_option || !donor.given || fit < 0.5 { OPTION_NEEDS } else { 0.0 };
     if fit == 0.0 || name < needed || (is_option && !donor.given) {
         return 0.0;
     }
     let nearness = 1.0 / (1 + donor.place.abs_diff(place)) as f64;
     2.0 * name + 2.0 * fit + 0.5 * nearness + f64::from(!is_option) - 0.5 * f64::from(!donor.given)
+}
+
+pub(crate) fn means_the_same(a: &str, b: &str) -> bool {
+    name_likeness(a, b) >= OPTION_NEEDS
 }
 
 pub(super) fn name_likeness(a: &str, b: &str) -> f64 {
@@ -139,7 +148,7 @@ fn kind_fit(value: &Value, param: &Param, usual: Option<&Value>) -> f64 {
 
 /// `value` in the form that `param` takes.
 pub(super) fn coerced(value: &Value, param: &Param, usual: Option<&Value>, api: &Api) -> Value {
-    let is_torch = Framework::of_api(&api.name) == Some(Framework::Torch);
+    let is_strict = Framework::of_api(&api.name).is_some_and(|framework| !framework.profile().converts_arguments);
     let wanted = if param.passing == Passing::Rest { Kind::Tensors } else { param.kind };
     if let (Value::Tensor(tensor), Some(Value::Tensor(usual))) = (value, usual) {
         // Integers of another width say the same; other kinds of number are left to repair.
@@ -156,17 +165,17 @@ pub(super) fn coerced(value: &Value, param: &Param, usual: Option<&Value>, api: 
         }
         (Kind::Tensor, Kind::Ints, Value::Tensor(tensor)) => Value::List(tensor.elements(8).unwrap_or_default()),
         (Kind::Tensor | Kind::Ints | Kind::Floats, Kind::Int | Kind::Float, _)
-            if is_torch || param.passing == Passing::Keyword =>
+            if is_strict || param.passing == Passing::Keyword =>
         {
             scalars().into_iter().next().unwrap_or_else(|| value.clone())
         }
-        (Kind::Int, Kind::Ints, _) if !is_torch && param.passing == Passing::Keyword => {
+        (Kind::Int, Kind::Ints, _) if !is_strict && param.passing == Passing::Keyword => {
             // A raw op's window also spans the batch and the channels.
             let length = usual.and_then(Value::items).map_or(1, <[Value]>::len);
             let is_outer = |at: usize| length > 3 && (at == 0 || at + 1 == length);
             Value::List((0..length).map(|at| if is_outer(at) { Value::Int(1) } else { value.clone() }).collect())
         }
-        (given @ (Kind::Int | Kind::Ints | Kind::Float | Kind::Floats), Kind::Tensor, _) if is_torch => {
+        (given @ (Kind::Int | Kind::Ints | Kind::Float | Kind::Floats), Kind::Tensor, _) if is_strict => {
             let dtype = if matches!(given, Kind::Int | Kind::Ints) { "int64" } else { "float32" };
             let shape = value.items().map(|_| vec![scalars().len() as i64]).unwrap_or_default();
             Tensor::filled(dtype, shape, Value::Int(0)).holding(scalars()).into()

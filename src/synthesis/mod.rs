@@ -9,10 +9,11 @@ pub(crate) mod repair;
 pub(crate) mod search;
 pub(crate) mod trigger;
 
+pub(crate) use matching::means_the_same;
 pub(crate) use rank::dimensions;
 pub(crate) use recipe::Recipe;
 
-use crate::model::{Api, Call, Form, Kind, Param, Passing, Signature, Value};
+use crate::model::{Api, Call, Form, Kind, Param, Pass, Passing, Signature, Value};
 
 /// The most overloads of one API that are tried.
 const MOST_OVERLOADS: usize = 2;
@@ -39,8 +40,16 @@ pub(crate) fn drafts<'a>(source: &Call, source_api: &Api, target: &'a Api, examp
     }
     let (fitted, dimensions) = rank::fit(source, target, example);
     let donors = matching::donors(&fitted, source_api);
-    let signatures = match example.and_then(|example| binding::signature_of(example, target)) {
-        Some(signature) => vec![signature],
+    let signatures: Vec<&Signature> = match example.and_then(|example| binding::signature_of(example, target)) {
+        Some(usual) => {
+            // Another overload may take a keyword that is part of the trigger.
+            let takes_more = |other: &&Signature| {
+                source.args.iter().any(|arg| {
+                    arg.pass == Pass::Keyword && other.param(&arg.name).is_some() && usual.param(&arg.name).is_none()
+                })
+            };
+            [usual].into_iter().chain(target.signatures.iter().filter(takes_more)).collect()
+        }
         None => target.signatures.iter().collect(),
     };
     let mut drafts: Vec<(i64, Draft)> = Vec::new();

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::repair;
-use crate::lab::{Care, Lab, Ran};
+use crate::lab::{Lab, Purpose, Ran};
 use crate::model::{Call, Limit, Outcome, Signature, Trial};
 use crate::pattern;
 
@@ -47,7 +47,7 @@ pub(crate) fn solve(lab: &Lab, trial: &Trial, problems: &[Problem], effort: Effo
     for round in 0..=effort.rounds {
         let (groups, trials): (Vec<usize>, Vec<Trial>) =
             attempts.drain(..).map(|(at, call)| (at, Trial { repeated: false, ..trial.around(call) })).unzip();
-        let results = lab.trials(&trials, Care::Search, None, &groups)?;
+        let results = lab.trials(&trials, Purpose::Search, None, &groups)?;
         for ((at, Trial { focus: call, .. }), Ran { outcome, .. }) in groups.into_iter().zip(trials).zip(results) {
             let (state, solution) = (&mut states[at], &mut solutions[at]);
             match &outcome {

@@ -1,6 +1,6 @@
 use super::*;
-use crate::model::{Arg, Framework, Pass, Tensor, Trial};
-use crate::render::python::{Program, program};
+use crate::model::{Arg, Framework, Tensor, Trial};
+use crate::render::{Source, source};
 
 /// `params` lists `name:kind`, with `?` after an optional one and `^` before a constructor's.
 fn api(name: &str, form: Form, params: &str) -> Api {
@@ -29,9 +29,9 @@ fn ones(dtype: &str, shape: &[i64]) -> Value {
 }
 
 fn spelled(call: &Call) -> String {
-    match program(&Trial::new(Framework::Torch, call.clone())) {
-        Program::Parts { action, .. } => action.replace("result = ", ""),
-        Program::Whole(script) => script,
+    match source(&Trial::new(Framework::Torch, call.clone())) {
+        Source::Parts { action, .. } => action.replace("result = ", ""),
+        Source::Whole(script) => script,
     }
 }
 
@@ -97,4 +97,14 @@ fn repair_tries_first_what_the_error_asks_for() {
     let (api, values) = pool();
     let first = repair::variants(&call(&api, values), None, "input must be 3-dimensional", &[]).next().unwrap();
     assert_eq!(first.tensors()[0].shape, [3, 5, 7]);
+}
+
+#[test]
+fn an_option_goes_only_to_a_parameter_of_its_meaning() {
+    let norm = api("torch.norm", Form::Function, "input:tensor ord:float?");
+    let values = || vec![ones("float32", &[3]), Value::Float(-7.0)];
+    let loss = rewritten(&norm, values(), &api("torch.loss", Form::Function, "input:tensor target:tensor")).unwrap();
+    assert!(loss.args.iter().all(|arg| !arg.value.scalars().contains(&&Value::Float(-7.0))), "{loss:?}");
+    let other = rewritten(&norm, values(), &api("torch.length", Form::Function, "input:tensor ord:float")).unwrap();
+    assert_eq!(other.value("ord"), Some(&Value::Float(-7.0)));
 }

@@ -1,6 +1,7 @@
 //! Tests that span modules and need the crate's insides. `tests/it` drives the command line.
 
 mod frameworks;
+mod layout;
 mod mining;
 mod properties;
 

@@ -8,7 +8,7 @@ use crate::model::{
     Api, Arg, Call, Check, Follow, Form, Framework, Holder, Kind, Layout, Mined, Param, Pass, Passing, Report,
     Signature, Tensor, Trial, Value,
 };
-use crate::render::python::{Program, program};
+use crate::render;
 use crate::synthesis::{binding, drafts};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -182,9 +182,9 @@ fn whatever_the_rewriter_writes_compiles() {
         for draft in drafts(&call, &source, &target, None) {
             let mut trial = Trial::new(framework, draft.call).checked_by(check.clone());
             trial.follow = if backward { Follow::Backward } else { Follow::Nothing };
-            trial.mode.compiled = compiled;
-            let Program::Parts { imports, setup, action } = program(&trial) else { panic!("it has no script") };
-            scripts.insert(format!("{:?}", trial.focus), format!("{imports}\n{setup}\n{action}\n"));
+            let source =
+                if compiled { render::program::source(&[trial.clone()], true) } else { render::source(&trial) };
+            scripts.insert(format!("{:?}", trial.focus), source.into_script());
         }
     }
     assert!(scripts.len() > 500, "only {} were rewritten", scripts.len());

@@ -43,6 +43,9 @@ pub(crate) fn confirm(
     // Only a memory fault depends on chance.
     let allowed_misses = u64::from(*symptom == Symptom::MemoryFault);
     let mut seen = Reliability::default();
+    // The new interpreter can then read the warm server's precompiled header.
+    let settings = if mode.compiled { lab.for_compiling(&mode.settings) } else { mode.settings.clone() };
+    let mode = &Mode { settings, ..mode.clone() };
     while seen.shown < needed + PENANCE * (seen.runs - seen.shown) {
         seen.runs += 1;
         seen.shown += u64::from(shows(&replay(lab, reproducer, mode, false, 1)?, symptom));

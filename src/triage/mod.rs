@@ -1,18 +1,16 @@
 //! Turns a raw hit into a claim that can be trusted, and checks it again later.
 
 mod confirm;
-mod minimise;
 mod rules;
 mod stack;
 pub(crate) mod verify;
 
 pub(crate) use confirm::{confirm, confirm_together};
-pub(crate) use minimise::{Budget, minimise, minimise_statements};
 pub(crate) use rules::Rules;
 pub(crate) use stack::stack;
 
 use crate::lab::Lab;
-use crate::model::{Affected, Api, Reliability, Sighting};
+use crate::model::{Affected, Api, Finding, Framework, Reliability, Sighting, Symptom};
 
 /// A row of a finding's table, seen now in `lab`. `known` is the catalogue's entry for `name`.
 pub(crate) fn affected(
@@ -31,6 +29,19 @@ pub(crate) fn affected(
         reliability,
         ..Affected::default()
     }
+}
+
+/// A finding of one API. `origin` is the API that led to it.
+pub(crate) fn finding(
+    framework: Framework,
+    symptom: Symptom,
+    origin: &str,
+    report: &str,
+    affected: Affected,
+) -> Finding {
+    let expected = affected.trial.as_ref().and_then(|trial| trial.check.as_ref()).map(|check| check.expectation());
+    let finding = Finding::new(framework, symptom, origin, report, vec![affected]);
+    Finding { expected: expected.unwrap_or_else(|| finding.expected.clone()), ..finding }
 }
 
 fn sighting(lab: &Lab, reproducer: &str) -> Sighting {

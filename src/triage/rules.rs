@@ -73,8 +73,11 @@ impl Operands {
 }
 
 fn repeats(tensor: &Tensor) -> bool {
-    let values = &tensor.values;
-    tensor.size() > values.len() as i64 || (1..values.len()).any(|at| values[..at].contains(&values[at]))
+    // A sample ends with the extremes, which it may hold already.
+    let values =
+        &tensor.values[..tensor.values.len() - if tensor.packed.is_some() { tensor.values.len().min(2) } else { 0 }];
+    (tensor.size() > values.len() as i64 && tensor.all_elements().is_none())
+        || (1..values.len()).any(|at| values[..at].contains(&values[at]))
 }
 
 impl Rules {

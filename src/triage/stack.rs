@@ -6,7 +6,7 @@ use crate::lab::Lab;
 use crate::lab::protocol::Job;
 use crate::model::{Affected, Mode, Symptom, Witness};
 use crate::pattern;
-use crate::render::python::split_future;
+use crate::render::split_future;
 
 const MOST_FRAMES: usize = 6;
 

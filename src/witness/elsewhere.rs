@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use super::{Opinion, consult};
 use crate::lab::Lab;
-use crate::model::{Answer, Baseline, Check, Framework, Settings, Trial, Witness};
+use crate::model::{Answer, Baseline, Check, Settings, Trial, Witness};
 
 #[derive(Clone)]
 pub(crate) struct Elsewhere<'a> {
@@ -23,12 +23,9 @@ impl<'a> Elsewhere<'a> {
 
     /// The CPU's other kernels: torch's default ones for its vector ones, or oneDNN switched over.
     pub(crate) fn back_end(lab: &'a Lab, current: &Settings) -> Self {
-        let (name, value) = match (lab.release.framework, lab.release.framework.kernel_switch()) {
-            (Framework::Tensorflow, Some(switch)) => {
-                (switch, if current.get(switch).is_some_and(|is_on| is_on == "1") { "0" } else { "1" })
-            }
-            _ => ("ATEN_CPU_CAPABILITY", "default"),
-        };
+        let framework = lab.release.framework;
+        let switch = framework.kernel_switch().and_then(|switch| current.get(switch));
+        let (name, value) = (framework.profile().other_kernels)(switch.map(String::as_str));
         let settings = Settings::from([(name.to_owned(), value.to_owned())]);
         Self { lab, settings, witness: Witness::Device, name: format!("a run with {name}={value}") }
     }

@@ -2,19 +2,19 @@
 //! question, and `survival` listens to every trial.
 
 pub(crate) mod elsewhere;
-mod fit;
-pub(crate) mod leads;
+mod joint;
 pub(crate) mod ordinary;
 pub(crate) mod output;
+pub(crate) mod questions;
 pub(crate) mod script;
 pub(crate) mod survival;
 
 use anyhow::Result;
 
-pub(crate) use fit::{fitted, reads_storage, reference_of};
+pub(crate) use joint::shares_graphs;
 
-use crate::lab::{Care, Lab};
-use crate::model::{Case, Claim, Exception, Limit, Outcome, Symptom, Trial};
+use crate::lab::{Lab, Purpose};
+use crate::model::{Case, Check, Claim, Exception, Limit, Outcome, Symptom, Trial};
 use crate::pattern;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -51,6 +51,14 @@ impl Opinion {
         if let Self::Objects(symptom, _) = self { Some(symptom) } else { None }
     }
 
+    /// Whether it objects as `symptom` and `detail` do. One error's name covers many causes, so its words count too.
+    pub(crate) fn is_like(&self, symptom: &Symptom, detail: &str) -> bool {
+        // Without the symptom, the back end's name, and all from the operator's name on.
+        let particular = pattern!(r"^[^:]*:( backend=\S+ raised:)?|target: .*");
+        let words = |detail: &str| format!("{:.70}", normalised(&particular.replace_all(detail, "")));
+        matches!(self, Self::Objects(own, said) if own == symptom && (!symptom.to_string().starts_with("rejects") || words(said) == words(detail)))
+    }
+
     pub(crate) fn detail(&self) -> String {
         match self {
             Self::Accepts => "the witness accepts it".to_owned(),
@@ -63,25 +71,34 @@ impl Opinion {
 
 /// An opinion on each trial. Those that can share a child do.
 pub(crate) fn consult(lab: &Lab, trials: &[Trial]) -> Result<Vec<Opinion>> {
-    opinions(lab, trials, Care::Test)
+    opinions(lab, trials, Purpose::Test)
 }
 
 /// The same for many trials that each matter little: a short time limit, no death is followed up,
 /// and timed ones share the machine. What they object to must be confirmed.
 pub(crate) fn screen(lab: &Lab, trials: &[Trial]) -> Result<Vec<Opinion>> {
-    opinions(lab, trials, Care::Search)
+    opinions(lab, trials, Purpose::Search)
 }
 
-fn opinions(lab: &Lab, trials: &[Trial], care: Care) -> Result<Vec<Opinion>> {
-    let manner = |trial: &Trial| (trial.mode.clone(), trial.compiles(), trial.is_timed(), trial.depends_on_the_heap());
+fn opinions(lab: &Lab, trials: &[Trial], purpose: Purpose) -> Result<Vec<Opinion>> {
+    let is_alike = |a: &Trial, b: &Trial| {
+        let manner = |trial: &Trial| (trial.compiles(), trial.is_timed(), trial.depends_on_the_heap());
+        a.mode == b.mode && manner(a) == manner(b) && joint::manner(a) == joint::manner(b)
+    };
     let mut opinions = vec![None; trials.len()];
     while let Some(next) = opinions.iter().position(Option::is_none) {
-        let places: Vec<usize> =
-            (next..trials.len()).filter(|at| manner(&trials[*at]) == manner(&trials[next])).collect();
+        let places: Vec<usize> = (next..trials.len()).filter(|at| is_alike(&trials[*at], &trials[next])).collect();
         let alike: Vec<Trial> = places.iter().map(|at| trials[*at].clone()).collect();
+        if alike[0].check == Some(Check::Compiled) && alike[0].setup.is_data() {
+            places
+                .into_iter()
+                .zip(joint::opinions(lab, &alike, purpose)?)
+                .for_each(|(at, opinion)| opinions[at] = Some(opinion));
+            continue;
+        }
         for (at, outcome) in places
             .into_iter()
-            .zip(lab.outcomes(&alike, if alike[0].depends_on_the_heap() { Care::Test } else { care })?)
+            .zip(lab.outcomes(&alike, if alike[0].depends_on_the_heap() { Purpose::Test } else { purpose })?)
         {
             tracing::debug!(api = trials[at].focus.api, check = ?trials[at].check.as_ref().map(|check| check.witness()), %outcome, "consulted");
             opinions[at] = Some(Opinion::of(&trials[at], &outcome));

@@ -55,6 +55,37 @@ class Adapter(ABC):
     def kernel_events(self) -> AbstractContextManager[set[str]]:
         """Collects the names of the kernels that are launched on an accelerator."""
 
+    @abstractmethod
+    def lowering_events(self) -> AbstractContextManager[set[str]]:
+        """Collects the names of the operators that a compiler would be left with, and of those on the way."""
+
+    @abstractmethod
+    def dispatched(self, recorder: Any) -> AbstractContextManager[Any]:
+        """Makes each operator that the framework dispatches a step of `recorder`."""
+
+    @abstractmethod
+    def is_tensor(self, value: Any) -> bool: ...
+
+    def is_constant(self, tensor: Any) -> bool:
+        """Whether a compiler sees the elements of a tensor that a function captures."""
+        return False
+
+    def storage(self, tensor: Any) -> tuple[int, int]:
+        """The address of a tensor's memory, and its offset there. It raises where none can be shared."""
+        raise NotImplementedError
+
+    def scope(self) -> Json | None:
+        """The call whose `with` block gives the present mode, such as one without gradients."""
+        return None
+
+    def switches(self) -> Json:
+        """The compiler's global settings, by their dotted names."""
+        return {}
+
+    @abstractmethod
+    def draws(self) -> AbstractContextManager[list[bool]]:
+        """Holds `True` afterwards if random numbers were drawn."""
+
     def operators(self) -> Iterator[Json]:
         """Catalogue entries for operators that walking the namespaces cannot find."""
         return iter(())
@@ -70,6 +101,9 @@ class Adapter(ABC):
     def warm_compiler(self) -> None:  # noqa: B027
         """Compile once, so that each child is spared the compiler's start."""
 
+    def lend_compiler_files(self) -> None:  # noqa: B027
+        """Let a new interpreter read what warming the compiler has built, which no report has touched."""
+
     def enter_child(self) -> None:  # noqa: B027
         """Take up the job's environment, which the import did not see."""
 
@@ -82,8 +116,8 @@ class Adapter(ABC):
         """The tensor for one call, which may change it."""
 
     @abstractmethod
-    def seed(self, draws: bool) -> None:
-        """Put the generators back. Unless the next call `draws`, only those that are quick to."""
+    def seed(self, may_draw: bool) -> None:
+        """Put the generators back. Unless the next call `may_draw`, only those that are quick to."""
 
     @abstractmethod
     def on_device(self, function: Any, device: str) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import binascii
 import contextlib
 import functools
@@ -11,12 +12,14 @@ import resource
 import signal
 import time
 import warnings
+import zlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .adapter import Adapter, Json
+from .compare import mismatches
 
 #: A larger result is an expanded view or a broken one, and is not read.
 MOST_COMPARED = 1 << 18
@@ -33,10 +36,12 @@ class Caller:
         self.seconds = seconds
         self.device_seconds = device_seconds
         self.resolve = functools.cache(adapter.resolve)
-        self.scope = {"np": np, adapter.prefix: adapter.root}
+        self.scope = {"np": np, "base64": base64, "zlib": zlib, adapter.prefix: adapter.root}
         self.table: list[Any] = []
         self.built: dict[int, Any] = {}
         self.device: str | None = None
+        #: Whether each API has drawn random numbers, in its first call that returned.
+        self.draws: dict[str, bool] = {}
         self.first: Any = None
         self.first_is_tensor = False
 
@@ -70,14 +75,19 @@ class Caller:
         except Exception:
             return {"unbuilt": None}
         try:
-            self.adapter.seed("draws" in call)
+            self.adapter.seed(self.draws.get(call["api"], True))
             if init:
                 function = function(*init[0], **init[1])
             if self.device:
                 function = self.adapter.on_device(function, self.device)
             if "backward" in call:
                 function = self.adapter.with_backward(function)
-            result = function(*args, **options)
+            if call["api"] in self.draws:
+                result = function(*args, **options)
+            else:
+                with self.adapter.draws() as drawn:
+                    result = function(*args, **options)
+                self.draws[call["api"]] = any(drawn)
         except BaseException as error:
             return {"raised": {"name": type(error).__name__, "message": str(error)[:500]}}
         if isinstance(result, (tuple, list)) and result:
@@ -109,8 +119,7 @@ class Caller:
             return True
         if a.dtype.kind not in "fc" or b.dtype.kind not in "fc":
             return bool(np.array_equal(a, b))
-        scale = abs(a[np.isfinite(a)]).max(initial=0)
-        return bool(np.isclose(a, b, rtol=0, atol=tolerance * scale, equal_nan=True).all())
+        return not mismatches(b, a, tolerance, 0).size
 
     def run(self, case: str, emit: Callable[[str, Any], None]) -> None:
         self.table, calls = json.loads(case)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import builtins
 import contextlib
+import functools
 import gc
 import json
 import linecache
@@ -17,13 +18,16 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import calls, catalogue, confine, watch
+from . import calls, catalogue, confine, values, watch
 from .adapter import Adapter
+from .program import ProgramRecorder
 from .recorder import Recorder
 
 Job = dict[str, Any]
 CHANNEL = 3
 RULESET = 4
+#: For the large tensors of one recording.
+PACKED_BYTES = 16 << 20
 
 
 class Channel:
@@ -95,7 +99,8 @@ def write_case(source: str) -> str:
     return os.path.abspath("case.py")
 
 
-def fresh(job: Job, _adapter: Adapter, _emit: Channel) -> None:
+def fresh(job: Job, adapter: Adapter, _emit: Channel) -> None:
+    adapter.lend_compiler_files()
     os.execv(sys.executable, [sys.executable, write_case(job["source"])])
 
 
@@ -105,6 +110,7 @@ def script(job: Job, adapter: Adapter, emit: Channel) -> None:
         adapter.stay_eager()
         # The call that a fork crashes in must be recorded too.
         os.register_at_fork(after_in_child=lambda: setattr(emit, "pid", os.getpid()))
+        values.packing_budget = PACKED_BYTES
         vars(builtins)["_kinfuzz_site"] = Recorder(adapter, job["record"], emit).site
         vars(builtins)["_kinfuzz_show"] = show
     watch.share_forks_deaths()
@@ -128,6 +134,35 @@ def script(job: Job, adapter: Adapter, emit: Channel) -> None:
     emit("done", device_fault(job, adapter) or error)
 
 
+def program(job: Job, adapter: Adapter, emit: Channel) -> None:
+    path = write_case(job["source"])
+    adapter.stay_eager()
+    values.packing_budget = PACKED_BYTES
+    recorder = ProgramRecorder(adapter, job["record"], emit)
+    vars(builtins).update(_kinfuzz_site=recorder.site, _kinfuzz_program=recorder, _kinfuzz_show=id)
+    if job["whole"]:
+        emit("function", {})
+    with recorder.recording() if job["whole"] else contextlib.nullcontext():
+        error = attempt(lambda: runpy.run_path(path, run_name="__main__"))
+    emit("done", error)
+
+
+class Undecided(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def without_chance(adapter: Adapter, call: Callable[[], object]) -> Iterator[None]:
+    """Takes back a check's answer if the call draws random numbers. A module has its weights by now."""
+    try:
+        yield
+    finally:
+        with adapter.draws() as drawn, contextlib.suppress(Exception):
+            call()
+        if any(drawn):
+            raise Undecided("it draws random numbers")
+
+
 def show(value: object) -> None:
     """Prints an expression's value as a prompt would."""
     with contextlib.suppress(Exception):
@@ -147,7 +182,11 @@ def batch(job: Job, adapter: Adapter, emit: Channel) -> None:
         emit("start", index)
         if snippet["group"] in solved:
             continue
-        scope = {"__name__": "__main__", "recorder": recorder}
+        scope = {
+            "__name__": "__main__",
+            "recorder": recorder,
+            "without_chance": functools.partial(without_chance, adapter),
+        }
         with recorder.paused() if recorder else contextlib.nullcontext():
             error = execute(snippet["setup"], scope)
             if not error:
@@ -177,7 +216,12 @@ def traced(trace: str | None, adapter: Adapter, emit: Channel) -> Iterator[None]
         yield
         signal.raise_signal(signal.SIGUSR2)
     elif trace:
-        with adapter.operator_events() if trace == "operators" else adapter.kernel_events() as names:
+        events = {
+            "operators": adapter.operator_events,
+            "kernels": adapter.kernel_events,
+            "lowerings": adapter.lowering_events,
+        }
+        with events[trace]() as names:
             yield
         emit("context", sorted(names))
     else:
@@ -206,6 +250,7 @@ def list_apis(_job: Job, adapter: Adapter, emit: Channel) -> None:
 JOBS: dict[str, Callable[[Job, Adapter, Channel], None]] = {
     "fresh": fresh,
     "script": script,
+    "program": program,
     "batch": batch,
     "cases": cases,
     "catalogue": list_apis,

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context
-from tensorflow.python.framework import op_callbacks, op_def_registry
+from tensorflow.python.framework import op_def_registry
 
-from . import signatures, values
+from . import signatures, tensorflow_dispatch, values
 from .adapter import Adapter, Json, Signature
 
 # Keras loads lazily; every child would pay for it.
@@ -89,12 +89,29 @@ class TensorFlow(Adapter):
     def operator_events(self) -> Iterator[set[str]]:
         names: set[str] = set()
 
-        def note(operator: str, *_args: Any, **_kwargs: Any) -> None:
-            names.add(operator)
+        with tensorflow_dispatch.watching(lambda operator, *_: names.add(operator)):
+            yield names
 
-        op_callbacks.add_op_callback(note)
-        yield names
-        op_callbacks.remove_op_callback(note)
+    def lowering_events(self) -> Any:
+        # XLA and the converter lower each operator on its own.
+        return self.operator_events()
+
+    def dispatched(self, recorder: Any) -> Any:
+        return tensorflow_dispatch.operators(recorder)
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, (tf.Tensor, tf.Variable))
+
+    def is_constant(self, tensor: Any) -> bool:
+        return isinstance(tensor, tf.Tensor) and tensor.dtype != tf.resource
+
+    @contextlib.contextmanager
+    def draws(self) -> Iterator[list[bool]]:
+        drawn: list[bool] = []
+        with tensorflow_dispatch.watching(
+            lambda operator, *_: drawn.append(tensorflow_dispatch.draws(operator))
+        ):
+            yield drawn
 
     @contextlib.contextmanager
     def kernel_events(self) -> Iterator[set[str]]:
@@ -118,10 +135,10 @@ class TensorFlow(Adapter):
     def copy(self, tensor: Any, requires_grad: bool, device: str | None) -> Any:
         return tensor
 
-    def seed(self, draws: bool) -> None:
+    def seed(self, may_draw: bool) -> None:
         # Keras takes its layers' seeds from Python's generator.
         random.seed(0)
-        if draws:
+        if may_draw:
             tf.random.set_seed(0)
 
     def on_device(self, function: Any, device: str) -> Any:

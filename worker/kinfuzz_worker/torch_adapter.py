@@ -8,6 +8,7 @@ import importlib
 import inspect
 import math
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from types import ModuleType
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import backtraces, signatures, values
+from . import backtraces, signatures, torch_dispatch, values
 from .adapter import Adapter, Json, Signature
 
 CPU = torch.device("cpu")
@@ -31,6 +32,8 @@ class Torch(Adapter):
     root = torch
     prefix = "torch"
     packages = ("torch",)
+    compiler_files: str | None = None
+    has_all_vectors = False
 
     def is_namespace(self, name: str, module: ModuleType) -> bool:
         # Bindings such as `torch._C._nn` hold operators that have no other name.
@@ -101,6 +104,40 @@ class Torch(Adapter):
             yield names
         names.update(event.name for event in profile.events() if event.device_type.name != "CPU")
 
+    def lowering_events(self) -> Any:
+        return torch_dispatch.lowerings()
+
+    def dispatched(self, recorder: Any) -> Any:
+        return torch_dispatch.functions(recorder)
+
+    def is_tensor(self, value: Any) -> bool:
+        return isinstance(value, torch.Tensor)
+
+    def storage(self, tensor: Any) -> tuple[int, int]:
+        if not tensor.numel():
+            raise ValueError("an empty tensor shares nothing")
+        # Views of another dtype count their offsets otherwise.
+        return hash((tensor.untyped_storage().data_ptr(), tensor.dtype)), tensor.storage_offset()
+
+    def scope(self) -> Json | None:
+        return torch_dispatch.scope()
+
+    def switches(self) -> Json:
+        return torch_dispatch.switches()
+
+    @contextlib.contextmanager
+    def draws(self) -> Iterator[list[bool]]:
+        def states() -> list[Any]:
+            return [
+                torch.get_rng_state(),
+                *(torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else ()),
+            ]
+
+        drawn: list[bool] = []
+        before = states()
+        yield drawn
+        drawn.extend(not torch.equal(old, new) for old, new in zip(before, states()))
+
     def preload(self) -> None:
         backtraces.switch_off(os.path.dirname(torch.__file__))
         for module in ("torch.fx.experimental.symbolic_shapes", "torch._dynamo"):
@@ -108,10 +145,23 @@ class Torch(Adapter):
                 importlib.import_module(module)
 
     def warm_compiler(self) -> None:
-        # Small and without a gradient: a fork cannot compute in parallel, or run autograd, once its parent has.
+        # Small and without a gradient: a fork cannot use threads or autograd once its parent has.
         with contextlib.suppress(Exception):
             torch.compile(lambda x: (x.sin() + 1).sum())(torch.ones(99))
             torch._dynamo.reset()
+            self.compiler_files = os.environ["TORCHINDUCTOR_CACHE_DIR"]
+            picked = importlib.import_module("torch._inductor.cpu_vec_isa").pick_vec_isa()
+            self.has_all_vectors = torch.backends.cpu.get_cpu_capability().lower() in str(picked)
+
+    def lend_compiler_files(self) -> None:
+        if self.compiler_files:
+            own = os.path.join(os.environ["TMPDIR"], os.path.basename(self.compiler_files))
+            unlocked = shutil.ignore_patterns("locks", "*.lock")
+            shutil.copytree(self.compiler_files, own, ignore=unlocked, copy_function=os.symlink)
+            os.environ["TORCHINDUCTOR_CACHE_DIR"] = own
+        if self.has_all_vectors:
+            # Trying each set of vector instructions again would take an interpreter of its own.
+            os.environ["TORCHINDUCTOR_VEC_ISA_OK"] = "1"
 
     def enter_child(self) -> None:
         if torch.get_num_threads() != threads():
@@ -136,7 +186,7 @@ class Torch(Adapter):
         tensor = tensor.to(device, copy=True) if device else tensor.clone()
         return tensor.requires_grad_() if requires_grad else tensor
 
-    def seed(self, draws: bool) -> None:
+    def seed(self, may_draw: bool) -> None:
         torch.default_generator.manual_seed(0)
 
     def on_device(self, function: Any, device: str) -> Any:
@@ -213,7 +263,7 @@ def encode_tensor(tensor: Any) -> Json | None:
             return None
         traits["layout"] = "mkldnn" if tensor.is_mkldnn else {"sparse": layout}
         plain = plain.to_dense()
-    elif not tensor.is_contiguous() and 0 not in tensor.stride():
+    elif not tensor.is_contiguous():
         traits["layout"] = {"strided": list(tensor.stride())}
     return values.tensor(str(tensor.dtype).removeprefix("torch."), tensor.shape, as_array(plain), **traits)
 

@@ -33,7 +33,12 @@ def described(error: BaseException, path: str) -> dict[str, Any]:
     while len(chain) < MOST_CAUSES and (cause := chain[-1].__cause__ or chain[-1].__context__):
         chain.append(cause)
     first, *causes = ({"name": type(link).__name__, "message": str(link)[:4000]} for link in chain)
-    return {"error": first, "causes": causes, "is_own": raised_in(error) == path, "is_native": None in map(raised_in, chain)}
+    return {
+        "error": first,
+        "causes": causes,
+        "is_own": raised_in(error) == path,
+        "is_native": None in map(raised_in, chain),
+    }
 
 
 @contextlib.contextmanager

@@ -16,43 +16,7 @@ use crate::synthesis::{self, binding};
 /// Values that are kept for each argument name.
 const MOST_LOANS: usize = 40;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Change {
-    // Of numbers, wherever they stand.
-    Ordinary,
-    Negative,
-    Zero,
-    Large,
-    Nan,
-    Infinite,
-    Subnormal,
-    NearOverflow,
-    /// At the edge of 32 or 64 bits.
-    Boundary,
-    /// Each item of a list goes its own way.
-    Scrambled,
-    // Of a tensor's structure.
-    Empty,
-    ZeroDim,
-    Rank,
-    Size,
-    Strided,
-    Sparse,
-    Dtype,
-    // Of any argument.
-    Length,
-    Type,
-    Borrowed,
-    Omitted,
-    // Of the whole call, which keeps its tensors in step.
-    AllDtypes,
-    AllSizes,
-    AllEmpty,
-    Out,
-    Backward,
-}
-
+pub(crate) use crate::model::Change;
 use Change::*;
 
 const OF_FLOATS: [Change; 9] = [Ordinary, Negative, Zero, Large, Nan, Infinite, Subnormal, NearOverflow, Boundary];

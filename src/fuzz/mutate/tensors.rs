@@ -61,7 +61,7 @@ pub(super) fn changed(
     let mut shape = tensor.shape.clone();
     let axis = rng.usize(..shape.len().max(1));
     let has_layouts =
-        framework == Framework::Torch && tensor.holder == Holder::Tensor && tensor.layout == Layout::Dense;
+        framework.profile().has_strides && tensor.holder == Holder::Tensor && tensor.layout == Layout::Dense;
     match change {
         Change::Dtype => {
             let cast = cast(tensor, &dtype(framework, choices, rng));

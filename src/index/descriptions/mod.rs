@@ -10,6 +10,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use sha2::{Digest, Sha256};
 
 use super::words::subwords;
 use crate::model::{Api, leaf};
@@ -31,6 +32,10 @@ pub(super) struct Descriptions {
 impl Descriptions {
     pub(crate) fn new(bytes: Vec<u8>, apis: usize) -> Self {
         Self { width: bytes.len() / apis.max(1), bytes }
+    }
+
+    pub(crate) fn digest(&self) -> String {
+        format!("{:.16x}", Sha256::digest(&self.bytes))
     }
 
     pub(crate) fn cosine(&self, a: usize, b: usize) -> f32 {

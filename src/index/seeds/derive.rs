@@ -123,7 +123,7 @@ impl<'a> Gatherer<'a> {
     fn repair(&mut self, stage: &str, starts: Vec<Call>, origin: Origin) -> Result<()> {
         let bar = progress::bar(stage, Some(starts.len()));
         for share in starts.chunks(PROBLEMS_PER_STEP) {
-            let tried = self.shelf.step("repair", &share, || {
+            let tried = self.storage.step("repair", &share, || {
                 let signature = |call: &Call| binding::signature_of(call, self.catalogue.find(&call.api)?);
                 let problems: Vec<Problem> = share
                     .iter()

@@ -41,7 +41,7 @@ impl Gatherer<'_> {
     pub(super) fn samples(&self) -> Result<Vec<Call>> {
         let prelude = format!("from kinfuzz_worker.{}_samples import samples\nsamples()", self.lab.release.framework);
         let time = 2 * self.lab.time_limit(false);
-        let listed: Result<Vec<String>> = self.shelf.common().step("samples", &self.lab.release.packages, || {
+        let listed: Result<Vec<String>> = self.storage.common().step("samples", &self.lab.release.packages, || {
             let _bar = progress::bar("listing test databases", None);
             let run = self.lab.run(
                 &Job::script(format!("{prelude}\nprint(*samples(), sep='\\n')")),
@@ -96,7 +96,7 @@ impl Gatherer<'_> {
     /// The calls that the library makes inside `calls` and, for TensorFlow, inside their gradients.
     pub(super) fn inner_calls(&self, calls: &[Call]) -> Result<Vec<Call>> {
         let with_gradient = |call: &Call| {
-            let is_differentiable = self.lab.release.framework == Framework::Tensorflow
+            let is_differentiable = self.lab.release.framework.profile().tracks_any_tensor
                 && call.tensors().iter().any(|tensor| tensor.is_floating());
             snippet(&Trial {
                 follow: if is_differentiable { Follow::Backward } else { Follow::Nothing },
@@ -125,7 +125,7 @@ impl Gatherer<'_> {
             let work = || {
                 Ok(self.lab.batch(&Vec::from_iter(share), batch)?.into_iter().flat_map(candidates).collect::<Vec<_>>())
             };
-            self.shelf.step("record", &share, work).inspect(|_| bar.inc(share.len() as u64))
+            self.storage.step("record", &share, work).inspect(|_| bar.inc(share.len() as u64))
         };
         Ok(parallel_map(snippets.chunks(per_child), self.lab.workers(), record)?.concat())
     }

@@ -9,10 +9,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::shelf::Shelf;
+use super::storage::Storage;
 use super::words::Vector;
 use super::{Catalogue, Scope};
-use crate::lab::{Care, Lab, parallel_map};
+use crate::lab::{Lab, Purpose, parallel_map};
 use crate::model::{Api, Call, Finding, Layout, Outcome, Symptom, Trial, Value};
 use crate::render::reproducer;
 use crate::synthesis::search::is_hopeless;
@@ -77,7 +77,7 @@ pub(super) struct Gatherer<'a> {
     catalogue: &'a Catalogue,
     signatures: &'a [Vector],
     scope: &'a Scope,
-    shelf: &'a Shelf,
+    storage: &'a Storage,
     seeds: Seeds,
     /// The first crash of each API.
     crashes: BTreeMap<String, (Call, Symptom, Origin)>,
@@ -91,10 +91,10 @@ impl<'a> Gatherer<'a> {
         catalogue: &'a Catalogue,
         signatures: &'a [Vector],
         scope: &'a Scope,
-        shelf: &'a Shelf,
+        storage: &'a Storage,
         seeds: Seeds,
     ) -> Self {
-        Self { lab, catalogue, signatures, scope, shelf, seeds, crashes: BTreeMap::new(), hopeless: BTreeSet::new() }
+        Self { lab, catalogue, signatures, scope, storage, seeds, crashes: BTreeMap::new(), hopeless: BTreeSet::new() }
     }
 
     pub(crate) fn gather(mut self, docstrings: &[(String, String)]) -> Result<Seeds> {
@@ -147,12 +147,12 @@ impl<'a> Gatherer<'a> {
 
     /// With `one_each`, an API's other calls are skipped once one has returned.
     fn try_all(&self, calls: &[Call], one_each: bool) -> Result<Tried> {
-        self.shelf.step("try", &calls, || {
+        self.storage.step("try", &calls, || {
             let trials: Vec<Trial> = calls.iter().map(|call| self.trial(call)).collect();
             let groups: Vec<usize> =
                 calls.iter().filter(|_| one_each).filter_map(|call| self.catalogue.position(&call.api)).collect();
             let mut tried = Tried::default();
-            let ran = self.lab.trials(&trials, Care::Search, None, &groups)?;
+            let ran = self.lab.trials(&trials, Purpose::Search, None, &groups)?;
             calls.iter().zip(ran).for_each(|(call, ran)| tried.note(call.clone(), &ran.outcome));
             Ok(tried)
         })
@@ -193,7 +193,7 @@ impl<'a> Gatherer<'a> {
         let confirm = |(call, symptom, origin): &(Call, Symptom, Origin)| {
             let trial = Trial { repeated: *symptom == Symptom::MemoryFault, ..self.trial(call) };
             // It died in a batch, perhaps of another call's damage; a fork tells that cheaply.
-            let alone = self.lab.outcomes(std::slice::from_ref(&trial), Care::Test)?.remove(0);
+            let alone = self.lab.outcomes(std::slice::from_ref(&trial), Purpose::Test)?.remove(0);
             let Some(symptom) = survival::objection(&alone, false) else { return Ok(None) };
             let script = reproducer::of_trial(&trial, &symptom, self.lab.time_limit(false));
             let Some(reliability) = triage::confirm(self.lab, &script, &symptom, &trial.mode, 1)? else {
@@ -207,7 +207,7 @@ impl<'a> Gatherer<'a> {
             affected.control = self.seeds.by_api.get(&call.api).map(|seeds| self.trial(&seeds[0].call));
             Ok(Some(Finding::new(self.lab.release.framework, symptom, &call.api, "index", vec![affected])))
         };
-        let step = |crash| self.shelf.step("crash", &crash, || confirm(crash)).inspect(|_| bar.inc(1));
+        let step = |crash| self.storage.step("crash", &crash, || confirm(crash)).inspect(|_| bar.inc(1));
         let findings = parallel_map(crashes, self.lab.workers(), step)?;
         self.seeds.findings.extend(findings.into_iter().flatten());
         Ok(self.seeds)

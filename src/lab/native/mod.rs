@@ -17,7 +17,7 @@ pub(super) use symbols::Symbols;
 pub(super) use tracer::Tracer;
 
 use super::Release;
-use crate::model::Framework;
+use crate::frameworks::Profile;
 use library::Library;
 
 /// With fewer, only the exported symbols are left: the library is stripped.
@@ -48,14 +48,7 @@ impl Probes {
         if !cfg!(target_arch = "x86_64") {
             return Ok(Err("native tracing needs an x86-64 processor".into()));
         }
-        // The namespaces that hold kernels, as they are mangled.
-        let (files, namespaces): (&[&str], &[&str]) = match release.framework {
-            Framework::Torch => (&["lib/libtorch_cpu.so"], &["2at6native", "2at4meta"]),
-            Framework::Tensorflow => (
-                &["libtensorflow_cc.so.2", "libtensorflow_framework.so.2", "python/_pywrap_tensorflow_internal.so"],
-                &["10tensorflow"],
-            ),
-        };
+        let Profile { libraries: files, namespaces, .. } = release.framework.profile();
         let paths = files.iter().filter_map(|file| release.folder.join(file).canonicalize().ok());
         let libraries: Vec<Library> = paths.map(Library::open).collect::<Result<_>>()?;
         let mut entries = Vec::new();

@@ -39,6 +39,8 @@ fn torch_values_survive_recording_and_rendering() {
         "torch.tensor([float('nan'), -float('inf'), 1e-40])",
         "torch.rand(2, dtype=torch.complex64)",
         "torch.rand(4).bfloat16()",
+        "torch.tensor([0.0, -0.0])",
+        "torch.rand(3, 1).expand(3, 4)",
         "torch.zeros(0, 3, dtype=torch.bool)",
         "torch.tensor(-2**63)",
         "torch.rand(1, 2, 2).to_mkldnn()",

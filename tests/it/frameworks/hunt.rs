@@ -149,21 +149,11 @@ fn a_limit_that_only_a_sibling_states_is_set_aside() {
 }
 
 #[test]
-fn a_bug_that_needs_the_script_around_it_is_rewritten_in_place() {
-    // Alone, the call is harmless: the crash comes from what the script does with its result.
-    let code = "x = torch.ones(1, 1, 4, 4)\npooled = F.avg_pool2d(x, kernel_size=2, stride=-(-2), padding=0)\nif pooled.numel() == 4:\n    torch.tensor([-2**63]) % -1";
+fn a_call_that_only_comes_before_the_crash_is_not_blamed() {
+    let code = "x = torch.ones(1, 1, 4, 4)\npooled = F.avg_pool2d(x, 2)\nif pooled.numel() == 4:\n    torch.tensor([-2**63]) % -1";
     let found = hunt(TORCH, &report("Floating point exception after `F.avg_pool2d`", code, ""));
-    assert_eq!(found["status"], "reproduced");
-    let affected = found["siblings"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|row| row["verdict"] == "affected" && row["api"].as_str().unwrap().contains("max_pool2d"));
-    let script = affected.unwrap_or_else(|| panic!("{found}"))["reproducer"].as_str().unwrap();
-    assert!(
-        script.contains("max_pool2d(x, 2, stride=-(-2), ") && script.contains("if pooled.numel() == 4:"),
-        "{script}"
-    );
+    assert_eq!([&found["status"], &found["api"]], ["reproduced", "torch.remainder"]);
+    assert!(found["siblings"].as_array().unwrap().iter().all(|row| row["verdict"] != "affected"), "{found}");
 }
 
 #[test]

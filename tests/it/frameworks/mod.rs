@@ -3,6 +3,7 @@ mod cost;
 mod devices;
 mod doubts;
 mod environments;
+mod families;
 mod fuzz;
 mod hunt;
 mod hunter;

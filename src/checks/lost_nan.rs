@@ -1,0 +1,21 @@
+//! A result that depends on an element is NaN where that element is.
+
+use super::definition::Definition;
+use crate::frameworks::operators::{Trait, gradient_kernel};
+use crate::model::{Change, Check, Follow, Witness};
+use crate::text::template::template;
+
+pub(super) static DEFINITION: Definition = Definition {
+    exemption: |call| {
+        let is_quantised = call.api.contains(".quantized.").then_some("it rounds to a grid on purpose");
+        Trait::MayDropNan.of(&call.api).or(gradient_kernel(&call.api)).or(is_quantised)
+    },
+    for_report: |report| {
+        report.want(report.has(f64::is_nan), Check::LostNan, report.says_nan() && report.own_pass() == Follow::Nothing)
+    },
+    for_mutant: |mutant| Vec::from_iter(mutant.has_data(&[Change::Nan]).then_some(Check::LostNan)),
+    accepts_a_refusal: true,
+    ..Definition::new(template!("lost_nan.py.j2"), Witness::Nan, |_| {
+        "NaN or an error, because the result depends on an element that is NaN.".into()
+    })
+};

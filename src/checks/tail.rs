@@ -1,0 +1,47 @@
+//! Equal elements get equal results, in the vector body and in the scalar tail.
+
+use super::definition::Definition;
+use crate::frameworks::operators::gradient_kernel;
+use crate::model::{Call, Change, Check, Layout, Tensor, Witness};
+use crate::pattern;
+use crate::text::template::template;
+
+pub(super) static DEFINITION: Definition = Definition {
+    prepare: |_, call| spread_out(&call),
+    exemption: |call| gradient_kernel(&call.api),
+    for_report: |report| {
+        report.want_in_each_pass(
+            true,
+            Check::Tail,
+            report.says(pattern!(r"(?i)\bsimd|\bavx|vectori[sz]ed|scalar (tail|path|loop)")),
+        )
+    },
+    for_mutant: |mutant| {
+        Vec::from_iter(
+            mutant
+                .has_data(&[Change::Nan, Change::Infinite, Change::NearOverflow, Change::Large])
+                .then_some(Check::Tail),
+        )
+    },
+    is_tailored: true,
+    ..Definition::new(template!("tail.py.j2"), Witness::Layout, |_| {
+        "Equal results for equal elements, because the operation is elementwise.".into()
+    })
+};
+
+/// A whole number of vectors on every processor, and three elements more.
+const BODY_AND_TAIL: i64 = 67;
+
+/// Each operand of the lead's shape as a row of one of its own elements, the oddest.
+fn spread_out(call: &Call) -> Option<Call> {
+    let shape = &call.lead()?.shape;
+    Some(call.map_tensors(&|tensor| {
+        let odd = tensor.values.iter().find(|value| value.number().is_some_and(|number| !number.is_finite()));
+        match odd.or(tensor.values.first()).filter(|_| tensor.shape == *shape && tensor.is_operand()) {
+            Some(value) => {
+                Tensor { shape: vec![BODY_AND_TAIL], layout: Layout::Dense, ..tensor.holding(vec![value.clone()]) }
+            }
+            None => tensor.clone(),
+        }
+    }))
+}

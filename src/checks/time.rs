@@ -1,0 +1,38 @@
+//! A call takes about as long as a baseline that does the same work.
+
+use minijinja::context;
+
+use super::definition::Definition;
+use crate::model::{Baseline, Call, Check, Framework};
+use crate::syntax::Script;
+use crate::text::template::template;
+
+pub(super) static DEFINITION: Definition = Definition {
+    for_other_call: |check, culprit, test, control| match check {
+        Check::Time { baseline, margin } => {
+            Check::Time { baseline: baseline_for(baseline, culprit, test, control), margin: *margin }
+        }
+        _ => check.clone(),
+    },
+    values: |check, _, _| context! { margin => if let Check::Time { margin, .. } = check { *margin } else { 1.0 } },
+    baseline: |check, _| if let Check::Time { baseline, .. } = check { Some(baseline.clone()) } else { None },
+    ..Definition::of_cost(template!("time.py.j2"), |_| {
+        "About the baseline's time, because it does the same work.".into()
+    })
+};
+
+/// The culprit's baseline, for another test. The check itself makes sure that the two do the same work.
+pub(super) fn baseline_for(baseline: &Baseline, culprit: &Call, test: &Call, control: &Call) -> Baseline {
+    match baseline {
+        Baseline::Twin(_) => Baseline::Twin(control.clone()),
+        Baseline::Partner(_) => baseline.clone(),
+        Baseline::Function { source, name, arity } => {
+            let script = Script::parse(source);
+            let resolver = script.resolver();
+            let api = |dotted: &Option<String>| Framework::api_name(&resolver.resolve(dotted.as_deref()?)?);
+            let own = script.calls.iter().filter(|site| api(&site.dotted).as_ref() == Some(&culprit.api));
+            let source = script.edited(own.map(|site| (site.callee.clone(), test.api.clone())).collect());
+            Baseline::Function { source, name: name.clone(), arity: *arity }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+# What single operators are meant to do. A name stands for every form, rank and version of its operator.
+# Whether a call draws random numbers is not listed: the run shows it.
+
+- traits: [uninitialised]
+  reason: it returns memory that nothing has written
+  operators: >
+    Empty empty_like
+
+- traits: [may_drop_nan]
+  reason: it is documented to skip or replace NaN
+  operators: >
+    div_no_nan divide_no_nan mul_no_nan multiply_no_nan reciprocal_no_nan is_nan nan_to_num nanargmax nanargmin
+    nanmax nanmean nanmedian nanmin nanprod nanstd nansum nanvar fmax fmin
+
+- traits: [may_drop_nan]
+  reason: it gives NaN a place in an order
+  operators: >
+    ApproxTopK InTopK NthElement top_k top_k_categorical_accuracy sparse_top_k_categorical_accuracy argsort sort
+    searchsorted median quantile unique unique_with_counts NonMaxSuppression NonMaxSuppressionWithOverlaps
+
+- traits: [may_drop_nan]
+  reason: it chooses between elements
+  operators: >
+    Select where
+
+- traits: [may_drop_nan]
+  reason: it drops the elements of a negative segment
+  operators: >
+    unsorted_segment_max unsorted_segment_mean unsorted_segment_min unsorted_segment_prod unsorted_segment_sqrt_n
+    unsorted_segment_sum
+
+- traits: [may_drop_nan, depends_on_precision]
+  reason: it counts elements in bins, whose edges are rounded
+  operators: >
+    histogram histogram_fixed_width histogram_fixed_width_bins
+
+- traits: [may_drop_nan, depends_on_precision, own_gradient]
+  reason: it rounds to a grid on purpose
+  operators: >
+    quantize dequantize quantize_and_dequantize fake_quant_with_min_max_args fake_quant_with_min_max_vars
+    fake_quant_with_min_max_vars_per_channel UniformQuantize UniformDequantize UniformRequantize abs_max_quantize
+    quantize_and_dequantize
+
+- traits: [orders]
+  reason: outside its NumPy namespace, TensorFlow does not say where NaN falls in an order
+  operators: >
+    argmax argmin argsort sort searchsorted max_pool_with_argmax
+
+- traits: [depends_on_precision]
+  reason: its thresholds or its steps follow the dtype
+  operators: >
+    bitcast cast saturate_cast nan_to_num nextafter lstsq matrix_rank pinv
+
+- traits: [depends_on_precision]
+  reason: a matrix's factors are not unique
+  operators: >
+    eig eigh SelfAdjointEig svd
+
+- traits: [own_gradient]
+  reason: it stops the gradient
+  operators: >
+    stop_gradient PreventGradient
+
+- traits: [shifts]
+  reason: a shift by a negative count, or by the whole width, is undefined
+  operators: >
+    left_shift right_shift bitwise_left_shift bitwise_right_shift
+
+- traits: [window]
+  reason: its window must fit its input
+  operators: >
+    AveragePooling average_pool avg_pool max_pool MaxPooling max_pool_with_argmax pool FractionalAvgPool
+    FractionalMaxPool conv convolution conv_transpose atrous_conv atrous_conv_transpose ConvLSTM depthwise_conv
+    DepthwiseConv2dNative separable_conv FusedPadConv FusedResizeAndPadConv crop_and_resize resize resize_images
+    resize_volumes resize_with_pad resize_with_crop_or_pad smart_resize ResizeArea ResizeBicubic ResizeBilinear
+    ResizeNearestNeighbor
+
+- traits: [updates]
+  reason: it is there to write its operand
+  operators: >
+    assign assign_add assign_sub AssignVariableOp AssignAddVariableOp AssignSubVariableOp InplaceAdd InplaceSub
+    InplaceUpdate
+
+- traits: [updates]
+  reason: it updates running statistics
+  operators: >
+    FusedBatchNorm batch_normalization SyncBatchNormalization
+
+- traits: [unlike_numpy]
+  reason: NumPy sorts what is unique
+  operators: >
+    unique
