@@ -27,6 +27,9 @@ const FILES: [&str; 3] = [SEEDS, DESCRIPTIONS, CORE];
 /// Seeds that are traced for each API. More would widen only the contexts of well-tested APIs.
 const TRACED_SEEDS: usize = 2;
 
+/// Each with its API's name.
+type Docstrings = Vec<(String, String)>;
+
 /// All that `similar` needs. It is written last, so it marks a finished build.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Core {
@@ -110,7 +113,7 @@ impl Builder<'_> {
     }
 
     /// With their docstrings.
-    fn apis(&self, storage: &Storage) -> Result<(Vec<Api>, Vec<(String, String)>)> {
+    fn apis(&self, storage: &Storage) -> Result<(Vec<Api>, Docstrings)> {
         // A plugin may add APIs, and may have changed since another index was built.
         let place = if self.lab.options.plugins.is_empty() { &storage.common() } else { storage };
         let (apis, docstrings) = place.step("catalogue", &(), || {

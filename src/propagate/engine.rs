@@ -3,48 +3,21 @@
 use anyhow::Result;
 
 use super::candidates::{MOST_CONSIDERED, Seen, is_main_form, one_form_each};
+use super::carried::{Carried, Objection, Test};
 use super::family::{Attempt, Family, concluded, need_a_sound_one};
 use super::plan::Plan;
-use super::rewrite::{Pair, Source};
+use super::rewrite::Pair;
 use super::weigh::{Sought, Weight};
 use super::{Search, vary};
 use crate::checks::fitted;
-use crate::lab::{Purpose, parallel_map};
-use crate::model::{Api, BugKind, Call, Claim, Follow, Outcome, Setup, Symptom, Trial, Verdict};
+use crate::lab::Purpose;
+use crate::model::{Api, Call, Claim, Follow, Outcome, Setup, Symptom, Trial, Verdict};
 use crate::reproduce::{Hit, Role, plain};
 use crate::synthesis::search::Effort;
-use crate::synthesis::trigger::Trigger;
-use crate::witness::{Opinion, consult, screen, shares_graphs};
+use crate::witness::{Opinion, screen};
 
-const MOST_UNSHARED: usize = 10;
 /// A heap fault that new interpreters do not show gets one more of its sibling's tests.
 const CONFIRMATION_ROUNDS: usize = 2;
-
-/// A sibling's trial with the trigger, and the harmless one beside it.
-struct Test {
-    sibling: usize,
-    trial: Trial,
-    control: Trial,
-    /// The part of the trigger that it has lost.
-    lacks: Option<String>,
-}
-
-/// What goes from the culprit to each sibling.
-struct Carried<'c> {
-    sought: Sought<'c>,
-    sources: Vec<Source<'c>>,
-    plan: Plan,
-}
-
-impl Carried<'_> {
-    /// Whether a test is no further from its control than the culprit is from its own.
-    fn differs_by_the_trigger(&self, test: &Test) -> bool {
-        let most = self.sources.iter().map(|source| source.triggers.len()).max().unwrap_or(0);
-        most == 0 || Trigger::between(&test.control.focus, &test.trial.focus).len() <= most
-    }
-}
-
-type Objection<'t> = (&'t Test, Symptom, String);
 
 impl<'a> Search<'a> {
     pub(super) fn family(&self, trial: &Trial, fault: Option<(&Symptom, &str)>) -> Result<Family> {
@@ -221,31 +194,6 @@ impl<'a> Search<'a> {
         if model.compiles() { self.worth_compiling(carried, tests, attempts) } else { Ok(tests) }
     }
 
-    /// Without the tests that eager execution refuses for something else. A sibling that cannot take the whole
-    /// trigger may have the rest built in, and gets one test.
-    fn worth_compiling(&self, carried: &Carried, mut tests: Vec<Test>, attempts: &mut [Attempt]) -> Result<Vec<Test>> {
-        tests.sort_by_key(|test| (test.sibling, test.lacks.is_some()));
-        tests.dedup_by(|later, earlier| later.sibling == earlier.sibling && later.lacks.is_some());
-        let culprit = carried.sought.culprit;
-        let eager: Vec<Trial> =
-            tests.iter().map(|test| &test.trial).chain([culprit]).map(|it| it.checked_by(None)).collect();
-        let mut outcomes = self.lab.outcomes(&eager, Purpose::Search)?;
-        let own = outcomes.pop();
-        let mut kept = Vec::new();
-        for (test, outcome) in tests.into_iter().zip(outcomes) {
-            match (&outcome, &own) {
-                (Outcome::Returned, _) => kept.push(test),
-                (Outcome::Raised(error), Some(Outcome::Raised(own)))
-                    if error == own || (error.refuses_values() && carried.differs_by_the_trigger(&test)) =>
-                {
-                    kept.push(test)
-                }
-                _ => attempts[test.sibling].detail = format!("without the compiler: {outcome}"),
-            }
-        }
-        Ok(kept)
-    }
-
     /// Runs the tests in waves, and gives each sibling's first that shows the fault.
     fn objections<'t>(
         &self,
@@ -279,24 +227,6 @@ impl<'a> Search<'a> {
             }
         }
         Ok(objections)
-    }
-
-    /// A graph of many programs may be compiled otherwise than each alone. So it holds the culprit too, and
-    /// clears nothing unless that still fails there.
-    fn test_opinions(&self, sought: &Sought, mut trials: Vec<Trial>) -> Result<Vec<Opinion>> {
-        let is_shared = shares_graphs(sought.culprit) && sought.culprit.compiles() && trials.len() > 1;
-        if !is_shared || sought.fault.is_none_or(|(symptom, _)| symptom.kind() != BugKind::Value) {
-            return self.opinions(&trials);
-        }
-        trials.insert(0, sought.culprit.clone());
-        let mut opinions = self.opinions(&trials)?;
-        if opinions.remove(0).symptom().is_none() {
-            let alone = |trial| Ok(consult(self.lab, std::slice::from_ref(trial))?.remove(0));
-            let nearest = parallel_map(trials[1..].iter().take(MOST_UNSHARED), self.lab.workers(), alone)?;
-            let hidden = Opinion::Undecided("the fault does not show in a shared graph".into());
-            opinions = nearest.into_iter().chain(std::iter::repeat(hidden)).take(opinions.len()).collect();
-        }
-        Ok(opinions)
     }
 
     /// Without a check, what counts is how a call ends, and which exception the report quotes.
@@ -333,32 +263,5 @@ impl<'a> Search<'a> {
             _ => self.confirmed_checks(raw.map(|(trial, symptom)| (trial, None, symptom)).collect())?,
         };
         Ok(hits.into_iter().map(|hit| hit.ok_or("not in new interpreters")).collect())
-    }
-
-    /// Each must fail in a graph of its own. One that fails without the trigger too has another fault.
-    fn compiled_hits(&self, carried: &Carried, objections: &[Objection]) -> Result<Vec<Result<Hit, &'static str>>> {
-        // Only a wrong value can have been seen in a shared graph.
-        let was_shared =
-            |(test, symptom, _): &&Objection| symptom.kind() == BugKind::Value && shares_graphs(&test.trial);
-        // A control that works eagerly cannot be accepted wrongly.
-        let needs_control = |(test, symptom, _): &&Objection| {
-            test.control.focus != test.trial.focus && !symptom.to_string().starts_with("accepts")
-        };
-        let controls =
-            objections.iter().filter(needs_control).map(|(test, ..)| test.trial.around(test.control.focus.clone()));
-        let mut controls = screen(self.lab, &controls.collect::<Vec<_>>())?.into_iter();
-        let alone = |(test, ..): &Objection| Ok(consult(self.lab, std::slice::from_ref(&test.trial))?.remove(0));
-        let mut alone = parallel_map(objections.iter().filter(was_shared), self.lab.workers(), alone)?.into_iter();
-        let hit = |objection @ (test, symptom, _): &Objection| {
-            let control = needs_control(&objection).then(|| controls.next()).flatten();
-            let alone = was_shared(&objection).then(|| alone.next()).flatten();
-            match (control, alone.map(|opinion| carried.sought.weigh(&test.trial, opinion, None))) {
-                (Some(control), _) if control.symptom() == Some(symptom) => Err("so does its control"),
-                (_, None) => Ok(self.compiled_sibling(&test.trial, symptom)),
-                (_, Some(Weight::Affected(symptom, _))) => Ok(self.compiled_sibling(&test.trial, &symptom)),
-                _ => Err("that does not stand on its own, against a float64 run"),
-            }
-        };
-        Ok(objections.iter().map(hit).collect())
     }
 }

@@ -1,6 +1,8 @@
 //! Citadel's method: carry a bug's trigger to similar APIs.
 
 mod candidates;
+mod carried;
+mod compiled;
 mod engine;
 mod family;
 mod plan;

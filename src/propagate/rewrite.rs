@@ -24,6 +24,23 @@ pub(super) struct Pair {
     pub test: Call,
 }
 
+impl Pair {
+    /// A sibling's other operands may have to keep the shape of the one that the trigger has reshaped, as a gradient must.
+    fn with_shapes_in_step(&self) -> Self {
+        let shapes = self
+            .test
+            .args
+            .iter()
+            .filter_map(|arg| Some((&self.control.value(&arg.name)?.tensor()?.shape, &arg.value.tensor()?.shape)));
+        let changes: Vec<_> = shapes.filter(|(before, after)| before != after).collect();
+        let test = self.test.map_tensors(&|tensor| match changes[..] {
+            [(before, after)] if tensor.shape == *before => tensor.reshaped(after.clone()),
+            _ => tensor.clone(),
+        });
+        Self { control: self.control.clone(), test }
+    }
+}
+
 /// A sibling's pairs, the closest to the report first, or why it has none.
 pub(super) type Rewritten = Result<Vec<Pair>, String>;
 
@@ -103,7 +120,9 @@ impl Search<'_> {
             // Repair may have removed something that the bug needs, so the plain rewrite is tried too.
             let plain = own().map(|(rewrite, _)| Pair { control: first.clone(), test: rewrite.draft.call.clone() });
             let mut pairs: Vec<Pair> = Vec::new();
-            for pair in transplanted.chain(plain) {
+            let transplanted: Vec<Pair> = transplanted.collect();
+            let in_step = Vec::from_iter(transplanted.iter().take(2).map(Pair::with_shapes_in_step));
+            for pair in transplanted.into_iter().chain(in_step).chain(plain) {
                 pairs.extend(pairs.iter().all(|earlier| earlier.test != pair.test).then_some(pair));
             }
             Ok(pairs)

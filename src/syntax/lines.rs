@@ -65,8 +65,8 @@ pub(crate) fn logical_line_end<S: AsRef<str>>(lines: &[S], start: usize) -> Opti
     let mut lexer = Lexer::default();
     for (index, line) in lines.iter().enumerate().skip(start) {
         let line = line.as_ref().trim_end();
-        let bytes = line.bytes().zip(lexer.parts(line));
-        let last = bytes.filter(|(byte, part)| *part != Part::Comment && !byte.is_ascii_whitespace()).last();
+        let mut bytes = line.bytes().zip(lexer.parts(line));
+        let last = bytes.rfind(|(byte, part)| *part != Part::Comment && !byte.is_ascii_whitespace());
         if lexer.is_broken {
             return None;
         } else if lexer.depth == 0 && lexer.quote.is_none() && last != Some((b'\\', Part::Code)) {

@@ -34,7 +34,8 @@ class TensorFlow(Adapter):
         # `compat` nests without end, and its `v2` repeats the top level.
         repeats = name.count(".compat") > 1 or name == "tf.compat.v2"
         home = module.__name__
-        is_generated = "api." in home or "_tf_keras" in home or name.endswith(".keras")
+        is_keras = name.endswith(".keras") or (f"tf.{home}" == name and not re.search(r"\.src\b", name))
+        is_generated = "api." in home or "_tf_keras" in home or is_keras
         is_source = re.search(r"\.(python|core|compiler|tools|tsl)\b", name)
         exported = is_generated or (home == name.replace("tf", "tensorflow", 1) and not is_source)
         return exported and not repeats and "._" not in name and ".estimator" not in name
