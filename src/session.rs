@@ -11,9 +11,9 @@ use crate::index::{Builder, Catalogue, Index, Scope};
 use crate::lab::protocol::Job;
 use crate::lab::{Lab, side_by_side};
 use crate::mine::{self, Abilities};
-use crate::model::{BugKind, Case, Claim, Finding, Hunt, Mined, Report, SkipReason, Stage, Status, Symptom, Trial};
+use crate::model::{BugKind, Case, Check, Claim, Finding, Hunt, Mined, Report, SkipReason, Status, Symptom, Trial};
 use crate::propagate::{Family, Hunter};
-use crate::reproduce::{Hit, REPORTERS_WORD, Reproduction, Tools, states_a_limit};
+use crate::reproduce::{Fault, Hit, REPORTERS_WORD, Reproduction, Tools, states_a_limit};
 use crate::triage::{self, Rules};
 
 /// Of what a script printed.
@@ -153,7 +153,14 @@ impl<'a> Session<'a> {
         let Reproduction { fault: whole, unrelated, mut carried, compiles_rightly, .. } = found;
         let wants_family = tools.config.siblings > 0;
         let (mut fault, mut stage) = (whole.clone(), None);
-        if let Some(whole) = whole.as_ref().filter(|fault| fault.is_compilers) {
+        let is_compilers = |fault: &&Fault| fault.twin == Some(Check::Compiled);
+        if let Some((whole, check)) =
+            whole.as_ref().filter(|it| !is_compilers(it)).and_then(|it| Some((it, it.twin.as_ref()?)))
+        {
+            let found = examiner.fault_in_call(whole, check)?;
+            carried = found.as_ref().and_then(Fault::trial).cloned();
+            fault = Some(found.map_or_else(|| examiner.fault_in_source(whole, None), Ok)?);
+        } else if let Some(whole) = whole.as_ref().filter(is_compilers) {
             (fault, carried) = examiner.fault_in_program(whole)?.unzip();
             if fault.is_none() {
                 let found = stage.insert(examiner.stage(whole)?);
@@ -164,12 +171,12 @@ impl<'a> Session<'a> {
         }
         let confirm = || {
             // The script as it was written is the last word.
-            let tried = fault.iter().chain(whole.iter().filter(|whole| whole.is_compilers));
+            let tried = fault.iter().chain(whole.iter().filter(|whole| whole.twin.is_some()));
             tried.map(|fault| examiner.confirmed_fault(fault)).find_map(Result::transpose).transpose()
         };
         let shown = fault.as_ref().map(|fault| (&fault.symptom, &*fault.detail));
         let spread = |trial: &Trial| self.hunter()?.family(case, trial, shown, &[]);
-        let find_stage = fault.as_ref().filter(|fault| fault.is_compilers && stage.is_none());
+        let find_stage = fault.as_ref().filter(|fault| is_compilers(fault) && stage.is_none());
         // Confirming keeps only one worker busy, and the rest does not wait for its answer.
         let (own, (found_stage, family)) = side_by_side(confirm, || {
             (
@@ -197,11 +204,12 @@ impl<'a> Session<'a> {
         let mut hits = Vec::new();
         if let Some(mut own) = own {
             own.affected.control = own.affected.control.take().or(family.control);
+            let check = fault.as_ref().and_then(|fault| fault.twin.as_ref().or(fault.trial()?.check.as_ref()));
             (hunt.stage, hunt.pass) =
-                stage.unwrap_or((own.affected.api.starts_with("torch.export.").then_some(Stage::Export), None));
+                stage.unwrap_or((check.and_then(|check| (check.definition().stage)(check)), None));
             (hunt.kind, hunt.set_aside) = (Some(own.symptom.kind()), own.affected.set_aside.clone());
             (hunt.detail, hunt.reproducer) = (Some(own.detail.clone()), Some(own.affected.reproducer.clone()));
-            if fault.is_some_and(|fault| fault.is_compilers) {
+            if fault.is_some_and(|fault| fault.twin.is_some()) {
                 (hunt.api, hunt.aliases) = (Some(own.affected.api.clone()), own.affected.aliases.clone());
             }
             hits.push(own);

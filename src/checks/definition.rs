@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use crate::literal::Literals;
-use crate::model::{Baseline, BugKind, Call, Case, Change, Check, Claim, Follow, Framework, Value, Witness};
+use crate::model::{Baseline, BugKind, Call, Case, Change, Check, Claim, Follow, Framework, Stage, Value, Witness};
 use crate::pattern;
 use crate::text::template::Template;
 
@@ -28,6 +28,12 @@ pub(crate) struct Definition {
     pub values: fn(&Check, &Call, Literals) -> minijinja::Value,
     /// The second function that it calls.
     pub baseline: fn(&Check, &Call) -> Option<Baseline>,
+    /// The same without what its objection, in these words, did not need.
+    pub narrowed: fn(&Check, detail: &str) -> Check,
+    /// The transform that it tests.
+    pub stage: fn(&Check) -> Option<Stage>,
+    /// By accepting, it rules out the symptom that it looks for.
+    pub clears: bool,
     /// It changes the lead operand, which so comes first.
     pub varies_the_lead: bool,
     /// It holds something that was made for the call as it is, so the call cannot be made smaller.
@@ -55,12 +61,24 @@ impl Definition {
             for_other_call: |check, _, _, _| check.clone(),
             values: |_, _, _| minijinja::context! {},
             baseline: |_, _| None,
+            narrowed: |check, _| check.clone(),
+            stage: |_| None,
+            clears: true,
             varies_the_lead: false,
             is_tailored: false,
             needs_a_complaint: false,
             accepts_a_refusal: false,
             allows_chance: false,
         }
+    }
+
+    /// For a check that holds its own control, and that tries only some of what a script may do.
+    pub(super) const fn with_own_control(
+        python: &'static Template,
+        witness: Witness,
+        expected: fn(&Check) -> String,
+    ) -> Self {
+        Self { for_control: |_| None, clears: false, ..Self::new(python, witness, expected) }
     }
 
     /// For a check of time or memory, which measures its own control.
@@ -104,7 +122,7 @@ pub(crate) struct Mutant<'a> {
 }
 
 pub(crate) fn differentiates(case: &Case) -> bool {
-    pattern!(r"\.(backward|grad|gradient|jacobian|hessian|jvp|vjp|g?r?a?d?gradcheck)\(|ForwardAccumulator|make_dual|\bjac(fwd|rev)\(")
+    pattern!(r"\.(backward|gradient)\(|\b(grad|grad_and_value|jacobian|hessian|[jh]vp|v[jh]p|jac(fwd|rev)|(grad)?gradcheck)\(|ForwardAccumulator|make_dual")
         .is_match(&case.code)
 }
 

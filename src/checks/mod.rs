@@ -3,16 +3,25 @@
 
 mod answered;
 mod ask;
+mod batched;
+mod bounds;
 mod compiled;
 mod definition;
+mod derivatives;
 mod device;
+mod distribution;
+mod edge_nan;
 mod emptiness;
+mod exact;
+mod exported;
 mod flushed_slope;
 mod gradient;
 mod growth;
 mod initialised;
 mod isolated_nan;
 mod lost_nan;
+mod meta;
+mod namesakes;
 mod option_nan;
 mod out;
 mod partner;
@@ -29,7 +38,8 @@ mod unchanged;
 mod wider;
 
 pub(crate) use definition::{Definition, Mutant, Reported, Wanted, differentiates};
-pub(crate) use reference::reference_of;
+pub(crate) use derivatives::nesting;
+pub(crate) use reference::{in_numpy, reference_of};
 
 use crate::frameworks::operators::Trait;
 use crate::model::{BugKind, Call, Check, Follow, Framework, Holder, Kind, Tensor, Trial, Value, Witness};
@@ -56,24 +66,32 @@ register! {
     shape => Check::Shape,
     option_nan => Check::OptionNan(_),
     emptiness => Check::Emptiness,
+    bounds => Check::Bounds,
+    meta => Check::Meta { .. },
     out => Check::Out { .. },
     strides => Check::Strides,
     lost_nan => Check::LostNan,
+    edge_nan => Check::EdgeNan,
     tail => Check::Tail,
     rescaled => Check::Rescaled,
     wider => Check::Wider,
     flushed_slope => Check::FlushedSlope,
     gradient => Check::ReverseMode | Check::ForwardMode,
+    derivatives => Check::Derivatives(_),
     isolated_nan => Check::IsolatedNan,
     initialised => Check::Initialised,
     repeatable => Check::Repeatable,
     unchanged => Check::Unchanged,
     reference => Check::Reference(_),
+    exact => Check::Exact(_),
+    distribution => Check::Distribution(_),
     partner => Check::Partner(_),
     related => Check::Related { .. },
     answered => Check::Answered { .. },
     ask => Check::Ask(_),
     compiled => Check::Compiled,
+    batched => Check::Batched,
+    exported => Check::Exported,
     time => Check::Time { .. },
     peak => Check::Peak { .. },
     growth => Check::Growth(_),
@@ -144,7 +162,10 @@ pub(crate) fn with_plain_operands(call: &Call, framework: Framework) -> Call {
 pub(crate) fn helpers(framework: Framework, values: minijinja::Value) -> String {
     let module = include_str!("../../worker/kinfuzz_worker/compare.py");
     let comparator = module[module.find("def ").expect("one function")..].replace("Any", "np.ndarray");
-    let parts = [template!("helpers.py.j2").fill(values.clone()), framework.profile().helpers.fill(values), comparator];
+    let own = framework.profile();
+    let [common, plain, transforms] =
+        [template!("helpers.py.j2"), own.helpers, own.transform_helpers].map(|template| template.fill(values.clone()));
+    let parts = [common, plain, transforms, comparator];
     parts.map(|part| part.trim().to_owned()).join("\n\n\n")
 }
 

@@ -3,6 +3,7 @@
 use minijinja::context;
 
 use super::definition::{Definition, Wanted, negative_magnitude, numbers};
+use super::namesakes;
 use crate::frameworks::operators::Trait;
 use crate::model::{Arg, Baseline, Call, Change, Check, Follow, Form, Pass, Tensor, Value, Witness, leaf};
 use crate::pattern;
@@ -40,6 +41,13 @@ fn imitates(call: &Call) -> bool {
 
 /// The NumPy or SciPy function of `api`'s name. A control shows whether it means the same.
 pub(crate) fn reference_of(api: &str) -> Check {
+    Check::Reference(namesake(api))
+}
+
+fn namesake(api: &str) -> String {
+    if let Some(name) = namesakes::of(api).and_then(|it| it.scipy.as_ref()).filter(|_| !api.contains(".numpy.")) {
+        return format!("scipy.special.{name}");
+    }
     let name = if api.contains(".raw_ops.") { leaf(api).to_lowercase() } else { leaf(api).to_owned() };
     let name = pattern!(r"^a(sinh?|cosh?|tanh?|tan2)$").replace(name.trim_start_matches("reduce_"), "arc$1");
     let is_special =
@@ -51,7 +59,7 @@ pub(crate) fn reference_of(api: &str) -> Check {
         _ if api.contains(".fft.") => "np.fft",
         _ => "np",
     };
-    Check::Reference(format!("{home}.{name}"))
+    format!("{home}.{name}")
 }
 
 fn exemption(call: &Call) -> Option<&'static str> {
@@ -66,6 +74,11 @@ fn exemption(call: &Call) -> Option<&'static str> {
 
 fn baseline(check: &Check, call: &Call) -> Option<Baseline> {
     let Check::Reference(function) = check else { return None };
+    Some(Baseline::Partner(Call { api: function.clone(), ..in_numpy(call) }))
+}
+
+/// The same call to its namesake.
+pub(crate) fn in_numpy(call: &Call) -> Call {
     let as_in_numpy = |arg: &Arg| match arg.name.as_str() {
         _ if !arg.value.tensors().is_empty() && call.api.contains(".raw_ops.") => {
             Arg { pass: Pass::Position, ..arg.clone() }
@@ -74,6 +87,8 @@ fn baseline(check: &Check, call: &Call) -> Option<Baseline> {
         "keepdim" => Arg { name: "keepdims".into(), pass: Pass::Keyword, ..arg.clone() },
         _ => arg.clone(),
     };
-    let args = call.args.iter().map(as_in_numpy).collect();
-    Some(Baseline::Partner(Call { api: function.clone(), form: Form::Function, args }))
+    // A factory's numbers are the same in any dtype that holds them.
+    let is_kept = |arg: &&Arg| !(matches!(arg.value, Value::Dtype(_)) && call.tensors().is_empty());
+    let args = call.args.iter().filter(is_kept).map(as_in_numpy).collect();
+    Call { api: namesake(&call.api), form: Form::Function, args }
 }

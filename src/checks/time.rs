@@ -3,6 +3,7 @@
 use minijinja::context;
 
 use super::definition::Definition;
+use super::reference::in_numpy;
 use crate::model::{Baseline, Call, Check, Framework};
 use crate::syntax::Script;
 use crate::text::template::template;
@@ -25,7 +26,8 @@ pub(super) static DEFINITION: Definition = Definition {
 pub(super) fn baseline_for(baseline: &Baseline, culprit: &Call, test: &Call, control: &Call) -> Baseline {
     match baseline {
         Baseline::Twin(_) => Baseline::Twin(control.clone()),
-        Baseline::Partner(_) => baseline.clone(),
+        Baseline::Partner(partner) if Framework::of_api(&partner.api).is_none() => Baseline::Partner(in_numpy(test)),
+        Baseline::Partner(_) | Baseline::Converted { .. } => baseline.clone(),
         Baseline::Function { source, name, arity } => {
             let script = Script::parse(source);
             let resolver = script.resolver();

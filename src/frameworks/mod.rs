@@ -6,7 +6,9 @@ mod torch;
 
 use std::sync::LazyLock;
 
-use crate::model::{Framework, Tensor};
+use regex::Regex;
+
+use crate::model::{Case, Check, Framework, Tensor};
 use crate::text::template::Template;
 
 pub(crate) struct Profile {
@@ -26,11 +28,13 @@ pub(crate) struct Profile {
     pub full_precision: fn(device: &str) -> &'static str,
     /// What the checks' Python must know about its tensors.
     pub helpers: &'static Template,
+    pub transform_helpers: &'static Template,
     /// A program's function under its transform, and the calls to it.
     pub program: &'static Template,
     /// What a twin run must know, and how it finds the stage to blame.
     pub twin: &'static Template,
     pub stage: &'static Template,
+    pub harnesses: &'static [Harness],
     /// The options of its transform that must be true for it to compile.
     pub compiling: &'static [&'static str],
     /// Starting its compiler takes half a minute, and each compilation seconds.
@@ -62,6 +66,15 @@ pub(crate) struct Profile {
     pub unrelated_calls: (&'static str, [&'static str; 3]),
     /// The CPU time that one fuzzed call may take.
     pub call_seconds: f64,
+}
+
+/// How a twin run takes one transform out of a script.
+pub(crate) struct Harness {
+    pub check: Check,
+    pub is_used: fn(&Case) -> bool,
+    pub python: &'static Template,
+    /// The names in a script that it judges.
+    pub judges: fn() -> &'static Regex,
 }
 
 /// A tensor's elements as Python.

@@ -27,6 +27,12 @@ pub(crate) enum Trait {
     /// Its gradient is not its slope.
     OwnGradient,
     UnlikeNumpy,
+    /// It is documented to differ from its mathematical namesake.
+    Approximates,
+    /// Its derivatives need distinct eigenvalues or singular values.
+    Spectral,
+    /// It picks or writes elements by an index, which must be in range.
+    Indexes,
 }
 
 #[derive(Deserialize)]

@@ -191,8 +191,8 @@ fn requirements(spec: &str, framework: Framework) -> Vec<String> {
     let before = |version: [u32; 2]| !release.is_empty() && release[..] < version[..];
     let extras = (framework.profile().companions)(&before);
     let absolute = std::path::absolute(spec).ok().filter(|_| is_wheel(spec)).map(|path| path.display().to_string());
-    let mut all = vec![absolute.unwrap_or_else(|| spec.to_owned()), "scipy".to_owned(), "pytest".to_owned()];
-    all.extend(extras.split(' ').map(str::to_owned));
+    let mut all = vec![absolute.unwrap_or_else(|| spec.to_owned())];
+    all.extend("scipy pytest mpmath".split(' ').chain(extras.split(' ')).map(str::to_owned));
     all
 }
 

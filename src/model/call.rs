@@ -94,6 +94,14 @@ impl Call {
         asked.max_by(|a, b| a.epsilon.total_cmp(&b.epsilon))
     }
 
+    /// The dtype that it computes in: its lead's, or the one that it asks for, or its first operand's.
+    pub(crate) fn dtype(&self) -> Option<&str> {
+        let asked =
+            self.args.iter().find_map(|arg| if let Value::Dtype(name) = &arg.value { Some(name) } else { None });
+        let first = self.operands().first().map(|first| &first.dtype);
+        self.lead().map(|lead| &lead.dtype).or(asked).or(first).map(String::as_str)
+    }
+
     pub(crate) fn is_in_place(&self) -> bool {
         let is_set = |name| self.value(name) == Some(&Value::Bool(true));
         (self.api.ends_with('_') && !self.api.ends_with("__")) || is_set("inplace")

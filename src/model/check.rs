@@ -27,6 +27,20 @@ pub(crate) enum Check {
     ReverseMode,
     ForwardMode,
     FlushedSlope,
+    Derivatives(Nesting),
+    /// The value, or the derivative of this order, against mpmath.
+    Exact(usize),
+    EdgeNan,
+    /// These members of a distribution.
+    Distribution(Vec<String>),
+    Bounds,
+    /// `vmap` against a loop.
+    Batched,
+    Exported,
+    /// Fake and meta tensors against real ones.
+    Meta {
+        strides: bool,
+    },
     /// A twin run. Format 1 has two names for it.
     #[serde(alias = "compiled_refusal")]
     Compiled,
@@ -62,6 +76,16 @@ pub(crate) enum Check {
     Growth(Vec<Call>),
 }
 
+/// The ways to differentiate that are put around each other.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Nesting {
+    pub forward: bool,
+    pub reverse: bool,
+    /// By transforming the function, where a framework can do that as well as keep a tape.
+    pub functional: bool,
+    pub order: usize,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Answer {
@@ -78,6 +102,8 @@ pub(crate) enum Baseline {
     Twin(Call),
     /// Another API, on the same operands.
     Partner(Call),
+    /// The same API in the dtype `through`, with the conversions there and back.
+    Converted { through: String },
     /// A function of the report's script, which takes the first `arity` operands.
     Function { source: String, name: String, arity: usize },
 }

@@ -132,6 +132,8 @@ pub(crate) enum Stage {
     Aot,
     Inductor,
     Export,
+    /// A function transform, such as `vmap` or `jvp`.
+    Func,
     /// TensorFlow's graphs, with Grappler.
     Graph,
     Xla,

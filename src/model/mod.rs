@@ -22,7 +22,7 @@ pub(crate) use api::{Api, Form, Kind, Param, Passing, Signature};
 pub(crate) use call::{Arg, Call, Pass};
 pub(crate) use case::{Case, Claim, Edit, Mined, Skip, SkipReason};
 pub(crate) use change::Change;
-pub(crate) use check::{Answer, Baseline, Check};
+pub(crate) use check::{Answer, Baseline, Check, Nesting};
 pub(crate) use finding::{Affected, Finding, Reliability, Severity, Sighting};
 pub(crate) use framework::Framework;
 pub(crate) use hunt::{BugKind, Hunt, Sibling, Stage, Status, Verdict};

@@ -67,6 +67,9 @@ impl Plan {
                 Self { near, effort, distant: 0, waves: &[2], widening: Widening::Once(near.div_ceil(2)) }
             }
             Some(check) if check.witness() == Witness::Cost => cheaper(4, &[1, 1, 2]),
+            // Each test differentiates or traces many times.
+            Some(Check::Exported) => Self { distant: 0, ..cheaper(4, &[1, 1]) },
+            Some(Check::Derivatives(_) | Check::Batched) => Self { distant: config.distant / 8, ..cheaper(1, &[1, 2]) },
             // A bound lies elsewhere in every API, so each gets many small steps.
             Some(Check::Shape | Check::Emptiness) => cheaper(1, &[2, 4, 24]),
             _ if trial.focus.operands().iter().any(|tensor| tensor.size() > LARGE_OPERAND) => cheaper(4, &[1, 2, 4]),

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Search;
 use super::rewrite::Source;
 use crate::lab::Purpose;
-use crate::model::{Call, Pass, Setup, Symptom, Trial};
+use crate::model::{Call, Pass, Setup, Symptom, Trial, Value};
 use crate::synthesis::trigger::Trigger;
 
 const MOST_READINGS: usize = 3;
@@ -67,6 +67,7 @@ impl Search<'_> {
         let signatures = self.index.catalogue.find(&trial.focus.api).map_or(&[][..], |api| &api.signatures);
         let is_optional = |name: &str| signatures.iter().any(|it| it.param(name).is_none_or(|param| param.optional));
         let options = trial.focus.args.iter().filter(|arg| arg.pass == Pass::Keyword && arg.value.tensors().is_empty());
+        let options = options.filter(|arg| arg.value != Value::Text("cpu".into()));
         let names: Vec<String> =
             options.map(|arg| arg.name.clone()).filter(|name| is_optional(name)).take(MOST_OPTIONS).collect();
         // A program has been reduced already, and the others are too dear to ask.

@@ -33,7 +33,7 @@ pub(super) fn pairs(
     let seeds = all_seeds.iter().take(MOST_SEEDS).filter(|seed| !runs_another_api(seed));
     let seeds: Vec<Call> =
         seeds.map(|seed| if needs_tracking { seed.map_tensors(&tracked) } else { (*seed).clone() }).collect();
-    let dtype = source.control.lead().map(|lead| lead.dtype.as_str());
+    let dtype = source.control.dtype().filter(|dtype| dtype.contains("float") || dtype.contains("complex"));
     let mut controls: Vec<Call> = Vec::new();
     let seeds = seeds.iter().filter_map(|seed| match check.witness() {
         Witness::Cost if !matches!(check, Check::Growth(_)) => grown(seed, &source.control),
@@ -56,6 +56,16 @@ pub(super) fn pairs(
             Some(slow) => controls.iter().map(|control| from(control, retyped(control, &slow.dtype))).collect(),
             None => rewritten.into_iter().take(1).collect(),
         },
+        // A distribution's formulas change where a parameter passes 1, which is what its seeds often have.
+        (Check::Distribution(_), _) => {
+            let times = |control: &Call, factor: f64| {
+                let scale = |scalar: &Value| {
+                    if let Value::Float(it) = scalar { Value::Float(it * factor) } else { scalar.clone() }
+                };
+                from(control, control.map_values(|arg| arg.value.map_scalars(&mut &scale)))
+            };
+            [1.0, 4.0, 0.25].into_iter().flat_map(|factor| controls.iter().map(move |it| times(it, factor))).collect()
+        }
         _ if source.triggers.is_empty() => controls.iter().map(|control| from(control, control.clone())).collect(),
         (Check::Shape | Check::Emptiness, _) => {
             rewritten.iter().cloned().chain(rewritten.iter().take(2).flat_map(stepped)).collect()
@@ -220,7 +230,9 @@ fn scaled(Pair { control, test }: &Pair, factor: f64) -> Pair {
 
 /// A seed with operands about as large as `model`'s, so that overhead does not hide its cost.
 fn grown(seed: &Call, model: &Call) -> Option<Call> {
-    let size = model.operands().iter().map(|tensor| tensor.size()).max()? as f64;
+    // A factory has sizes in place of operands.
+    let asked = || model.args.first().map(|arg| arg.value.scalars().into_iter().filter_map(Value::number).product());
+    let size: f64 = model.operands().iter().map(|tensor| tensor.size()).max().map(|size| size as f64).or_else(asked)?;
     let rank = seed
         .operands()
         .iter()

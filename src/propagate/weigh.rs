@@ -1,6 +1,6 @@
 //! What one test's result says about a sibling. It runs nothing.
 
-use crate::model::{Arg, BugKind, Call, Case, Check, Claim, Follow, Limit, Symptom, Trial, Value};
+use crate::model::{Arg, BugKind, Call, Case, Check, Claim, Follow, Limit, Symptom, Trial, Value, leaf};
 use crate::reproduce::is_about;
 use crate::synthesis::means_the_same;
 use crate::synthesis::trigger::Trigger;
@@ -59,7 +59,11 @@ impl Sought<'_> {
             // One missing check may end in any kind of death.
             _ if test.check.is_none() => true,
             (Some((known, detail)), _) if witness(test) == witness(self.culprit) => {
-                opinion.is_like(known, detail) || (detail.is_empty() && symptom == known)
+                // An error may name its operator.
+                let [own, culprits] = [test, self.culprit].map(|trial| leaf(&trial.focus.api));
+                let renamed = Opinion::Objects(symptom.clone(), opinion.detail().replace(own, culprits));
+                [opinion, &renamed].iter().any(|it| it.is_like(known, detail))
+                    || (detail.is_empty() && symptom == known)
             }
             (Some((known, _)), _) => matches!(symptom, Symptom::Wrong { .. }) && symptom.kind() == known.kind(),
             (None, _)
@@ -102,6 +106,7 @@ impl Sought<'_> {
         let is_unknown = triggers.is_empty() && self.fault.is_some();
         let is_lost = |arg: &&Arg| match arg.value.tensor() {
             Some(tensor) => is_unknown && test.tensors().iter().all(|own| own.dtype != tensor.dtype),
+            None if matches!(arg.value, Value::Opaque(_)) => test.args.iter().all(|own| own.value != arg.value),
             None => {
                 (self.needed.contains(&arg.name) || (is_unknown && matches!(arg.value, Value::Dtype(_))))
                     && !has_option(&arg.name, &arg.value)

@@ -7,10 +7,13 @@ use super::call::literals;
 use super::source::{Source, imports, variable_name};
 use crate::checks;
 use crate::literal::{Literals, invocation};
-use crate::model::{Baseline, Call, Check, Follow, Form, Tensor, Trial, Value, Witness};
-use crate::text::python::dotted;
+use crate::model::{Baseline, Call, Check, Follow, Form, Framework, Setup, Tensor, Trial, Value, Witness};
+use crate::text::python::{block, dotted, string};
 
-const MODULES: [&str; 8] = ["contextlib", "ctypes", "functools", "gc", "json", "random", "re", "time"];
+const MODULES: [&str; 9] = ["contextlib", "ctypes", "functools", "gc", "io", "json", "random", "re", "time"];
+
+const LIBRARIES: [(&str, &str); 3] =
+    [("scipy.special", "import scipy.special"), ("scipy.stats", "import scipy.stats"), ("mp", "import mpmath as mp")];
 
 pub(super) fn checked(trial: &Trial, check: &Check) -> Source {
     let (framework, focus, definition) = (trial.framework, &trial.focus, check.definition());
@@ -23,15 +26,23 @@ pub(super) fn checked(trial: &Trial, check: &Check) -> Source {
         precision => focus.precision(),
         device => device.map(dotted),
         baseline => baseline.is_some(),
+        whole => !trial.setup.is_data(),
+        in_numpy => matches!(&baseline, Some(Baseline::Partner(call)) if Framework::of_api(&call.api).is_none()),
         twin => matches!(baseline, Some(Baseline::Twin(_))),
     };
 
     let order = order_of(focus, check, backward);
-    let mut parts = vec![writer.operands("operands", focus, &order)];
     let takes_out = matches!(check, Check::Out { .. });
-    parts.push(writer.function(if backward { "forward" } else { "call" }, focus, &order, takes_out));
+    let mut parts = match &trial.setup {
+        // The check finds its functions in the script, which is put in last, as its text is no code of ours.
+        Setup::Whole(_) => Vec::new(),
+        _ => vec![
+            writer.operands("operands", focus, &order),
+            writer.function(if backward { "forward" } else { "call" }, focus, &order, takes_out),
+        ],
+    };
     parts.extend(backward.then(|| "def call(*inputs):\n    return slope(forward, *inputs)".to_owned()));
-    parts.extend(baseline.iter().map(|baseline| writer.baseline(baseline, &order)));
+    parts.extend(baseline.iter().map(|baseline| writer.baseline(baseline, focus, &order)));
     parts.push(definition.python.fill(context! { ..(definition.values)(check, focus, writer.0), ..shared.clone() }));
     let code = parts.iter().map(|part| part.trim()).collect::<Vec<_>>().join("\n\n\n");
     let helpers = checks::helpers(framework, context! { allows_rounding => code.contains("inputs="), ..shared });
@@ -40,7 +51,11 @@ pub(super) fn checked(trial: &Trial, check: &Check) -> Source {
     let used = |module: &&str| mentions(&setup, module, &['.']);
     let mut lines: Vec<String> = MODULES.into_iter().filter(used).map(|module| format!("import {module}")).collect();
     lines.push(imports(framework, &trial.mode, &setup));
-    lines.extend(code.contains("scipy.special.").then(|| "import scipy.special".to_owned()));
+    lines.extend(LIBRARIES.iter().filter(|(name, _)| used(name)).map(|(_, import)| (*import).to_owned()));
+    let setup = match &trial.setup {
+        Setup::Whole(script) => format!("SCRIPT = {}\n{setup}", block(script)),
+        _ => setup,
+    };
     Source::Parts { imports: lines.join("\n"), setup, action: "check()".to_owned() }
 }
 
@@ -150,13 +165,31 @@ impl Writer<'_> {
         }
     }
 
-    fn baseline(self, baseline: &Baseline, order: &[usize]) -> String {
+    fn baseline(self, baseline: &Baseline, focus: &Call, order: &[usize]) -> String {
         match baseline {
             Baseline::Partner(call) => self.function("baseline", call, order, false),
             Baseline::Twin(call) => {
                 let order: Vec<usize> = (0..call.operands().len()).collect();
                 let operands = self.operands("baseline_operands", call, &order);
                 format!("{operands}\n\n\n{}", self.function("baseline", call, &order, false))
+            }
+            Baseline::Converted { through } => {
+                let own = focus.dtype().unwrap_or(through);
+                let asked = Value::Dtype(own.to_owned());
+                let twin = focus.map_values(|arg| {
+                    if arg.value == asked { Value::Dtype(through.clone()) } else { arg.value.clone() }
+                });
+                let operands = focus.operands();
+                let input = |(place, at): (usize, &usize)| match operands[*at].dtype == own {
+                    true => format!("converted(inputs[{place}], {})", string(through)),
+                    false => format!("inputs[{place}]"),
+                };
+                format!(
+                    "{}\n\n\ndef baseline(*inputs):\n    return converted(first(twin({})), {})",
+                    self.function("twin", &twin, order, false),
+                    order.iter().enumerate().map(input).collect::<Vec<_>>().join(", "),
+                    string(own)
+                )
             }
             // Nested, so that the report's names cannot clash with ours.
             Baseline::Function { source, name, arity } => format!(

@@ -7,7 +7,7 @@ use minijinja::context;
 
 use super::source::{Source, split_future};
 use super::trial::{REPEATS, source};
-use crate::model::{BugKind, Check, Finding, Framework, Mode, Symptom, Trial};
+use crate::model::{BugKind, Check, Finding, Framework, Mode, Symptom, Trial, Witness};
 use crate::text::python::{block, dotted, string};
 use crate::text::template::fill;
 
@@ -24,8 +24,8 @@ pub(crate) fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> 
             let action = [Some(action), wait(trial.framework, trial.accelerator())].into_iter().flatten();
             let action = action.collect::<Vec<_>>().join("\n");
             let mut verdict = verdict(symptom, patience, trial.accelerator().is_some());
-            if trial.check == Some(Check::Compiled) {
-                // A twin run judges the script's exceptions itself.
+            if trial.check.as_ref().map(Check::witness) == Some(Witness::Mode) {
+                // These judge the transform's exceptions themselves.
                 verdict = context! { is_refusal => "False", ..verdict };
             }
             fill("reproducer", context! { expected, imports, setup, action, repeated, ..verdict })

@@ -1,10 +1,10 @@
-//! A twin run as Python: a script as it is and without its compiler, compared as data.
+//! A twin run as Python: a script as it is and without its transform, compared as data.
 
 use minijinja::context;
 
 use super::program;
 use super::source::{Source, imports};
-use crate::model::{Setup, Trial};
+use crate::model::{Check, Setup, Trial};
 use crate::text::python::{block, string};
 use crate::text::template::fill;
 
@@ -39,14 +39,25 @@ fn around(script: &str, trial: &Trial, task: Task) -> Source {
     // A report's script may leave anything behind, so each side gets a fork. Only a process that has not
     // forked can start a device.
     let needs_forks = task == Task::FindStage || (!trial.setup.is_data() && task != Task::Record);
+    let harness = profile.harnesses.iter().find(|harness| Some(&harness.check) == trial.check.as_ref());
+    let harness = harness.unwrap_or(&profile.harnesses[0]);
+    let is_compiler = harness.check == Check::Compiled;
     let values = context! {
+        plain => if harness.check == Check::Batched { "a loop" } else { "eager execution" },
+        tool => if is_compiler { "the compiler" } else { "the transform" },
+        keeps_strides => is_compiler,
         script => block(script),
         in_process => !needs_forks || trial.accelerator().is_some(),
         finds_stage => task == Task::FindStage,
         choices => if let Task::Judge(Some(backend)) = task { format!("backend={}", string(backend)) } else { String::new() },
     };
     let shared = |part: &str| fill(&format!("twin/{part}"), values.clone());
-    let mut parts = vec![shared("record"), profile.twin.fill(values.clone()), shared("compare")];
+    let mut parts = vec![
+        shared("record"),
+        profile.twin.fill(values.clone()),
+        harness.python.fill(values.clone()),
+        shared("compare"),
+    ];
     match task {
         Task::Judge(_) => {}
         Task::FindStage => parts.extend([profile.stage.fill(values.clone()), shared("stage")]),

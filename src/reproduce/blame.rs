@@ -96,7 +96,7 @@ pub(super) fn unsafe_tool(script: &Script) -> Option<String> {
 /// What the script adds to the compiler, and must get right itself.
 pub(super) fn own_extension(code: &str) -> Option<String> {
     let registers = pattern!(
-        r"\b(register_(fake|lowering|decomposition|backend|replacement|graph_pattern)|custom_op|Library|library\.define|allow_in_graph|impl_abstract|assume_constant_result|substitute_in_graph|\w+_custom_\w*pass)\b"
+        r"\b(def vmap|register_(vmap|fake|lowering|decomposition|backend|replacement|graph_pattern)|custom_op|Library|library\.define|allow_in_graph|impl_abstract|assume_constant_result|substitute_in_graph|\w+_custom_\w*pass)\b"
     );
     let script = Script::parse(code);
     let backends =

@@ -19,7 +19,7 @@ const MOST_PARTNERS: usize = 3;
 const MOST_OBJECTIONS: usize = 6;
 
 /// Why an objection does not stand: a reason, and the particulars.
-type Doubt = (&'static str, String);
+pub(super) type Doubt = (&'static str, String);
 
 #[derive(Default)]
 pub(super) struct Examined {
@@ -58,6 +58,9 @@ impl Examiner<'_> {
 
         let mut examined = Examined::default();
         let accepted = self.follow(&questions, &suspects, &mut examined)?;
+        if examined.fault.is_none() {
+            examined.fault = self.fault_in_differentiated_function()?;
+        }
         if examined.fault.is_none() {
             // These need another process to start.
             self.follow(&self.questions_elsewhere(&suspects)?, &suspects, &mut examined)?;
@@ -180,7 +183,8 @@ impl Examiner<'_> {
         Ok(opinions.iter().map(|opinion| *opinion == Opinion::Accepts).collect())
     }
 
-    fn fault(&self, trial: &Trial, symptom: &Symptom, detail: &str) -> Result<Result<Fault, Doubt>> {
+    pub(super) fn fault(&self, trial: &Trial, symptom: &Symptom, detail: &str) -> Result<Result<Fault, Doubt>> {
+        let trial = &trial.checked_by(trial.check.as_ref().map(|check| (check.definition().narrowed)(check, detail)));
         let Some(control) = self.checked_controls(trial)?.into_iter().next() else {
             return Ok(Err((
                 "no_control",
@@ -202,7 +206,7 @@ impl Examiner<'_> {
             symptom: symptom.clone(),
             detail: detail.to_owned(),
             evidence,
-            is_compilers: false,
+            twin: None,
             set_aside: None,
         }))
     }

@@ -113,7 +113,7 @@ fn tested(facts: &Facts) -> Result<&'static str, (&'static str, String)> {
     } else if matches!(facts.twin, Some(Twin::Agrees)) && is_about_a_compiler(case) {
         let is_about_results = is_bare(case) || facts.printed == Recurrence::Corrected || script::compares(&case.code);
         let may_refuse = matches!(case.claim, Claim::Crash | Claim::MissingCheck) && errors.iter().all(is_refusal);
-        return match (case.claim, unjudged_transform(&case.code)) {
+        return match (case.claim, unjudged_transform(&without_judged(case))) {
             _ if !errors.is_empty() && !may_refuse => {
                 doubt("other_exception", &format!("{} comes without the compiler too", first_error()))
             }
@@ -179,8 +179,14 @@ fn is_bare(case: &Case) -> bool {
 fn is_about_a_compiler(case: &Case) -> bool {
     let title = case.quoted.lines().next().unwrap_or("");
     title.is_empty()
-        || pattern!(r"(?i)compil|inductor|dynamo|\baot|\bpt2|xla|\bjit|tf\.function|graph|grappler|eager")
+        || pattern!(r"(?i)compil|inductor|dynamo|\baot|\bpt2|xla|\bjit|tf\.function|graph|grappler|eager|export|vmap|vectori[sz]ed_map")
             .is_match(title)
+}
+
+/// The script without the names of the transforms that its twin runs have judged.
+fn without_judged(case: &Case) -> String {
+    let used = case.framework.profile().harnesses.iter().filter(|harness| (harness.is_used)(case));
+    used.fold(case.code.clone(), |code, harness| (harness.judges)().replace_all(&code, "").into_owned())
 }
 
 /// A transform that the script uses and that has no second side here, so that its calls' checks say nothing of it.

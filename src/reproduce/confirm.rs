@@ -117,7 +117,9 @@ impl Examiner<'_> {
                 None => None,
             },
             Evidence::Script { source, is_caught } => self.confirmed_script(api, source, symptom, *is_caught)?,
-            Evidence::Check { trial, .. } if trial.compiles() => self.confirmed_twin(api, trial, symptom)?,
+            Evidence::Check { trial, .. } if trial.compiles() || !trial.setup.is_data() => {
+                self.confirmed_twin(api, trial, symptom)?
+            }
             Evidence::Check { trial, control } => {
                 self.confirmed_checks(vec![(trial.clone(), control.as_deref().cloned(), symptom.clone())])?.remove(0)
             }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Examiner;
 use super::locate::Trace;
-use crate::checks::fitted;
+use crate::checks::{fitted, in_numpy};
 use crate::model::{Baseline, Call, Check, Layout, Symptom, Trial, leaf};
 use crate::pattern;
 use crate::syntax::{Script, Span};
@@ -15,6 +15,10 @@ use crate::witness::{Opinion, consult};
 const TIME_MARGIN: f64 = 2.7;
 /// A twin in another dtype may also pay for conversions and for narrower vectors.
 const TIME_MARGIN_ACROSS_DTYPES: f64 = 8.0;
+/// This baseline pays for its conversions itself.
+const TIME_MARGIN_CONVERTED: f64 = 2.0;
+/// Another library may do with fewer checks and copies.
+const TIME_MARGIN_AGAINST_NUMPY: f64 = 5.0;
 const MEMORY_MARGIN: f64 = 3.0;
 const MEMORY_MARGIN_OVER_OPERANDS: f64 = 10.0;
 /// A call that works in place must save at least this much.
@@ -51,7 +55,7 @@ impl Examiner<'_> {
                         (twin.precision() != call.precision(), call.is_in_place() && !twin.is_in_place())
                     }
                     Baseline::Partner(partner) => (false, call.is_in_place() && !partner.is_in_place()),
-                    Baseline::Function { .. } => (false, false),
+                    Baseline::Function { .. } | Baseline::Converted { .. } => (false, false),
                 };
                 if is_peak {
                     let margin = if saves { MEMORY_MARGIN_IN_PLACE } else { MEMORY_MARGIN };
@@ -63,6 +67,9 @@ impl Examiner<'_> {
                         margin: if retyped { TIME_MARGIN_ACROSS_DTYPES } else { TIME_MARGIN },
                     });
                 }
+            }
+            if is_time {
+                checks.extend(named_baselines(&self.case.quoted, call));
             }
             checks.extend(
                 (is_peak && !is_time).then_some(Check::Peak { baseline: None, margin: MEMORY_MARGIN_OVER_OPERANDS }),
@@ -112,6 +119,27 @@ impl Examiner<'_> {
         };
         trace.calls.iter().rev().filter_map(|seen| Some(self.lifted(&seen.call)?.focus)).filter(is_switch).collect()
     }
+}
+
+/// The baselines that a report names and that its script need not time: NumPy, and other dtypes.
+fn named_baselines(report: &str, call: &Call) -> Vec<Check> {
+    let dtypes = pattern!(
+        r"(?i)\b(?:(bfloat16|bf16)|(float16|fp16|half)|(float32|fp32)|(float64|fp64|double)|(int32)|(int64))\b"
+    );
+    let names = ["bfloat16", "float16", "float32", "float64", "int32", "int64"];
+    let is_named = |at: &usize| dtypes.captures_iter(report).any(|found| found.get(at + 1).is_some());
+    let others = (0..names.len())
+        .filter(is_named)
+        .map(|at| names[at])
+        .filter(|name| call.dtype().is_some_and(|own| own != *name));
+    let converted = |name: &str| Check::Time {
+        baseline: Baseline::Converted { through: name.into() },
+        margin: TIME_MARGIN_CONVERTED,
+    };
+    let in_numpy = pattern!(r"(?i)\b(numpy|scipy)\b[^=:]|\bnp\.")
+        .is_match(report)
+        .then(|| Check::Time { baseline: Baseline::Partner(in_numpy(call)), margin: TIME_MARGIN_AGAINST_NUMPY });
+    others.take(2).map(converted).chain(in_numpy).collect()
 }
 
 /// Of two twins that now take the same time, the odder is taken for the one that was slow.

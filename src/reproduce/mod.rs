@@ -11,6 +11,7 @@ mod locate;
 mod narrow;
 pub(crate) mod record;
 mod refit;
+mod transforms;
 mod twin;
 mod verdict;
 
@@ -27,7 +28,7 @@ use anyhow::Result;
 use crate::config::HuntConfig;
 use crate::index::Catalogue;
 use crate::lab::{self, Lab};
-use crate::model::{Case, Edit, Mode, SkipReason, Status, Symptom, Trial};
+use crate::model::{Case, Check, Edit, Mode, SkipReason, Status, Symptom, Trial};
 use crate::triage::Rules;
 use crate::witness::Judge;
 
@@ -83,8 +84,8 @@ pub(crate) struct Fault {
     /// The symptom with its particulars.
     pub detail: String,
     pub evidence: Evidence,
-    /// A twin run found it.
-    pub is_compilers: bool,
+    /// The transform whose twin run found it.
+    pub twin: Option<Check>,
     /// Why it is no claim, where it is none.
     pub set_aside: Option<&'static str>,
 }

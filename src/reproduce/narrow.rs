@@ -46,7 +46,7 @@ impl Examiner<'_> {
 
     /// The calls to the script's compiled functions.
     fn compiled_calls(&self) -> Result<Vec<Program>> {
-        let trial = Trial { setup: Setup::Whole(self.recordable()), ..self.whole_script() };
+        let trial = Trial { setup: Setup::Whole(self.recordable()), ..self.whole_script(Check::Compiled) };
         let calls = self.recorded(twin::of(&trial, Task::Record).into_script(), false)?;
         Ok(calls.into_iter().map(|recording| recording.program).collect())
     }
@@ -173,8 +173,9 @@ impl Examiner<'_> {
             Some(Stage::Aot) => Some("aot_eager"),
             _ => None,
         };
-        let is_slow = backend.is_none() && self.case.framework.profile().compiles_slowly;
-        let around = |source: &String| Trial { setup: Setup::Whole(source.clone()), ..self.whole_script() };
+        let whole = self.whole_script(fault.twin.clone().unwrap_or(Check::Compiled));
+        let is_slow = whole.compiles() && backend.is_none() && self.case.framework.profile().compiles_slowly;
+        let around = |source: &String| Trial { setup: Setup::Whole(source.clone()), ..whole.clone() };
         let holds = |sources: &[String]| {
             parallel_map(sources, self.lab.workers(), |source| {
                 let trial = around(source);

@@ -1,4 +1,4 @@
-//! Twin runs: the whole script with its compiler against the script without it, and the stage to blame.
+//! Twin runs: the whole script with a transform against the script without it, and the stage to blame.
 
 use anyhow::Result;
 
@@ -27,26 +27,61 @@ pub(super) enum Twin {
     Agrees,
 }
 
+impl Twin {
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Differs(_) => 0,
+            Self::Unrelated(_) => 1,
+            Self::OwnDoing(_) => 2,
+            Self::Expected(_) => 3,
+            Self::Undecided(_) => 4,
+            Self::NeverCalled => 5,
+            Self::Agrees => 6,
+        }
+    }
+}
+
 impl Examiner<'_> {
-    pub(super) fn whole_script(&self) -> Trial {
+    pub(super) fn whole_script(&self, check: Check) -> Trial {
         let focus = Call { api: self.guessed_api(), form: Form::Function, args: Vec::new() };
         let mut mode = self.script_mode();
         mode.device = self.lab.device_of(&self.case.code).map(|device| device.kind.clone());
         let setup = Setup::Whole(self.case.code.clone());
-        Trial { setup, mode, check: Some(Check::Compiled), ..Trial::new(self.case.framework, focus) }
+        Trial { setup, mode, check: Some(check), ..Trial::new(self.case.framework, focus) }
     }
 
     pub(super) fn run_twin(&self, trial: &Trial, task: Task) -> Result<Run> {
         let job = Job::script(twin::of(trial, task).into_script());
-        self.lab.run(&job, &self.lab.for_compiling(&self.case.settings), self.lab.time_limit(true))
+        let settings = &self.case.settings;
+        let settings = if trial.compiles() { self.lab.for_compiling(settings) } else { settings.clone() };
+        self.lab.run(&job, &settings, self.lab.time_limit(true))
     }
 
-    /// With what the compiled side printed.
-    pub(super) fn twin_run(&self) -> Result<(Twin, String)> {
-        let trial = self.whole_script();
+    /// The gravest outcome among the script's transforms, with what its transformed side printed.
+    pub(super) fn twin_runs(&self) -> Result<Option<(Twin, String)>> {
+        let mut gravest: Option<(Twin, String)> = None;
+        for harness in self.case.framework.profile().harnesses.iter().filter(|harness| (harness.is_used)(self.case)) {
+            let next = self.twin_run(&harness.check)?;
+            gravest = gravest.into_iter().chain([next]).min_by_key(|(twin, _)| twin.rank());
+            if matches!(gravest, Some((Twin::Differs(_), _))) {
+                break;
+            }
+        }
+        Ok(gravest)
+    }
+
+    fn twin_run(&self, check: &Check) -> Result<(Twin, String)> {
+        let trial = self.whole_script(check.clone());
         let run = self.run_twin(&trial, Task::Judge(None))?;
         let fault = |symptom, detail, evidence| {
-            Box::new(Fault { api: self.guessed_api(), symptom, detail, evidence, is_compilers: true, set_aside: None })
+            Box::new(Fault {
+                api: self.guessed_api(),
+                symptom,
+                detail,
+                evidence,
+                twin: Some(check.clone()),
+                set_aside: None,
+            })
         };
         let script = Script::parse(&self.case.code);
         let own_doing = blame::own_extension(&self.case.code).or_else(|| blame::unsafe_tool(&script));
@@ -62,7 +97,7 @@ impl Examiner<'_> {
                 if is_related { Twin::Differs(fault) } else { Twin::Unrelated(fault) }
             }
             (Opinion::Objects(symptom, _), None) => {
-                let (source, detail) = (self.case.code.clone(), format!("{symptom}, and not without the compiler"));
+                let (source, detail) = (self.case.code.clone(), format!("{symptom}, and not in eager execution"));
                 Twin::Differs(fault(symptom, detail, Evidence::Script { source, is_caught: false }))
             }
             (opinion, _) => match run.outcome() {
@@ -80,7 +115,7 @@ impl Examiner<'_> {
 
     /// The first stage of the compiler that shows the twin run's fault, and the pass where the framework tells.
     pub(crate) fn stage(&self, fault: &Fault) -> Result<(Option<Stage>, Option<String>)> {
-        let trial = fault.trial().cloned().unwrap_or_else(|| self.whole_script());
+        let trial = fault.trial().cloned().unwrap_or_else(|| self.whole_script(Check::Compiled));
         Ok(match self.run_twin(&trial, Task::FindStage)?.outcome() {
             Outcome::Raised(error) if error.name == "Answer" => {
                 serde_json::from_str(&error.message).unwrap_or_default()

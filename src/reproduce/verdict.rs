@@ -17,15 +17,16 @@ use crate::witness::survival;
 /// With `is_last_look`, the script has been clean once, and now gets a new interpreter too.
 pub(super) fn reach(tools: Tools, case: &mut Case, is_last_look: bool) -> Result<Reproduction> {
     let free_switch = first_run::choose_kernels(case);
-    let twin = match case.compiles().then(|| tools.examiner(case).twin_run()).transpose()? {
+    let twin = match tools.examiner(case).twin_runs()? {
         Some((Twin::Differs(fault), output)) => return Ok(Reproduction { output, ..Reproduction::of(*fault) }),
         twin => twin.map(|(twin, _)| twin),
     };
     // A corrupted heap may show only as an interpreter shuts down, which a fork skips.
     let (job, settings) = (Job::Fresh { source: case.code.clone() }, case.settings.clone());
+    let compiles = case.compiles();
     let fresh = || tools.lab.run(&job, &settings, 2 * tools.lab.time_limit(false));
     let (fresh, run) = side_by_side(
-        || (is_last_look && twin.is_none()).then(fresh).transpose(),
+        || (is_last_look && !compiles).then(fresh).transpose(),
         || first_run::first_run(tools.lab, case, free_switch),
     );
     let run = fresh?.filter(|fresh| survival::objection(&fresh.outcome(), false).is_some()).map_or(run, Ok)?;
@@ -116,14 +117,8 @@ impl Examiner<'_> {
         let is_backed = !matches!(symptom, Symptom::Exception { .. })
             || self.exception_has_evidence(&symptom, located.trial.as_ref())?;
         let (api, detail) = (located.api.unwrap_or_else(|| self.guessed_api()), symptom.to_string());
-        let fault = Fault {
-            api,
-            symptom,
-            detail,
-            evidence,
-            is_compilers: false,
-            set_aside: (!is_backed).then_some(REPORTERS_WORD),
-        };
+        let fault =
+            Fault { api, symptom, detail, evidence, twin: None, set_aside: (!is_backed).then_some(REPORTERS_WORD) };
         Ok(Reproduction { carried: located.trial, ..Reproduction::of(fault) })
     }
 
@@ -141,7 +136,8 @@ impl Examiner<'_> {
         let output = if shows_results(&run.output) || case.compiles() { &run.output } else { &trace.output };
         let mut examined = self.examine(trace)?;
         if let Some(fault) = examined.fault.take() {
-            return Ok(Reproduction { output: output.clone(), carried: examined.trial, ..Reproduction::of(fault) });
+            let carried = examined.trial.filter(|_| fault.trial().is_some_and(|trial| trial.setup.is_data()));
+            return Ok(Reproduction { output: output.clone(), carried, ..Reproduction::of(fault) });
         }
         if let (Outcome::Raised(error), None) = (&outcome, &examined.unrelated)
             && let Some(reason) = obstacle(error)
@@ -151,7 +147,9 @@ impl Examiner<'_> {
         let located = self.locate(trace, None)?;
         let (twin, unrelated) = match twin {
             Some(Twin::Unrelated(fault)) => (None, Some(*fault)),
-            Some(Twin::NeverCalled) if self.is_refused_when_compiled(trace)? => (None, examined.unrelated),
+            Some(Twin::NeverCalled) if case.compiles() && self.is_refused_when_compiled(trace)? => {
+                (None, examined.unrelated)
+            }
             twin => (twin, examined.unrelated),
         };
         let facts = Facts {
@@ -177,7 +175,7 @@ impl Examiner<'_> {
             || matches!(reason, "clean_on_cpu_only" | "edited" | "no_witness")
             || (refuses && matches!(reason, "failed_before_culprit" | "other_exception"));
         let carried = match case.claim {
-            _ if matches!(twin, Some(Twin::Agrees)) => None,
+            _ if case.compiles() && matches!(twin, Some(Twin::Agrees)) => None,
             Claim::Value | Claim::Performance | Claim::MissingCheck => examined.trial,
             Claim::Unstated if status != Status::NotReproduced => examined.trial,
             _ => located.trial,
@@ -187,7 +185,10 @@ impl Examiner<'_> {
             api: located.api,
             output: output.clone(),
             carried: carried.filter(|_| is_sound && clearing::recurs(&facts) != Some(true)),
-            compiles_rightly: is_sound && matches!(twin, Some(Twin::Agrees)) && clearing::recurs(&facts) != Some(true),
+            compiles_rightly: case.compiles()
+                && is_sound
+                && matches!(twin, Some(Twin::Agrees))
+                && clearing::recurs(&facts) != Some(true),
             unrelated,
             ..Reproduction::new(
                 status,

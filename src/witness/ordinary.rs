@@ -33,7 +33,8 @@ pub(crate) fn variants(call: &Call, check: &Check) -> Vec<Call> {
     let dtype = if call.precision().epsilon > 1e-6 { "float32" } else { "float64" };
     let all = [operands.clone(), call.map_values(|arg| tamed(&arg.value, true)), retyped(&operands, dtype)];
     let mut variants: Vec<Call> = Vec::new();
-    for variant in one_by_one.chain(all) {
+    let asked = call.args.iter().filter(|arg| matches!(arg.value, Value::Dtype(_)) && call.tensors().is_empty());
+    for variant in one_by_one.chain(all).chain(asked.map(|arg| call.with(&arg.name, None))) {
         variants.extend((variant != *call && !variants.contains(&variant)).then_some(variant));
     }
     variants

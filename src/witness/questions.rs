@@ -1,7 +1,7 @@
 //! Every check that fits a report's call. The report's words only put them in order.
 
 use crate::checks::{self, Reported, Wanted};
-use crate::model::{Call, Case, Check, Trial, Witness};
+use crate::model::{Baseline, Call, Case, Check, Framework, Trial, Witness};
 use crate::pattern;
 
 #[derive(Debug, Clone)]
@@ -48,6 +48,12 @@ pub(crate) fn can_clear(case: &Case, trial: &Trial) -> bool {
         r"jvp|ForwardAccumulator|make_dual|jac(fwd|rev)|hessian|create_graph|gradgrad|(?s:GradientTape.*with.*GradientTape)"
     );
     let is_fine = pattern!(r"(?i)-0\.0\b|(signed|negative) zero|\bulps?\b|last (bit|digit)|\bdtype of");
-    let is_cost = trial.check.as_ref().is_some_and(|check| check.witness() == Witness::Cost);
-    is_cost || !(is_composed.is_match(&case.code) || is_fine.is_match(&case.quoted))
+    match &trial.check {
+        // The script may have been slow against something else than a baseline of our own making.
+        Some(Check::Time { baseline: Baseline::Converted { .. }, .. }) => false,
+        Some(Check::Time { baseline: Baseline::Partner(call), .. }) => Framework::of_api(&call.api).is_some(),
+        Some(check) if check.witness() == Witness::Cost => true,
+        Some(check) if !check.definition().clears => false,
+        _ => !(is_composed.is_match(&case.code) || is_fine.is_match(&case.quoted)),
+    }
 }

@@ -14,7 +14,7 @@ from typing import Any, cast
 from . import values
 from .adapter import Adapter, Json
 
-#: After this many calls from one place, a loop is assumed to show nothing new.
+#: After this many calls from one place, a script's loop is looked at ever more rarely, and any other no more.
 MOST_LOOKS = 200
 #: The longest chain of earlier calls that one argument may stand for.
 MOST_DEPTH = 3
@@ -97,7 +97,8 @@ class Recorder:
         init: list[Json] | None = None,
     ) -> Any:
         self.looks[site, name] += 1
-        if self.busy or self.looks[site, name] > MOST_LOOKS:
+        looks = self.looks[site, name]
+        if self.busy or (looks > MOST_LOOKS and (site is None or looks % (1 << looks.bit_length() - 5))):
             return target(*args, **kwargs)
         call = None
         self.depth = 0

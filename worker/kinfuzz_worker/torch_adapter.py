@@ -81,7 +81,12 @@ class Torch(Adapter):
             return {"constant": str(value)}
         if isinstance(value, torch.device):
             return {"made": [{"api": "torch.device", "args": [{"value": str(value)}]}, None]}
-        return encode_tensor(value) if type(value) in (torch.Tensor, torch.nn.Parameter) else None
+        if type(value).__name__ == "FakeTensor" or (type(value) is torch.Tensor and value.is_meta):
+            return encode_outline(value)
+        if type(value) not in (torch.Tensor, torch.nn.Parameter):
+            return None
+        with getattr(torch._C, "_DisableFuncTorch", contextlib.nullcontext)():
+            return encode_tensor(unwrapped(value))
 
     def stay_eager(self) -> None:
         def unchanged(function: Any = None, **_options: Any) -> Any:
@@ -89,6 +94,8 @@ class Torch(Adapter):
 
         vars(torch)["compile"] = unchanged
         torch.jit._state.disable()
+        # Forward mode would otherwise try to script its decompositions.
+        os.environ["PYTORCH_JIT"] = "0"
 
     @contextlib.contextmanager
     def operator_events(self) -> Iterator[set[str]]:
@@ -243,6 +250,26 @@ class Torch(Adapter):
             torch.use_deterministic_algorithms(False)
         if torch.empty(0).device != CPU:
             torch.set_default_device(None)
+
+
+def unwrapped(tensor: Any) -> Any:
+    """The plain tensor under a function transform. Of a batch, its first member."""
+    functorch = getattr(torch._C, "_functorch", None)
+    if not (functorch and functorch.is_functorch_wrapped_tensor(tensor)):
+        return tensor
+    inner = unwrapped(functorch.get_unwrapped(tensor))
+    return inner.select(functorch.maybe_get_bdim(tensor), 0) if functorch.is_batchedtensor(tensor) else inner
+
+
+def encode_outline(tensor: Any) -> Json:
+    """A tensor without elements, as one of ordinary numbers. Zero is the one index that is always in range."""
+    traits: Json = {"device": "meta"} if tensor.device.type == "meta" else {}
+    if not tensor.is_contiguous():
+        traits["layout"] = {"strided": [int(stride) for stride in tensor.stride()]}
+    elements = np.array([0.9, 0.2, 0.3, 0.8, 0.6] if tensor.is_floating_point() else [0])
+    encoded = values.tensor(str(tensor.dtype).removeprefix("torch."), elements.shape, elements, **traits)
+    encoded["tensor"]["shape"] = [int(size) for size in tensor.shape]
+    return encoded
 
 
 def encode_tensor(tensor: Any) -> Json | None:

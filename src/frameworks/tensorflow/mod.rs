@@ -3,12 +3,28 @@
 use std::sync::LazyLock;
 
 use super::operators::Table;
-use super::{Elements, Profile};
-use crate::model::{Holder, Tensor, leaf};
+use super::{Elements, Harness, Profile};
+use crate::model::{Case, Check, Holder, Tensor, leaf};
+use crate::pattern;
 use crate::text::python::dotted;
 use crate::text::template::template;
 
 static OPERATORS: LazyLock<Table> = LazyLock::new(|| Table::parse(include_str!("operators.yaml")));
+
+static HARNESSES: [Harness; 2] = [
+    Harness {
+        check: Check::Compiled,
+        is_used: Case::compiles,
+        python: template!("compile.py.j2"),
+        judges: || pattern!(r"tf\.function"),
+    },
+    Harness {
+        check: Check::Batched,
+        is_used: |case| case.code.contains("vectorized_map(") && !case.compiles(),
+        python: template!("vmap.py.j2"),
+        judges: || pattern!(r"vectorized_map"),
+    },
+];
 
 pub(super) static PROFILE: Profile = Profile {
     import: "import tensorflow as tf",
@@ -29,9 +45,11 @@ pub(super) static PROFILE: Profile = Profile {
     one_thread: "with contextlib.suppress(RuntimeError):\n    tf.config.threading.set_intra_op_parallelism_threads(1)\n",
     full_precision: |_| "",
     helpers: template!("helpers.py.j2"),
+    transform_helpers: template!("transforms.py.j2"),
     program: template!("program.py.j2"),
     twin: template!("twin.py.j2"),
     stage: template!("stage.py.j2"),
+    harnesses: &HARNESSES,
     compiling: &["jit_compile"],
     compiles_slowly: false,
     early_backends: &[],
@@ -43,7 +61,7 @@ pub(super) static PROFILE: Profile = Profile {
     dispatches_by_api: false,
     operator_api,
     is_gradient_kernel: |api| {
-        crate::pattern!(r"(Grad|Gradient|_gradient)(V\d|WithArgmax)?$|Backprop|_backprop_").is_match(leaf(api))
+        pattern!(r"(Grad|Gradient|_gradient)(V\d|WithArgmax)?$|Backprop|_backprop_").is_match(leaf(api))
     },
     operators: &OPERATORS,
     // Old releases do not declare which NumPy they were built against.

@@ -90,3 +90,19 @@
   reason: NumPy sorts what is unique
   operators: >
     unique
+
+- traits: [may_drop_nan]
+  reason: it is documented to give 0 where its first operand is 0
+  operators: >
+    xdivy xlog1py xlogy
+
+- traits: [indexes]
+  reason: it takes an index into a dimension
+  operators: >
+    batch_gather embedding_lookup gather gather_nd take_along_axis tensor_scatter_nd_add tensor_scatter_nd_max
+    tensor_scatter_nd_min tensor_scatter_nd_sub tensor_scatter_nd_update
+
+- traits: [spectral]
+  reason: its derivatives need distinct eigenvalues or singular values
+  operators: >
+    eig eigh eigvals eigvalsh SelfAdjointEig svd

@@ -3,12 +3,35 @@
 use std::sync::LazyLock;
 
 use super::operators::Table;
-use super::{Elements, Profile};
-use crate::model::{Holder, Layout, Tensor, leaf};
+use super::{Elements, Harness, Profile};
+use crate::model::{Case, Check, Holder, Layout, Tensor, leaf};
+use crate::pattern;
 use crate::text::python::{dotted, float, string};
 use crate::text::template::template;
 
 static OPERATORS: LazyLock<Table> = LazyLock::new(|| Table::parse(include_str!("operators.yaml")));
+
+static HARNESSES: [Harness; 3] = [
+    Harness {
+        check: Check::Compiled,
+        is_used: Case::compiles,
+        python: template!("compile.py.j2"),
+        judges: || pattern!(r"torch\.compile"),
+    },
+    Harness {
+        check: Check::Exported,
+        is_used: exports,
+        python: template!("export.py.j2"),
+        judges: || pattern!(r"torch\.export\b"),
+    },
+    Harness {
+        check: Check::Batched,
+        // Another transform would trace the harness.
+        is_used: |case| pattern!(r"(?m)^[^#\n]*\bvmap\(").is_match(&case.code) && !case.compiles() && !exports(case),
+        python: template!("vmap.py.j2"),
+        judges: || pattern!(r"(?m)from torch\.func import vmap$|(torch\.func\.)?\bvmap\b"),
+    },
+];
 
 pub(super) static PROFILE: Profile = Profile {
     import: "import torch",
@@ -31,9 +54,11 @@ pub(super) static PROFILE: Profile = Profile {
         _ => "",
     },
     helpers: template!("helpers.py.j2"),
+    transform_helpers: template!("transforms.py.j2"),
     program: template!("program.py.j2"),
     twin: template!("twin.py.j2"),
     stage: template!("stage.py.j2"),
+    harnesses: &HARNESSES,
     compiling: &[],
     compiles_slowly: true,
     early_backends: &["eager", "aot_eager", "aot_eager_decomp_partition"],
@@ -57,6 +82,10 @@ pub(super) static PROFILE: Profile = Profile {
     unrelated_calls: ("import torch\nx = torch.ones(2, 2)", ["x + x", "x.t()", "x.sum()"]),
     call_seconds: 0.3,
 };
+
+fn exports(case: &Case) -> bool {
+    case.code.contains("torch.export") && pattern!(r"(?m)^[^#\n]*\bexport\(").is_match(&case.code)
+}
 
 fn operator_api(recorded: &str) -> Option<String> {
     let name = match recorded.strip_prefix("torch.Tensor.")? {

@@ -98,3 +98,19 @@
   reason: NumPy sorts what is unique
   operators: >
     unique
+
+- traits: [approximates]
+  reason: above its threshold it is documented to be linear
+  operators: >
+    softplus
+
+- traits: [indexes]
+  reason: it takes an index into a dimension
+  operators: >
+    gather index_add index_copy index_fill index_reduce index_select put scatter scatter_add scatter_reduce select
+    select_copy select_scatter take take_along_dim
+
+- traits: [spectral]
+  reason: its derivatives are documented to need distinct eigenvalues or singular values
+  operators: >
+    cond eig eigh eigvals eigvalsh linalg_eigh linalg_eigvals linalg_svd lobpcg matrix_norm nuclear_norm svd svdvals

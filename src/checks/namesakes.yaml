@@ -1,0 +1,90 @@
+# Each operator as a function of mpmath's numbers, with its default options. `scipy` is its name in `scipy.special`.
+# Sums and products are left out: an accumulator may overflow.
+
+- {operators: exp, exact: "mp.exp"}
+- {operators: exp2, exact: "lambda x: mp.power(2, x)"}
+- {operators: expm1, exact: "mp.expm1"}
+- {operators: log, exact: "mp.log"}
+- {operators: log1p, exact: "mp.log1p"}
+- {operators: log2, exact: "lambda x: mp.log(x, 2)"}
+- {operators: log10, exact: "mp.log10"}
+- {operators: sqrt, exact: "mp.sqrt"}
+- {operators: rsqrt, exact: "lambda x: 1 / mp.sqrt(x)"}
+- {operators: cbrt, exact: "lambda x: mp.sign(x) * mp.cbrt(abs(x))"}
+- {operators: reciprocal, exact: "lambda x: 1 / x"}
+- {operators: abs absolute, exact: "abs"}
+- {operators: sgn, exact: "mp.sign"}
+- {operators: angle, exact: "mp.arg"}
+- {operators: div divide truediv true_divide RealDiv, exact: "lambda x, y: x / y"}
+- {operators: pow power float_power, exact: "mp.power"}
+- {operators: hypot, exact: "mp.hypot"}
+- {operators: ldexp, exact: "lambda x, n: x * mp.power(2, n)"}
+- {operators: sin, exact: "mp.sin"}
+- {operators: cos, exact: "mp.cos"}
+- {operators: tan, exact: "mp.tan"}
+- {operators: sinh, exact: "mp.sinh"}
+- {operators: cosh, exact: "mp.cosh"}
+- {operators: tanh, exact: "mp.tanh"}
+- {operators: asin arcsin, exact: "mp.asin"}
+- {operators: acos arccos, exact: "mp.acos"}
+- {operators: atan arctan, exact: "mp.atan"}
+- {operators: atan2 arctan2, exact: "mp.atan2"}
+- {operators: asinh arcsinh, exact: "mp.asinh"}
+- {operators: acosh arccosh, exact: "mp.acosh"}
+- {operators: atanh arctanh, exact: "mp.atanh"}
+- {operators: sinc, exact: "mp.sincpi"}
+- {operators: logaddexp, exact: "lambda x, y: max(x, y) + mp.log1p(mp.exp(-abs(x - y)))"}
+- {operators: logaddexp2, exact: "lambda x, y: max(x, y) + mp.log1p(mp.power(2, -abs(x - y))) / mp.ln2"}
+- {operators: xlogy, exact: "lambda x, y: x * mp.log(y)", scipy: xlogy}
+- {operators: xlog1py, exact: "lambda x, y: x * mp.log1p(y)", scipy: xlog1py}
+- {operators: entr, exact: "lambda x: -x * mp.log(x)", scipy: entr}
+- {operators: sigmoid expit, exact: "lambda x: 1 / (1 + mp.exp(-x))", scipy: expit}
+- {operators: logit, exact: "lambda x: mp.log(x / (1 - x))", scipy: logit}
+- {operators: log_sigmoid, exact: "lambda x: -mp.log1p(mp.exp(-x))", scipy: log_expit}
+- {operators: softplus, exact: "lambda x: mp.log1p(mp.exp(x))"}
+- {operators: softsign, exact: "lambda x: x / (1 + abs(x))"}
+- {operators: silu swish, exact: "lambda x: x / (1 + mp.exp(-x))"}
+- {operators: mish, exact: "lambda x: x * mp.tanh(mp.log1p(mp.exp(x)))"}
+- {operators: gelu, exact: "lambda x: x * mp.ncdf(x)"}
+- {operators: elu celu, exact: "lambda x: x if x > 0 else mp.expm1(x)"}
+- {operators: tanhshrink, exact: "lambda x: x - mp.tanh(x)"}
+- {operators: erf, exact: "mp.erf", scipy: erf}
+- {operators: erfc, exact: "mp.erfc", scipy: erfc}
+- {operators: erfcx, exact: "lambda x: mp.exp(x * x) * mp.erfc(x)", scipy: erfcx}
+- {operators: erfinv, exact: "mp.erfinv", scipy: erfinv}
+- {operators: erfcinv, exact: "lambda x: mp.erfinv(1 - x)", scipy: erfcinv}
+- {operators: ndtr, exact: "mp.ncdf", scipy: ndtr}
+- {operators: log_ndtr, exact: "lambda x: mp.log(mp.ncdf(x)) if x < 0 else mp.log1p(-mp.ncdf(-x))", scipy: log_ndtr}
+- {operators: ndtri, exact: "lambda x: mp.sqrt(2) * mp.erfinv(2 * x - 1)", scipy: ndtri}
+- {operators: dawsn, exact: "lambda x: mp.sqrt(mp.pi) / 2 * mp.exp(-x * x) * mp.erfi(x)", scipy: dawsn}
+- {operators: expint, exact: "mp.ei", scipy: expi}
+- {operators: lgamma gammaln, exact: "lambda x: mp.re(mp.loggamma(x))", scipy: gammaln}
+- {operators: digamma psi, exact: "mp.digamma", scipy: digamma}
+- {operators: polygamma, exact: "mp.polygamma", scipy: polygamma}
+- {operators: igamma gammainc, exact: "lambda a, x: mp.gammainc(a, 0, x, regularized=True) if min(a, x) > 0 else mp.nan", scipy: gammainc}
+- {operators: igammac gammaincc, exact: "lambda a, x: mp.gammainc(a, x, regularized=True) if min(a, x) > 0 else mp.nan", scipy: gammaincc}
+- {operators: betainc, exact: "lambda a, b, x: mp.betainc(a, b, 0, x, regularized=True) if min(a, b, x, 1 - x) > 0 else mp.nan", scipy: betainc}
+- {operators: zeta, exact: "lambda x, q: mp.zeta(x, q) if x > 1 and q > 0 else mp.nan", scipy: zeta}
+- {operators: i0 bessel_i0 modified_bessel_i0, exact: "lambda x: mp.besseli(0, x)", scipy: i0}
+- {operators: i1 bessel_i1 modified_bessel_i1, exact: "lambda x: mp.besseli(1, x)", scipy: i1}
+- {operators: i0e bessel_i0e, exact: "lambda x: mp.besseli(0, x) * mp.exp(-abs(x))", scipy: i0e}
+- {operators: i1e bessel_i1e, exact: "lambda x: mp.besseli(1, x) * mp.exp(-abs(x))", scipy: i1e}
+- {operators: bessel_j0, exact: "lambda x: mp.besselj(0, x)", scipy: j0}
+- {operators: bessel_j1, exact: "lambda x: mp.besselj(1, x)", scipy: j1}
+- {operators: bessel_y0, exact: "lambda x: mp.bessely(0, x)", scipy: y0}
+- {operators: bessel_y1, exact: "lambda x: mp.bessely(1, x)", scipy: y1}
+- {operators: bessel_k0 modified_bessel_k0, exact: "lambda x: mp.besselk(0, x)", scipy: k0}
+- {operators: bessel_k1 modified_bessel_k1, exact: "lambda x: mp.besselk(1, x)", scipy: k1}
+- {operators: bessel_k0e scaled_modified_bessel_k0, exact: "lambda x: mp.besselk(0, x) * mp.exp(x)", scipy: k0e}
+- {operators: bessel_k1e scaled_modified_bessel_k1, exact: "lambda x: mp.besselk(1, x) * mp.exp(x)", scipy: k1e}
+- {operators: airy_ai, exact: "mp.airyai"}
+- {operators: mean reduce_mean, exact: "lambda v: mp.fsum(v) / len(v)", reduces: true}
+- {operators: norm vector_norm reduce_euclidean_norm, exact: "mp.norm", reduces: true}
+- {operators: var, exact: "lambda v: mp.norm([x - mp.fsum(v) / len(v) for x in v]) ** 2 / (len(v) - 1)", reduces: true}
+- {operators: std, exact: "lambda v: mp.norm([x - mp.fsum(v) / len(v) for x in v]) / mp.sqrt(len(v) - 1)", reduces: true}
+- {operators: reduce_variance, exact: "lambda v: mp.norm([x - mp.fsum(v) / len(v) for x in v]) ** 2 / len(v)", reduces: true}
+- {operators: reduce_std, exact: "lambda v: mp.norm([x - mp.fsum(v) / len(v) for x in v]) / mp.sqrt(len(v))", reduces: true}
+- {operators: logsumexp reduce_logsumexp, exact: "lambda v: mp.log(mp.fsum(map(mp.exp, v)))", reduces: true}
+- {operators: logcumsumexp cumulative_logsumexp, exact: "lambda v: [mp.log(mp.fsum(map(mp.exp, v[: at + 1]))) for at in range(len(v))]", reduces: true}
+- {operators: softmax, exact: "lambda v: [1 / mp.fsum(mp.exp(y - x) for y in v) for x in v]", reduces: true}
+- {operators: l2_normalize, exact: "lambda v: [x / mp.norm(v) for x in v] if mp.norm(v) > 1e-6 else mp.nan", reduces: true}
