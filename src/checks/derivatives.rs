@@ -19,12 +19,15 @@ pub(super) static DEFINITION: Definition = Definition {
         let is_apt = report.says_gradient() && report.is_about_a_value();
         Vec::from_iter(nesting.map(|it| Wanted { check: Check::Derivatives(it), follow: Follow::Nothing, is_apt }))
     },
-    values: |check, call, _| {
-        let Check::Derivatives(Nesting { forward, reverse, functional, order }) = check else { return context! {} };
+    values: |check, call, literals| {
+        let Check::Derivatives(Nesting { forward, reverse, starts_forward, functional, order }) = check else {
+            return context! {};
+        };
         let modes = [("reverse", *reverse), ("forward", *forward)].into_iter().filter(|(_, is_used)| *is_used);
         let modes: Vec<&str> = modes.map(|(mode, _)| mode).collect();
         let is_spectral = Trait::Spectral.of(&call.api).is_some();
-        context! { modes, functional, is_spectral, ordinals => ORDINALS[..*order.min(&ORDINALS.len())] }
+        let traces = literals.framework.profile().traces_forward_mode;
+        context! { modes, starts_forward, traces, functional, is_spectral, ordinals => ORDINALS[..*order.min(&ORDINALS.len())] }
     },
     narrowed: |check, detail| match (check, ORDINALS.iter().position(|ordinal| detail.contains(ordinal))) {
         (Check::Derivatives(nesting), Some(at)) => {
@@ -44,16 +47,19 @@ pub(super) static DEFINITION: Definition = Definition {
 /// The modes that a script differentiates in, and the highest order that it may reach.
 pub(crate) fn nesting(case: &Case) -> Option<Nesting> {
     let code = &case.code;
-    let forward =
-        pattern!(r"\bjvp\(|ForwardAccumulator|make_dual|jacfwd|func\.hessian|forward.(ad|mode)").is_match(code);
+    let starts_forward = pattern!(r"\bjvp\(|ForwardAccumulator|make_dual|jacfwd|forward.(ad|mode)").is_match(code);
+    let forward = starts_forward || pattern!(r"func\.hessian|import.*\bhessian").is_match(code);
     let functional = pattern!(r"torch\.func\b|functorch|torch import func\b").is_match(code);
     let reverse = !forward || pattern!(r"\bgrad\w*\(|\.backward\(|vjp\(|jacrev|hessian|GradientTape").is_match(code);
     let passes = pattern!(r"\b(grad|grad_and_value|jvp|vjp|jacfwd|jacrev|ForwardAccumulator|GradientTape)\(");
     let is_nested = pattern!(r"create_graph|hessian|gradgrad|\b(hvp|vhp)\(").is_match(code)
         || ((functional || !code.contains("torch")) && (passes.find_iter(code).count() > 1 || is_reapplied(code)));
-    let counts = pattern!(r"range\((?:\d, *)?([4-7])\)").captures_iter(code).filter_map(|found| found[1].parse().ok());
-    let order = if is_nested { counts.max().unwrap_or(3).min(ORDINALS.len()) } else { 1 };
-    differentiates(case).then_some(Nesting { forward, reverse, functional, order })
+    let counts = pattern!(r"range\((?:\d, *)?([3-7])\)").captures_iter(code).filter_map(|found| found[1].parse().ok());
+    let is_thrice = pattern!(r"(?i)third|\b3rd|(\b(grad|jacfwd|jacrev|hessian)\([\w.]*?){3}")
+        .is_match(&format!("{code}{}", case.quoted))
+        || pattern!(r"create_graph|GradientTape\(").find_iter(code).count() > 2;
+    let order = if is_nested { counts.max().unwrap_or(2 + usize::from(is_thrice)).min(ORDINALS.len()) } else { 1 };
+    differentiates(case).then_some(Nesting { forward, reverse, starts_forward, functional, order })
 }
 
 /// Whether a function is applied to its own result, as in `d(d(f))` or `f = d(f)`.
@@ -77,8 +83,9 @@ mod tests {
         assert_eq!(of("torch.sin(x)"), None);
         assert_eq!(of("torch.autograd.grad(y, x)\ntorch.autograd.grad(z, x)"), Some((false, true, 1)));
         assert_eq!(of("torch.func.jvp(f, x, v)"), Some((true, false, 1)));
-        assert_eq!(of("torch.func.hessian(f)(x)"), Some((true, true, 3)));
+        assert_eq!(of("torch.func.hessian(f)(x)"), Some((true, true, 2)));
+        assert_eq!(of("torch.func.grad(torch.func.grad(torch.func.grad(f)))"), Some((false, true, 3)));
         assert_eq!(of("for _ in range(5):\n    f = torch.func.grad(f)"), Some((false, true, 5)));
-        assert_eq!(of("def d(f):\n    with ForwardAccumulator(x, v): pass\nd(d(g))"), Some((true, false, 3)));
+        assert_eq!(of("def d(f):\n    with ForwardAccumulator(x, v): pass\nd(d(g))"), Some((true, false, 2)));
     }
 }

@@ -39,6 +39,7 @@ pub(crate) struct Profile {
     pub compiling: &'static [&'static str],
     /// Starting its compiler takes half a minute, and each compilation seconds.
     pub compiles_slowly: bool,
+    pub traces_forward_mode: bool,
     /// Back ends that stop after ever more of its stages, but before it generates code.
     pub early_backends: &'static [&'static str],
     /// The switch and the value that select the CPU's other kernels, given the kernel switch's value.

@@ -81,6 +81,8 @@ pub(crate) enum Check {
 pub(crate) struct Nesting {
     pub forward: bool,
     pub reverse: bool,
+    /// Forward mode may be the innermost. For a Hessian it is only the outer one.
+    pub starts_forward: bool,
     /// By transforming the function, where a framework can do that as well as keep a tape.
     pub functional: bool,
     pub order: usize,

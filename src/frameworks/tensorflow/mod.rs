@@ -52,6 +52,7 @@ pub(super) static PROFILE: Profile = Profile {
     harnesses: &HARNESSES,
     compiling: &["jit_compile"],
     compiles_slowly: false,
+    traces_forward_mode: true,
     early_backends: &[],
     other_kernels: |current| ("TF_ENABLE_ONEDNN_OPTS", if current == Some("1") { "0" } else { "1" }),
     places_by_itself: true,
