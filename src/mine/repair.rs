@@ -22,8 +22,9 @@ pub(super) fn whole(text: &str) -> Option<Script> {
     let margin = text.lines().find(|line| !is_blank(line)).map_or("", |line| &line[..indent(line)]);
     let text: String = text.lines().flat_map(|line| [line.strip_prefix(margin).unwrap_or(line), "\n"]).collect();
     let script = Script::parse(&format!("{}\n", text.trim_matches('\n')));
-    // The grammar takes some of these for white space, and Python does not.
-    let has_strays = || map_code(&text, |sign| plain_sign(sign).filter(|plain| plain.trim().is_empty())) != text;
+    // The grammar takes some of these for white space, and backticks for quotes. Python does not.
+    let stray = |sign| if sign == '`' { Some("") } else { plain_sign(sign).filter(|plain| plain.trim().is_empty()) };
+    let has_strays = || map_code(&text, stray) != text;
     (script.error_line.is_none() && !has_strays()).then_some(script)
 }
 

@@ -11,7 +11,7 @@ fn write_wheel(desk: &Desk, version: &str, python: &str) -> String {
 import os, sys, zipfile
 _, version, python = sys.argv
 os.makedirs("wheels", exist_ok=True)
-for name in ("torch", "numpy", "scipy", "setuptools", "expecttest", "pyyaml", "pytest"):
+for name in ("torch", "numpy", "scipy", "setuptools", "expecttest", "pyyaml", "pytest", "mpmath"):
     with zipfile.ZipFile(f"wheels/{name}-{version}-{python}-none-any.whl", "w") as wheel:
         info = f"{name}-{version}.dist-info"
         wheel.writestr(f"{name}/__init__.py", f"raise SystemExit('installed {version} from the wheel')")

@@ -29,6 +29,7 @@ impl Hunter {
     fn start(options: &str) -> Arc<Self> {
         let desk = Desk::emptied(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("hunters"));
         desk.write("plugins/planted.py", include_str!("../../../fixtures/planted.py"));
+        desk.write("plugins/planted_kinds.py", include_str!("../../../fixtures/planted_kinds.py"));
         desk.write("plugins/faulty_backends.py", include_str!("../../../fixtures/faulty_backends.py"));
         desk.write("alone.yaml", "hunt: {siblings: 0}");
         let pipes: Vec<String> = (0..MOST_REPORTS).map(|at| format!("{at}.md")).collect();

@@ -30,7 +30,7 @@ fn each_kind_of_difference_is_seen_at_the_boundary_with_nothing_printed() {
         ("transposes_in_memory", "f(x).stride()", "gives other strides"),
         ("fails_the_second_time", "f(x + 1), f(x + 1)", "differs from eager"),
         ("raises", "try:\n    f(x)\nexcept Exception:\n    pass", "rejects what eager execution accepts (KeyError)"),
-        ("aborts", "f(x)", "SIGABRT, and not without the compiler"),
+        ("aborts", "f(x)", "SIGABRT, and not in eager execution"),
     ] {
         let found = on_backend(backend, last);
         assert_eq!([&found["status"], &found["recurs"]], [&json!("reproduced"), &json!(true)], "{backend}: {found}");
