@@ -27,6 +27,7 @@ mod relate;
 mod render;
 mod reproduce;
 mod session;
+mod standing;
 mod store;
 mod syntax;
 mod synthesis;

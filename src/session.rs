@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use crate::config::Config;
+use crate::config::{Config, HuntConfig};
 use crate::index::{Builder, Catalogue, Index, Scope};
 use crate::lab::protocol::Job;
 use crate::lab::{Lab, side_by_side};
@@ -28,6 +28,15 @@ pub(crate) struct Session<'a> {
     pub rules: Rules,
     catalogue: Lazy<Catalogue>,
     index: Lazy<Index>,
+}
+
+/// How far a report is followed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Depth {
+    FirstVerdict,
+    /// Reduced and confirmed, with its stage. That needs no index.
+    Confirmed,
+    Family,
 }
 
 /// Made by the first thread that needs it. After a failure, the next one tries again.
@@ -86,9 +95,16 @@ impl<'a> Session<'a> {
     /// The answer for `report`, and the findings that it led to. `tell` gets the first verdict as soon as it is
     /// known. A fault of ours is that report's answer, and an error only if nothing else could run either.
     pub(crate) fn hunt(&self, report: &Report, tell: impl Fn(&Hunt)) -> Result<(Hunt, Vec<Finding>)> {
+        self.judge(report, Depth::Family, tell)
+    }
+
+    /// The same, as far as `depth`.
+    pub(crate) fn judge(&self, report: &Report, depth: Depth, tell: impl Fn(&Hunt)) -> Result<(Hunt, Vec<Finding>)> {
         let (lab, base, catalogue) = (&self.lab, self.base.as_ref(), self.catalogue()?);
-        let tools = Tools { lab, base, catalogue, rules: &self.rules, config: &self.config.hunt };
-        let fault = match catch_unwind(AssertUnwindSafe(|| self.answer(tools, report, tell))) {
+        let siblings = if depth == Depth::Family { self.config.hunt.siblings } else { 0 };
+        let config = &HuntConfig { siblings, ..self.config.hunt.clone() };
+        let tools = Tools { lab, base, catalogue, rules: &self.rules, config };
+        let fault = match catch_unwind(AssertUnwindSafe(|| self.answer(tools, report, depth, tell))) {
             Ok(Ok(done)) => return Ok(done),
             Ok(Err(error)) => format!("{error:#}"),
             Err(_) => "kinfuzz panicked".to_owned(),
@@ -99,7 +115,13 @@ impl<'a> Session<'a> {
         Ok((hunt, Vec::new()))
     }
 
-    fn answer(&self, tools: Tools, report: &Report, tell: impl Fn(&Hunt)) -> Result<(Hunt, Vec<Finding>)> {
+    fn answer(
+        &self,
+        tools: Tools,
+        report: &Report,
+        depth: Depth,
+        tell: impl Fn(&Hunt),
+    ) -> Result<(Hunt, Vec<Finding>)> {
         let started = Instant::now();
         let seconds = || (started.elapsed().as_secs_f64() * 10.0).round() / 10.0;
         let release = &self.lab.release;
@@ -125,7 +147,9 @@ impl<'a> Session<'a> {
                 name(&mut hunt, found.api.clone().or(case.api.clone()));
                 hunt.verdict_seconds = seconds();
                 tell(&hunt);
-                hits = self.follow_up(tools, &case, found, &mut hunt)?;
+                if depth != Depth::FirstVerdict {
+                    hits = self.follow_up(tools, &case, found, &mut hunt)?;
+                }
             }
         }
         let mut findings: Vec<Finding> = Vec::new();

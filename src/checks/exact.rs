@@ -5,7 +5,7 @@ use minijinja::context;
 use super::definition::{Definition, Reported, Wanted};
 use super::{derivatives, namesakes};
 use crate::frameworks::operators::Trait;
-use crate::model::{Arg, Call, Change, Check, Value, Witness};
+use crate::model::{Arg, Call, Check, Value, Witness};
 use crate::pattern;
 use crate::text::template::template;
 
@@ -20,7 +20,6 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     exemption: |call| Trait::Approximates.of(&call.api),
     for_report,
-    for_mutant: |mutant| Vec::from_iter(mutant.has_data(&[Change::NearOverflow]).then_some(Check::Exact(0))),
     values: |check, call, literals| {
         let namesake = namesakes::of(&call.api);
         let spelled = |arg: &Arg| arg.value.tensor().map_or_else(|| literals.value(&arg.value), |_| "None".into());

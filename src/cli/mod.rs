@@ -21,6 +21,7 @@ mod show;
 mod similar;
 mod target;
 mod terminal;
+mod triage;
 mod verify;
 
 use std::path::PathBuf;
@@ -41,6 +42,7 @@ use crate::{interrupt, progress};
     version,
     about,
     after_help = "Examples:
+  kinfuzz triage pytorch/pytorch#NUMBER
   kinfuzz hunt pytorch/pytorch#NUMBER --on torch==2.16.0
   kinfuzz fuzz --on tensorflow-cpu --time 20m
   kinfuzz report --html report.html
@@ -55,6 +57,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Say of each report whether it is a bug, on which releases, where, and which others have its cause
+    Triage(triage::Triage),
     /// Turn reports into runnable cases; runs nothing and needs no framework
     Extract(extract::Extract),
     /// Reproduce each report, then try it on similar APIs
@@ -134,6 +138,7 @@ pub(crate) fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> Ex
     let Cli { command, shared } = Cli::parse_from(arguments);
     progress::start_logs(shared.verbose);
     let result = interrupt::catch().map_err(Into::into).and_then(|()| match command {
+        Command::Triage(triage) => triage.run(&shared),
         Command::Extract(extract) => extract.run(&shared),
         Command::Hunt(hunt) => hunt.run(&shared),
         Command::Index(index) => index.run(&shared),

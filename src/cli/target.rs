@@ -40,6 +40,8 @@ pub(super) struct Base {
 
 pub(super) enum Source<'a> {
     Spec(&'a str),
+    /// A spec that is not kept in the cache, unless it is there already.
+    Borrowed(&'a str),
     /// With what says which framework is meant, if it has both.
     Interpreter(&'a Path, Option<&'a str>),
 }
@@ -80,7 +82,7 @@ impl Target {
 
     /// Whether the bot runs on this release too, and so may post what is found in it.
     pub(crate) fn is_watched(&self, config: &Config) -> bool {
-        self.running.plugins.is_empty() && config.watches_release(self.on.as_deref(), self.python.as_deref())
+        !self.running.has_plugins() && config.watches_release(self.on.as_deref(), self.python.as_deref())
     }
 
     pub(crate) fn session<'c>(&self, base: &Base, part: &Part, config: &'c Config) -> Result<Session<'c>> {
@@ -132,8 +134,13 @@ impl Running {
         let release = match source {
             Source::Interpreter(python, spec) => Release::existing(python, spec)?,
             Source::Spec(spec) => Release::install(spec)?,
+            Source::Borrowed(spec) => Release::borrow(spec)?,
         };
         self.lab(release, config)
+    }
+
+    pub(crate) fn has_plugins(&self) -> bool {
+        !self.plugins.is_empty()
     }
 
     /// What mining may count on before a release is open.

@@ -40,11 +40,13 @@ pub(super) fn framework_of(spec: &str) -> Result<Framework, BadInput> {
     })
 }
 
-/// The interpreter of the environment for `spec`.
-pub(super) fn ensure(spec: &str, framework: Framework) -> Result<PathBuf> {
+/// The interpreter of the environment for `spec`. One that the cache lacks goes into `scratch`, if that is given.
+pub(super) fn ensure(spec: &str, framework: Framework, scratch: Option<&Path>) -> Result<PathBuf> {
     let environments = super::cache_folder()?.join("environments");
     let spec = if parts(spec).1.is_some() { spec.to_owned() } else { pinned(spec, &environments)? };
-    let folder = environments.join(folder_name(&spec)?);
+    let name = folder_name(&spec)?;
+    let scratch = scratch.filter(|_| !environments.join(&name).join(READY).exists());
+    let folder = scratch.unwrap_or(&environments).join(name);
     let python = folder.join("bin/python");
     let _lock = super::lock(&folder)?;
     let (requirements, place) = (requirements(&spec, framework), folder.to_string_lossy());
@@ -52,6 +54,7 @@ pub(super) fn ensure(spec: &str, framework: Framework) -> Result<PathBuf> {
     let install = |uv: &Uv, requirements: &[String]| {
         // Without bytecode every new interpreter takes three times as long.
         let mut words = vec!["--compile-bytecode", "--python", &place];
+        words.extend(scratch.map(|_| "--no-cache"));
         words.extend(requirements.iter().map(String::as_str));
         uv.pip("install", &words).and_then(|_| check_version(&folder, &spec))?;
         file::replace_unsynced(&folder.join(READY), companions.as_bytes())
@@ -67,13 +70,37 @@ pub(super) fn ensure(spec: &str, framework: Framework) -> Result<PathBuf> {
     let uv = Uv::find()?;
     let base = with_some_python(&uv, |base| resolve(&uv, &requirements, &["--python", base]).map(|_| base.to_owned()))
         .with_context(|| format!("cannot install {spec}"))?;
-    tracing::info!("installing {spec}; this happens once");
+    tracing::info!("installing {spec}{}", if scratch.is_some() { " for this run" } else { "; this happens once" });
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
     }
     uv.run(["venv", "--no-project", "--python", &base, &place])?;
     install(&uv, &requirements).with_context(|| format!("cannot install {spec}"))?;
     Ok(python)
+}
+
+/// The versions of `package` that can be installed, each with its spec, the oldest first: the wheels in `folder`,
+/// or else what pip's index has.
+pub(crate) fn versions(package: &str, folder: Option<&Path>, with_previews: bool) -> Result<Vec<(Version, String)>> {
+    let specs: Vec<String> = match folder {
+        Some(folder) => {
+            let entries = fs::read_dir(folder).map_err(|error| BadInput(format!("{}: {error}", folder.display())))?;
+            let wheels =
+                entries.flatten().map(|entry| entry.path().display().to_string()).filter(|path| is_wheel(path));
+            wheels.filter(|wheel| framework_of(wheel).ok() == Framework::of_package(package)).collect()
+        }
+        None => uv::published(package, with_previews)?.iter().map(|version| format!("{package}=={version}")).collect(),
+    };
+    let mut found: Vec<(Version, String)> =
+        specs.into_iter().filter_map(|spec| Some((parts(&spec).1?.parse().ok()?, spec))).collect();
+    found.sort();
+    found.dedup_by(|later, earlier| later.0 == earlier.0);
+    Ok(found)
+}
+
+/// The package that `spec` names.
+pub(crate) fn package_of(spec: &str) -> &str {
+    parts(spec).0
 }
 
 /// An override in uv's settings installs another version than the one that was asked for.

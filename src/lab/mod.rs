@@ -25,6 +25,7 @@ use tempfile::TempDir;
 
 pub(crate) use batch::{Batch, Ran};
 pub(crate) use cases::CaseRun;
+pub(crate) use environment::{package_of, versions};
 pub(crate) use pool::{Device, parallel_map, side_by_side};
 pub(crate) use release::Release;
 pub(crate) use run::Run;

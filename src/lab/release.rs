@@ -6,10 +6,12 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
+use tempfile::TempDir;
 
 use super::environment;
 use super::sandbox::Readable;
@@ -45,6 +47,8 @@ pub(crate) struct Release {
     pub packages: BTreeSet<String>,
     pub(super) python_path: String,
     probe: Probe,
+    /// Where it is installed, if that is only for as long as it is used.
+    _scratch: Option<Arc<TempDir>>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -65,7 +69,21 @@ impl Release {
     /// The release that `spec` names as pip would, installed first if the cache lacks it.
     pub(crate) fn install(spec: &str) -> Result<Self> {
         let framework = environment::framework_of(spec)?;
-        Self::probe(&environment::ensure(spec, framework)?, Some(framework), String::new())
+        Self::probe(&environment::ensure(spec, framework, None)?, Some(framework), String::new())
+    }
+
+    /// The same, but one that the cache lacks is removed again with its last user.
+    pub(crate) fn borrow(spec: &str) -> Result<Self> {
+        let framework = environment::framework_of(spec)?;
+        let scratch = TempDir::with_prefix_in("borrowed-", super::cache_folder()?)?;
+        let python = environment::ensure(spec, framework, Some(scratch.path()))?;
+        Ok(Self { _scratch: Some(Arc::new(scratch)), ..Self::probe(&python, Some(framework), String::new())? })
+    }
+
+    /// The commit that it was built from, where its files say so.
+    pub(crate) fn commit(&self) -> Option<String> {
+        let file = fs::read_to_string(self.folder.join("version.py")).ok()?;
+        Some(crate::pattern!(r#"git_version\b.*['"]([0-9a-f]{7,40})['"]"#).captures(&file)?[1].to_owned())
     }
 
     /// The release in an existing interpreter. `spec` chooses if it has both frameworks.
@@ -124,6 +142,7 @@ impl Release {
             folder,
             python_path,
             probe,
+            _scratch: None,
         })
     }
 

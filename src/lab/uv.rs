@@ -129,6 +129,15 @@ pub(super) fn sources() -> String {
     VARIABLES.split_whitespace().map(variable).chain(telling).collect()
 }
 
+/// uv cannot list an index's versions, and pip can.
+pub(super) fn published(package: &str, with_previews: bool) -> Result<Vec<String>> {
+    let words = ["-m", "pip", "index", "versions", "--ignore-requires-python", package];
+    let listed = finish(Command::new("python3").args(words).args(with_previews.then_some("--pre")))
+        .with_context(|| format!("cannot list the versions of {package}"))?;
+    let line = listed.lines().find_map(|line| line.strip_prefix("Available versions: ")).unwrap_or_default();
+    Ok(line.split(", ").map(str::to_owned).collect())
+}
+
 /// Installs uv's own wheel into the cache with pip, which knows the user's index.
 fn fetch() -> Result<PathBuf> {
     let folder = super::cache_folder()?.join("uv");

@@ -130,6 +130,17 @@ pub(crate) fn with_arguments(script: &Script, arguments: &[String]) -> String {
     }
 }
 
+/// The published version of `framework` that a report was written for. A nightly or a source build is none.
+pub(crate) fn reported_version(report: &Report, framework: Framework) -> Option<String> {
+    let named = pattern!(
+        r"(?i)\b(?:(torch)|tensorflow(?:-cpu)?|tf)\W{0,3}(?:version\W{0,9}(?:(?:py)?torch|tensorflow|tf)?\W{0,3})?v?([12]\.\d{1,2}(?:\.\d)?)(\+\w+)?([.-]?[a-z\d])?"
+    );
+    let body = report.body.replace("PyTorch", "torch").replace("pytorch", "torch");
+    let found = named.captures_iter(&body).find(|found| found.get(1).is_some() == (framework == Framework::Torch))?;
+    let patch = if found[2].matches('.').count() == 1 { ".0" } else { "" };
+    found.get(4).is_none().then(|| format!("{}{patch}", &found[2]))
+}
+
 /// The framework that `text` names first.
 fn framework_in(text: &str) -> Option<Framework> {
     let named = pattern!(r"(?i)\b(?:((?:py)?torch)|tensorflow|tf)\b").captures(text)?;

@@ -24,6 +24,14 @@ impl Framework {
         }
     }
 
+    /// The package that pip has for a machine without an accelerator.
+    pub(crate) fn cpu_package(self) -> &'static str {
+        match self {
+            Self::Torch => "torch",
+            Self::Tensorflow => "tensorflow-cpu",
+        }
+    }
+
     /// The first part of every API name.
     pub(crate) fn prefix(self) -> &'static str {
         match self {

@@ -3,4 +3,5 @@
 pub(crate) mod post;
 pub(crate) mod report;
 pub(crate) mod rows;
+pub(crate) mod standing;
 mod table;

@@ -7,7 +7,8 @@ use super::carried::{Carried, Objection, Test};
 use super::family::Attempt;
 use super::weigh::{Sought, Weight};
 use crate::lab::{Purpose, parallel_map};
-use crate::model::{BugKind, Outcome, Trial};
+use crate::model::{Api, Arg, BugKind, Call, Kind, Outcome, Pass, Trial, Value};
+use crate::pattern;
 use crate::reproduce::Hit;
 use crate::witness::{Opinion, consult, screen, shares_graphs};
 
@@ -15,6 +16,30 @@ use crate::witness::{Opinion, consult, screen, shares_graphs};
 const MOST_UNSHARED: usize = 10;
 
 impl Search<'_> {
+    /// For each sibling, its control in each mode that it has. Given an unknown mode, an API quotes those that it knows.
+    pub(super) fn in_other_modes(&self, model: &Trial, siblings: &[(&Api, Option<&Call>)]) -> Result<Vec<Vec<Call>>> {
+        let with = |call: &Call, name: &str, mode: &str| {
+            let mode = Arg { name: name.into(), value: Value::Text(mode.into()), pass: Pass::Keyword, init: false };
+            Call { args: [&call.args[..], &[mode]].concat(), ..call.clone() }
+        };
+        let mut asked: Vec<(usize, &Call, &str)> = Vec::new();
+        for (at, (api, control)) in siblings.iter().enumerate() {
+            let Some(control) = control else { continue };
+            let mut params = api.signatures.iter().flat_map(|signature| &signature.params);
+            let mode =
+                params.find(|param| param.kind == Kind::Text && !param.init && control.value(&param.name).is_none());
+            asked.extend(mode.map(|param| (at, *control, &*param.name)));
+        }
+        let trials: Vec<Trial> = asked.iter().map(|(_, call, name)| model.around(with(call, name, "?"))).collect();
+        let mut found = vec![Vec::new(); siblings.len()];
+        for ((at, call, name), outcome) in asked.into_iter().zip(self.lab.outcomes(&trials, Purpose::Search)?) {
+            let said = outcome.to_string();
+            found[at]
+                .extend(pattern!(r#"['"]([a-z]\w+)['"]"#).captures_iter(&said).map(|mode| with(call, name, &mode[1])));
+        }
+        Ok(found)
+    }
+
     /// Without the tests that eager execution refuses for something else. A sibling that cannot take the whole
     /// trigger may have the rest built in, and gets one test.
     pub(super) fn worth_compiling(

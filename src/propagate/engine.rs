@@ -30,7 +30,7 @@ impl<'a> Search<'a> {
         let control =
             (!culprit.triggers.is_empty() && trial.check.is_none()).then(|| trial.around(culprit.control.clone()));
         let needed = symptom.map(|symptom| self.needed_options(trial, symptom)).transpose()?.unwrap_or_default();
-        let (seen, plan) = (self.seen(trial, culprit)?, Plan::of(trial, fault.is_some(), self.config));
+        let (seen, plan) = (self.seen(trial, culprit)?, Plan::of(trial, symptom, self.config));
         tracing::debug!(api = trial.focus.api, ?needed, after = ?started.elapsed(), "found the trigger");
         let centres: Vec<&Api> = sources.iter().map(|source| source.api).collect();
         let ranked = self.ranked(&centres, &seen, plan.near / 4);
@@ -57,7 +57,7 @@ impl<'a> Search<'a> {
                 attempts.iter().filter(|attempt| attempt.is_promising()).map(|attempt| attempt.api).collect();
             let mut around = self.untried(&carried, self.ranked(&centres, &Seen::default(), 0), &attempts);
             last = attempts.len();
-            attempts.extend(if plan.distant == 0 {
+            attempts.extend(if plan.distant == 0 || trial.check.is_none() {
                 self.attempts(&carried, &self.near(&carried, &around, count), &[], Role::Straggler)?
             } else {
                 around.retain(|api| !api.private && !self.index.seeds(&api.name).is_empty());
@@ -114,10 +114,13 @@ impl<'a> Search<'a> {
         let mut rewritten = self.rewritten(&model, sources, near, plan.effort)?;
         rewritten.extend(self.rewritten(&model, sources, distant, Effort { rounds: 0, width: 0 })?);
         let (mut attempts, mut pairs) = (Vec::new(), Vec::new());
-        for (api, rewritten) in near.iter().chain(distant).zip(rewritten) {
+        let controls =
+            rewritten.iter().map(|own| Some(&own.as_ref().ok()?.first()?.control).filter(|_| trial.compiles()));
+        let modes = self.in_other_modes(&model, &Vec::from_iter(near.iter().chain(distant).copied().zip(controls)))?;
+        for ((api, rewritten), modes) in near.iter().chain(distant).zip(rewritten).zip(&modes) {
             let (own, detail) =
                 rewritten.map_or_else(|why| (Vec::new(), why), |own| (own, "the check does not apply".to_owned()));
-            let seeds: Vec<&Call> = self.index.seeds(&api.name).iter().map(|seed| &seed.call).collect();
+            let seeds: Vec<&Call> = self.index.seeds(&api.name).iter().map(|seed| &seed.call).chain(modes).collect();
             let own = vary::pairs(&sources[0], trial, api, own, &seeds)
                 .into_iter()
                 .take(plan.most_tests(attempts.len() < near.len() || role == Role::Straggler));

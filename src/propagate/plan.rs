@@ -1,7 +1,7 @@
 //! How far a search goes, by what one test costs. It runs nothing.
 
 use crate::config::HuntConfig;
-use crate::model::{Check, Trial, Witness};
+use crate::model::{Check, Symptom, Trial, Witness};
 use crate::reproduce::effort;
 use crate::synthesis::search::Effort;
 
@@ -36,8 +36,8 @@ enum Widening {
 }
 
 impl Plan {
-    /// `is_live` is whether the culprit itself still fails.
-    pub(super) fn of(trial: &Trial, is_live: bool, config: &HuntConfig) -> Self {
+    /// `shown` is how the culprit itself still fails, if it does.
+    pub(super) fn of(trial: &Trial, shown: Option<&Symptom>, config: &HuntConfig) -> Self {
         let (near, effort) = (config.siblings, Effort { rounds: 2, width: 12 });
         let cheaper = |by: usize, waves| Self {
             near: near / by,
@@ -58,13 +58,14 @@ impl Plan {
             None => Self {
                 near,
                 effort: self::effort(trial),
-                distant: 0,
+                // An assert is an exception, and costs none.
+                distant: if matches!(shown, Some(Symptom::InternalAssert(_))) { config.distant } else { 0 },
                 waves: &[1; 6],
                 widening: Widening::WhileMany { up_to: config.widen_to },
             },
             Some(Check::Compiled) => {
-                let near = near.div_ceil(if is_live { 2 } else { 4 });
-                Self { near, effort, distant: 0, waves: &[2], widening: Widening::Once(near.div_ceil(2)) }
+                let near = near.div_ceil(if shown.is_some() { 2 } else { 4 });
+                Self { near, effort, distant: 0, waves: &[3], widening: Widening::Once(near.div_ceil(2)) }
             }
             Some(check) if check.witness() == Witness::Cost => cheaper(4, &[1, 1, 2]),
             // Each test differentiates or traces many times.
@@ -100,7 +101,7 @@ mod tests {
 
     fn plan(check: Option<Check>) -> Plan {
         let call = Call { api: "torch.f".into(), form: Form::Function, args: Vec::new() };
-        Plan::of(&Trial::new(Framework::Torch, call).checked_by(check), true, &HuntConfig::default())
+        Plan::of(&Trial::new(Framework::Torch, call).checked_by(check), None, &HuntConfig::default())
     }
 
     #[test]

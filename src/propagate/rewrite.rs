@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Search;
 use crate::lab::Purpose;
-use crate::model::{Api, Call, Kind, Outcome, Trial, Value};
+use crate::model::{Api, Arg, Call, Form, Kind, Outcome, Tensor, Trial, Value};
 use crate::synthesis::search::{Effort, Problem, solve};
 use crate::synthesis::trigger::Trigger;
 use crate::synthesis::{Draft, drafts};
@@ -155,5 +155,14 @@ fn triggered(source: &Source, draft: &Draft, control: &Call) -> Option<Call> {
             test = Some(draft.with(current, param, Value::Dtype(dtype.to_owned())));
         }
     }
-    test
+    // Few signatures list the `out` that nearly every function takes.
+    let is_unrouted =
+        |arg: &&Arg| arg.name == "out" && draft.api.form == Form::Function && draft.route("out").is_none();
+    let Some(out) = source.bad.args.iter().find(is_unrouted) else { return test };
+    let is_trigger = source.triggers.iter().any(|trigger| trigger.argument == "out");
+    let test = test.or(is_trigger.then(|| control.clone()))?;
+    // No function takes an `out` while it tracks a gradient.
+    let mut test = test.map_tensors(&|tensor| Tensor { requires_grad: false, ..tensor.clone() });
+    test.args.push(out.clone());
+    Some(test)
 }

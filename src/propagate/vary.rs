@@ -86,7 +86,7 @@ pub(super) fn pairs(
     let pairs = match pairs.split_first().filter(|_| culprit.compiles()) {
         Some((first, rest)) => {
             let closest = [with_numbers(culprit, api, &controls), with_dtype(culprit, first), vec![first.clone()]];
-            [closest.concat(), with_options(first, api, all_seeds), rest.to_vec()].concat()
+            [closest.concat(), with_options(first, api, all_seeds), swapped(first), rest.to_vec()].concat()
         }
         None => pairs,
     };
@@ -124,6 +124,17 @@ fn with_options(Pair { control, test }: &Pair, api: &Api, seeds: &[&Call]) -> Ve
         args: [&call.args[..], std::slice::from_ref(mode)].concat(),
     };
     modes.into_iter().take(2).map(|mode| Pair { control: with(control, mode), test: with(test, mode) }).collect()
+}
+
+/// Two operands may have each other's roles in a sibling, as in a minimum and a maximum.
+fn swapped(Pair { control, test }: &Pair) -> Vec<Pair> {
+    let [a, b] = test.operands()[..] else { return Vec::new() };
+    let swapped = test.map_tensors(&|tensor| match () {
+        () if std::ptr::eq(tensor, a) => b.clone(),
+        () if std::ptr::eq(tensor, b) => a.clone(),
+        () => tensor.clone(),
+    });
+    Vec::from_iter((a.dtype == b.dtype && a.shape == b.shape).then(|| Pair { control: control.clone(), test: swapped }))
 }
 
 /// A sibling without a parameter for the dtype that the culprit asks for may take it from an operand, as `copy_` does.

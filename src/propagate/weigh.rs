@@ -106,7 +106,7 @@ impl Sought<'_> {
         let is_unknown = triggers.is_empty() && self.fault.is_some();
         let is_lost = |arg: &&Arg| match arg.value.tensor() {
             Some(tensor) => is_unknown && test.tensors().iter().all(|own| own.dtype != tensor.dtype),
-            None if matches!(arg.value, Value::Opaque(_)) => test.args.iter().all(|own| own.value != arg.value),
+            None if !arg.value.is_portable() => test.args.iter().all(|own| own.value != arg.value),
             None => {
                 (self.needed.contains(&arg.name) || (is_unknown && matches!(arg.value, Value::Dtype(_))))
                     && !has_option(&arg.name, &arg.value)

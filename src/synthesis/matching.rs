@@ -119,7 +119,7 @@ fn kind_fit(value: &Value, param: &Param, usual: Option<&Value>) -> f64 {
     let takes_floats = usual.and_then(Value::tensor).is_none_or(|tensor| tensor.is_floating());
     match (Kind::of(value), wanted) {
         // One of the script's own objects may be anything, a tensor's subclass too.
-        _ if matches!(value, Value::Opaque(_)) => 0.45,
+        _ if !value.is_portable() => 0.45,
         (Float | Floats, Tensor) if !takes_floats => 0.0,
         // A window or a count is never a whole tensor of floats.
         (Tensor, Int | Ints | Bool | Text | Object) if value.tensor().is_some_and(|tensor| tensor.is_floating()) => 0.0,

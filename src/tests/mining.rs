@@ -162,3 +162,24 @@ fn large_input_is_read_and_deep_input_is_refused() {
     let deep = mined(&as_file(&format!("{start}x.neg(){}\n", ".T".repeat(8000))));
     assert!(matches!(deep, Mined::Skip(skip) if skip.reason == SkipReason::TooComplex));
 }
+
+#[test]
+fn the_reported_version_is_a_published_one_of_the_reports_framework() {
+    use crate::model::Framework::{Tensorflow, Torch};
+    let of = |body: &str, framework| {
+        crate::mine::reported_version(&Report { body: body.into(), ..Report::default() }, framework)
+    };
+    assert_eq!(of("PyTorch version: 2.6.0+cu124\nPython version: 3.11.2", Torch).unwrap(), "2.6.0");
+    assert_eq!(of("tensorflow 2.13 differs from torch==2.7.1.", Torch).unwrap(), "2.7.1");
+    assert_eq!(of("### TensorFlow version\n\ntf 2.21", Tensorflow).unwrap(), "2.21.0");
+    assert_eq!(of("PyTorch version: 2.7.0.dev20250218", Torch), None);
+    assert_eq!(of("PyTorch version: 2.8.0a0+git1234", Torch), None);
+    assert_eq!(of("tf.constant(1.5)", Tensorflow), None);
+}
+
+#[test]
+fn a_fence_that_is_closed_with_two_backticks_costs_no_line() {
+    let body = "```python\nimport torch\nprint(torch.ones(1))\n``\n```".into();
+    let Mined::Run(case) = extract(&Report { body, ..Report::default() }, &Abilities::default()) else { panic!() };
+    assert_eq!(case.code.trim(), "import torch\nprint(torch.ones(1))");
+}

@@ -71,10 +71,15 @@ pub(crate) fn observe(lab: &Lab, finding: &mut Finding) -> Result<Vec<Observed>>
 
 pub(crate) fn observe_one(lab: &Lab, affected: &mut Affected, symptom: &Symptom) -> Result<Observed> {
     let (state, detail) = state(lab, affected, symptom)?;
+    note(lab, affected, state);
+    Ok(Observed { release: lab.release.to_string(), state, detail })
+}
+
+/// Adds to an API's history how it fares in `lab`.
+pub(crate) fn note(lab: &Lab, affected: &mut Affected, state: State) {
     if state != State::Unknown {
         affected.note(Sighting { clean: state == State::Passes, ..super::sighting(lab, &affected.reproducer) });
     }
-    Ok(Observed { release: lab.release.to_string(), state, detail })
 }
 
 fn state(lab: &Lab, affected: &Affected, symptom: &Symptom) -> Result<(State, String)> {

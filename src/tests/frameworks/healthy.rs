@@ -60,6 +60,6 @@ fn torchs_sound_apis_pass_the_checks_of_transforms_and_numerics() {
 #[test]
 fn tensorflows_sound_apis_pass_them_too() {
     let checks = [derivatives(false, false, 2), Check::Exact(0), Check::EdgeNan, Check::Bounds, Check::Batched];
-    let apis = "tf.abs tf.atan2 tf.gather tf.math.erf tf.math.log1p tf.matmul tf.nn.relu tf.reduce_max tf.sort";
+    let apis = "tf.abs tf.atan2 tf.gather* *.take_along_axis *.embedding_lookup tf.math.erf tf.math.log1p tf.matmul tf.nn.relu tf.reduce_max tf.sort";
     stay_quiet("tensorflow-cpu==2.22.0", apis, &checks);
 }

@@ -12,6 +12,7 @@ mod interruption;
 mod numerics;
 mod promises;
 mod relations;
+mod standing;
 mod transforms;
 mod triage;
 mod twins;

@@ -1,7 +1,7 @@
 //! Derivatives, `vmap`, export, meta tensors and TFLite. Defects come from `fixtures/planted_kinds.py`,
 //! or are real ones in the pinned releases.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::hunt::{replay, report, sibling};
 use super::hunter::answer;
@@ -17,7 +17,7 @@ pub(super) fn planted(title: &str, code: &str) -> Value {
 
 #[track_caller]
 pub(super) fn is_quiet(found: &Value) {
-    assert!(found["status"] != "reproduced" && found["findings"] == json!([]), "{found}");
+    assert!(found["status"] != "reproduced" && found["reason"] != "other_fault", "{found}");
 }
 
 fn twice(function: &str, point: &str) -> String {
