@@ -102,6 +102,10 @@ impl Call {
         self.lead().map(|lead| &lead.dtype).or(asked).or(first).map(String::as_str)
     }
 
+    pub(crate) fn is_16_bit(&self) -> bool {
+        self.lead().is_some_and(|lead| lead.dtype.ends_with("float16"))
+    }
+
     pub(crate) fn is_in_place(&self) -> bool {
         let is_set = |name| self.value(name) == Some(&Value::Bool(true));
         (self.api.ends_with('_') && !self.api.ends_with("__")) || is_set("inplace")

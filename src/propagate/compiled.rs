@@ -51,6 +51,14 @@ impl Search<'_> {
         tests.sort_by_key(|test| (test.sibling, test.lacks.is_some()));
         tests.dedup_by(|later, earlier| later.sibling == earlier.sibling && later.lacks.is_some());
         let culprit = carried.sought.culprit;
+        // That one is then the test in float32, which must not wait behind the variations.
+        for own in tests.chunk_by_mut(|a, b| a.sibling == b.sibling).filter(|_| culprit.focus.is_16_bit()) {
+            if let [_, later @ ..] = own
+                && later.last().is_some_and(|last| last.lacks.is_some())
+            {
+                later.rotate_right(1);
+            }
+        }
         let eager: Vec<Trial> =
             tests.iter().map(|test| &test.trial).chain([culprit]).map(|it| it.checked_by(None)).collect();
         let mut outcomes = self.lab.outcomes(&eager, Purpose::Search)?;

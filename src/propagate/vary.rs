@@ -85,7 +85,11 @@ pub(super) fn pairs(
     };
     let pairs = match pairs.split_first().filter(|_| culprit.compiles()) {
         Some((first, rest)) => {
-            let closest = [with_numbers(culprit, api, &controls), with_dtype(culprit, first), vec![first.clone()]];
+            let mut closest = [with_numbers(culprit, api, &controls), with_dtype(culprit, first), vec![first.clone()]];
+            // A sibling may have no 16-bit kernel, or one that takes another way than its usual one.
+            if culprit.focus.is_16_bit() {
+                closest[2].push(Pair { test: retyped(&first.test, "float32"), ..first.clone() });
+            }
             [closest.concat(), with_options(first, api, all_seeds), swapped(first), rest.to_vec()].concat()
         }
         None => pairs,

@@ -12,7 +12,9 @@ pub(crate) fn source(trial: &Trial) -> Source {
         (Some(Check::Compiled), Setup::Values | Setup::Program(_) | Setup::Whole(_)) => {
             twin::of(trial, twin::Task::Judge(None))
         }
-        (Some(Check::Batched | Check::Exported), Setup::Whole(_)) => twin::of(trial, twin::Task::Judge(None)),
+        (Some(check), Setup::Whole(_)) if trial.framework.profile().harnesses.iter().any(|it| it.check == *check) => {
+            twin::of(trial, twin::Task::Judge(None))
+        }
         (Some(check), Setup::Values | Setup::Whole(_)) => check::checked(trial, check),
         (_, Setup::Values) => call::alone(trial),
         (_, Setup::Program(_)) => program::source(std::slice::from_ref(trial), false),
