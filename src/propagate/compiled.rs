@@ -49,10 +49,12 @@ impl Search<'_> {
         attempts: &mut [Attempt],
     ) -> Result<Vec<Test>> {
         tests.sort_by_key(|test| (test.sibling, test.lacks.is_some()));
-        tests.dedup_by(|later, earlier| later.sibling == earlier.sibling && later.lacks.is_some());
-        let culprit = carried.sought.culprit;
-        // That one is then the test in float32, which must not wait behind the variations.
-        for own in tests.chunk_by_mut(|a, b| a.sibling == b.sibling).filter(|_| culprit.focus.is_16_bit()) {
+        let (culprit, is_16_bit) = (carried.sought.culprit, carried.sought.culprit.focus.is_16_bit());
+        tests.dedup_by(|later, earlier| {
+            later.sibling == earlier.sibling && later.lacks.is_some() && (earlier.lacks.is_some() || !is_16_bit)
+        });
+        // The test in float32 lacks the dtype, and still must not wait behind the variations.
+        for own in tests.chunk_by_mut(|a, b| a.sibling == b.sibling).filter(|_| is_16_bit) {
             if let [_, later @ ..] = own
                 && later.last().is_some_and(|last| last.lacks.is_some())
             {

@@ -262,7 +262,7 @@ def unwrapped(tensor: Any) -> Any:
 
 
 def encode_outline(tensor: Any) -> Json:
-    """A tensor without elements, as one of ordinary numbers. Zero is the one index that is always in range."""
+    """A tensor without elements, as one of ordinary numbers. Zero is an index that is always in range."""
     traits: Json = {"device": "meta"} if tensor.device.type == "meta" else {}
     if not tensor.is_contiguous():
         traits["layout"] = {"strided": [int(stride) for stride in tensor.stride()]}
