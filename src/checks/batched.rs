@@ -9,6 +9,7 @@ pub(super) static DEFINITION: Definition = Definition {
     prepare: |_, call| (!call.operands().is_empty()).then_some(call),
     exemption: |call| Trait::DependsOnPrecision.of(&call.api).or(Trait::ReadsStrides.of(&call.api)),
     stage: |_| Some(Stage::Func),
+    starts_slowly: true,
     ..Definition::with_own_control(template!("batched.py.j2"), Witness::Mode, |_| {
         "What a loop over the batch gives, because that is what vectorising means.".into()
     })

@@ -34,6 +34,8 @@ pub(crate) struct Definition {
     pub stage: fn(&Check) -> Option<Stage>,
     /// By accepting, it rules out the symptom that it looks for.
     pub clears: bool,
+    /// Its first run in a child imports or traces for seconds.
+    pub starts_slowly: bool,
     /// It changes the lead operand, which so comes first.
     pub varies_the_lead: bool,
     /// It holds something that was made for the call as it is, so the call cannot be made smaller.
@@ -64,6 +66,7 @@ impl Definition {
             narrowed: |check, _| check.clone(),
             stage: |_| None,
             clears: true,
+            starts_slowly: false,
             varies_the_lead: false,
             is_tailored: false,
             needs_a_complaint: false,

@@ -38,6 +38,7 @@ pub(super) static DEFINITION: Definition = Definition {
         _ => check.clone(),
     },
     stage: |check| matches!(check, Check::Derivatives(Nesting { functional: true, .. })).then_some(Stage::Func),
+    starts_slowly: true,
     ..Definition::with_own_control(template!("derivatives.py.j2"), Witness::Gradient, |_| {
         "What finite differences give, because they agree from both sides, and with the order below or another mode."
             .into()

@@ -8,6 +8,7 @@ use crate::text::template::template;
 pub(super) static DEFINITION: Definition = Definition {
     exemption: |call| Trait::DependsOnPrecision.of(&call.api),
     stage: |_| Some(Stage::Export),
+    starts_slowly: true,
     ..Definition::with_own_control(template!("exported.py.j2"), Witness::Mode, |_| {
         "What the module does, because exporting must not change behaviour.".into()
     })

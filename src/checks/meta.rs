@@ -22,6 +22,7 @@ pub(super) static DEFINITION: Definition = Definition {
     stage: |_| Some(Stage::Meta),
     allows_chance: true,
     needs_a_complaint: true,
+    starts_slowly: true,
     ..Definition::with_own_control(template!("meta.py.j2"), Witness::Mode, |_| {
         "What real tensors give, because compilers plan with the shapes, dtypes and strides of fake ones.".into()
     })

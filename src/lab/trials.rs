@@ -63,8 +63,10 @@ impl Lab {
         };
         let (compiles, alone) = (trials[0].compiles(), trials[0].is_timed() && purpose != Purpose::Search);
         let whole = self.time_limit(compiles && (framework.profile().compiles_slowly || !trials[0].setup.is_data()));
+        let starts_slowly = |trial: &Trial| trial.check.as_ref().is_some_and(|check| check.definition().starts_slowly);
         let time = match purpose {
             _ if compiles => whole,
+            Purpose::Search | Purpose::Test if trials.iter().any(starts_slowly) => whole / 2,
             Purpose::Search => whole / 10,
             Purpose::Test => whole / 3,
             Purpose::Patient => whole,
