@@ -77,7 +77,8 @@ fn a_killed_run_resumes() {
     let line = |time: &str| format!("fuzz --on {TORCH} {PART} --time {time} --json");
     let mut first = desk.command(&line("20s")).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let saved = || {
-        let file = std::fs::read_dir(desk.path(".kinfuzz/campaigns")).ok()?.flatten().next()?;
+        let mut files = std::fs::read_dir(desk.path(".kinfuzz/campaigns")).ok()?.flatten();
+        let file = files.find(|file| !file.file_name().to_string_lossy().starts_with(".draft-"))?;
         serde_json::from_slice::<Value>(&std::fs::read(file.path()).ok()?).ok()
     };
     wait_until("progress is saved", || saved().is_some());

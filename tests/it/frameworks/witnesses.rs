@@ -9,7 +9,7 @@ use crate::support::{Desk, NEWER_TORCH, TENSORFLOW, TORCH, python};
 
 pub(crate) const VALUE_PART: &str = "--api torch.nn.*shrink --api *.hardtanh --api torch.logit --api torch.sigmoid --api torch.tanh --api torch.atan --api torch.expm1 --api torch.sinc --api torch.linalg.*norm --api torch.hypot --api *functional.*_norm --api torch.nn.ConvTranspose?d --api torch.nn.MaxUnpool?d --api *functional.avg_pool?d --api *functional.gelu --api torch.Tensor.a*m[ai][xn]";
 const TENSORFLOW_PART: &str = "--api tf.gather* --api tf.one_hot --api *numpy.hypot --api tf.norm --api *numpy.stack --api *numpy.cumsum --api *numpy.roll --api *.cumprod --api tf.cumsum --api tf.nn.max_pool?d";
-const PLANTED_PART: &str = "--api *functional.conv?d --api *functional.*elu --api torch.floor --api torch.ceil --api torch.sqrt --api torch.cos* --api torch.sin --api *.softsign --api *.tanhshrink --api torch.log";
+const PLANTED_PART: &str = "--api *functional.conv?d --api *functional.*elu --api torch.floor --api torch.ceil --api torch.sqrt --api torch.cos* --api torch.sin --api *.hardswish --api *.hardsigmoid --api torch.log";
 
 fn hunt_quoting(spec: &str, title: &str, code: &str, log: &str) -> Value {
     let part = if spec == TENSORFLOW { TENSORFLOW_PART } else { VALUE_PART };
@@ -191,14 +191,14 @@ fn the_device_witness_compares_two_cpu_back_ends() {
     let code = "os.environ['TF_ENABLE_ONEDNN_OPTS'] = '0'\nimport tensorflow as tf\nprint(tf.nn.max_pool3d(tf.fill([1, 2, 2, 2, 1], float('nan')), 2, 2, 'VALID'))";
     let found = hunt(TENSORFLOW, "`tf.nn.max_pool3d` differs with oneDNN", code);
     is_shown(&found, "device", "value", "differs from another back end");
-    let found = hunt_planted("`F.softsign` is wrong with AVX", "print(F.softsign(torch.tensor([9.0])))", "");
+    let found = hunt_planted("`F.hardswish` is wrong with AVX", "print(F.hardswish(torch.tensor([9.0])))", "");
     is_shown(&found, "device", "value", "differs from another back end");
     assert!(found["expected"].as_str().unwrap().contains("ATEN_CPU_CAPABILITY=default"));
 }
 
 #[test]
 fn the_release_witness_needs_a_base() {
-    let (title, code) = ("`F.tanhshrink` is wrong", "print(F.tanhshrink(torch.tensor([9.0])))");
+    let (title, code) = ("`F.hardsigmoid` is wrong", "print(F.hardsigmoid(torch.tensor([9.0])))");
     assert_eq!(hunt_planted(title, code, "")["reason"], "no_witness");
     let found = hunt_planted(title, code, &format!(" --base-python {}", python(NEWER_TORCH).display()));
     is_shown(&found, "release", "value", "differs from another release");
