@@ -11,7 +11,10 @@ case $COMMAND in
     [[ $ARGUMENTS == *--verified* ]] || words+=(--plan "$public/plan.jsonl")
     exec "$kinfuzz" event "${words[@]}"
     ;;
-  fuzz | hunt) exec "$kinfuzz" "$COMMAND" "${words[@]}" >/dev/null ;;
+  fuzz | hunt)
+    # The line on a change holds only counts.
+    "$kinfuzz" "$COMMAND" "${words[@]}" | sed -nE '/^(this change|no API is known) /p' | tee -a "${GITHUB_STEP_SUMMARY:-/dev/null}"
+    ;;
   verify)
     unset KINFUZZ_TOKEN KINFUZZ_APP_KEY
     exec "$kinfuzz" verify --json "${words[@]}" >"$public/verified.jsonl"

@@ -3,6 +3,7 @@
 //! `ARCHITECTURE.md` maps the modules.
 
 mod bot;
+mod change;
 mod checks;
 mod cli;
 mod config;
@@ -11,6 +12,7 @@ mod file;
 mod frameworks;
 mod fuzz;
 mod github;
+mod group;
 mod index;
 mod interrupt;
 mod lab;

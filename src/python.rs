@@ -8,15 +8,20 @@ use anyhow::{Result, bail};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use serde::Serialize;
+use serde_json::json;
 
 use crate::config::Config;
 use crate::error::BadInput;
+use crate::fuzz::{self, Plan};
 use crate::index::Ranking;
 use crate::lab::{Lab, Options, Release};
 use crate::model::Report;
-use crate::present::rows;
+use crate::present::selection::Selection;
+use crate::present::{rows, standing::comment};
 use crate::session::Session;
+use crate::standing::{self, Inquiry};
 use crate::store::Store;
+use crate::triage::verify;
 use crate::{cli, interrupt, mine};
 
 #[derive(FromPyObject)]
@@ -26,20 +31,16 @@ struct Target {
     python: Option<PathBuf>,
     only: Vec<String>,
     devices: Vec<String>,
+    packages: Vec<String>,
     config: Option<PathBuf>,
 }
 
-impl Target {
-    fn open<'c>(&self, config: &'c Config) -> Result<Session<'c>> {
-        let devices = self.devices.iter().map(|name| name.parse().map_err(BadInput));
-        let options = Options::of(config, devices.collect::<Result<_, _>>()?);
-        let release = match (&self.python, &self.on) {
-            (Some(python), spec) => Release::existing(python, spec.as_deref())?,
-            (None, Some(spec)) => Release::install(spec)?,
-            (None, None) => bail!(BadInput("pass `on`, such as on=\"torch==2.16.0\", or `python`".into())),
-        };
-        Session::new(Lab::open(release, options)?, None, config, &self.only)
-    }
+/// A release that stays open, with its servers warm, until Python lets go of it.
+#[pyclass(frozen)]
+struct Open {
+    session: Session,
+    /// Whether the bot runs on this release too, and so may post what is found in it.
+    is_watched: bool,
 }
 
 fn report(path: &Path) -> Result<Report> {
@@ -51,14 +52,14 @@ fn report(path: &Path) -> Result<Report> {
 }
 
 /// Works on another thread, so that Python's own can still take a Ctrl-C.
-fn as_json<T: Serialize>(python: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<String> {
+fn patiently<T: Send>(python: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
     let mut signal = None;
     let result = std::thread::scope(|scope| {
         let waiter = std::thread::current();
         let worker = scope.spawn(move || {
-            let json = work().and_then(|result| Ok(serde_json::to_string(&result)?));
+            let result = work();
             waiter.unpark();
-            json
+            result
         });
         while !worker.is_finished() {
             python.detach(|| std::thread::park_timeout(Duration::from_millis(10)));
@@ -79,37 +80,122 @@ fn as_json<T: Serialize>(python: Python, work: impl FnOnce() -> Result<T> + Send
     })
 }
 
+fn as_json<T: Serialize>(python: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<String> {
+    patiently(python, || Ok(serde_json::to_string(&work()?)?))
+}
+
+impl Open {
+    fn is_local(&self, report: &Report) -> bool {
+        !self.is_watched || !self.session.config.watches_report(&report.source)
+    }
+}
+
+#[pymethods]
+impl Open {
+    #[new]
+    fn new(python: Python, target: Target) -> PyResult<Self> {
+        patiently(python, || {
+            let config = Config::load(target.config.as_deref())?;
+            let devices = target.devices.iter().map(|name| name.parse().map_err(BadInput));
+            let options = Options::of(&config, devices.collect::<Result<_, _>>()?);
+            let release = match (&target.python, &target.on) {
+                (Some(python), spec) => Release::existing(python, spec.as_deref())?,
+                (None, Some(spec)) => Release::install(spec)?,
+                (None, None) => bail!(BadInput("pass `on`, such as on=\"torch==2.16.0\", or `python`".into())),
+            };
+            let lab = Lab::open(release.with_packages(&target.packages)?, options)?;
+            let is_watched = config.watches_release(target.on.as_deref(), target.python.as_deref());
+            Ok(Self { session: Session::new(lab, None, &config, &target.only)?, is_watched })
+        })
+    }
+
+    fn similar(&self, python: Python, name: String, top: Option<usize>) -> PyResult<String> {
+        as_json(python, || {
+            let index = self.session.index()?;
+            let api = index.catalogue.named_by_user(&name)?;
+            let nearest = index
+                .neighbours(api, None, Ranking::All)
+                .into_iter()
+                .take(top.unwrap_or(self.session.config.hunt.siblings));
+            Ok(nearest.map(|neighbour| rows::neighbour(index, api, &neighbour)).collect::<Vec<_>>())
+        })
+    }
+
+    fn hunt(&self, python: Python, path: PathBuf, state: Option<PathBuf>) -> PyResult<String> {
+        as_json(python, || {
+            let report = report(&path)?;
+            let store = state.as_deref().map(Store::open).transpose()?;
+            let (mut hunt, findings) = self.session.hunt(&report, |_| {})?;
+            match store {
+                Some(store) => store
+                    .keep_hunt(&mut hunt, findings.into_iter().map(|it| it.marked(self.is_local(&report))).collect())?,
+                None => hunt.findings = findings.into_iter().map(|finding| finding.id).collect(),
+            }
+            Ok(hunt)
+        })
+    }
+
+    /// `earlier` go from the oldest, here and below.
+    fn triage(
+        &self,
+        python: Python,
+        path: PathBuf,
+        earlier: Vec<Py<Self>>,
+        state: Option<PathBuf>,
+    ) -> PyResult<String> {
+        as_json(python, || {
+            let (report, mut inquiry) = (report(&path)?, Inquiry::default());
+            let store = state.as_deref().map(Store::open).transpose()?;
+            let all: Vec<&Self> = [self].into_iter().chain(earlier.iter().rev().map(Py::get)).collect();
+            standing::check_comparable(all.iter().map(|open| &open.session.lab))?;
+            all.iter().try_for_each(|open| inquiry.look(&open.session, &report, |_| {}))?;
+            all.iter().try_for_each(|open| inquiry.settle(&open.session.lab))?;
+            let is_local = all.iter().any(|open| open.is_local(&report));
+            let mut answer = standing::answers(&[(&inquiry, is_local)], store.as_ref())?.remove(0);
+            answer.comment = comment(&answer);
+            Ok(answer)
+        })
+    }
+
+    fn verify(&self, python: Python, id: String, earlier: Vec<Py<Self>>, state: PathBuf) -> PyResult<String> {
+        as_json(python, || {
+            let store = Store::existing(&state)?;
+            let mut finding = store.finding(&id)?;
+            let labs = earlier.iter().map(Py::get).chain([self]).map(|open| &open.session.lab);
+            let columns = labs.map(|lab| verify::observe(lab, &mut finding)).collect::<Result<Vec<_>>>()?;
+            store.add(&finding).map(|_| verify::rows(&finding, &columns))
+        })
+    }
+
+    fn fuzz(&self, python: Python, seconds: f64, seed: u64, state: PathBuf) -> PyResult<String> {
+        as_json(python, || {
+            let time = crate::config::duration(&format!("{seconds:.3}s"))
+                .map_err(|_| BadInput("`seconds` must be positive".into()))?;
+            let (store, plan) = (Store::open(&state)?, Plan { seed, is_local: !self.is_watched, ..Plan::of(time) });
+            let (findings, summary) =
+                fuzz::campaign(&self.session.hunter()?, self.session.config.fuzz.siblings, &store, plan)?;
+            Ok(json!({"findings": Vec::from_iter(findings.iter().map(rows::finding)), "summary": summary}))
+        })
+    }
+}
+
 #[pyfunction]
 fn extract(python: Python, path: PathBuf) -> PyResult<String> {
     as_json(python, || report(&path).map(|report| rows::mined(&report, &mine::extract(&report, &Default::default()))))
 }
 
 #[pyfunction]
-fn similar(python: Python, name: String, top: Option<usize>, target: Target) -> PyResult<String> {
+fn findings(python: Python, state: PathBuf, selection: String) -> PyResult<String> {
     as_json(python, || {
-        let config = Config::load(target.config.as_deref())?;
-        let session = target.open(&config)?;
-        let index = session.index()?;
-        let api = index.catalogue.named_by_user(&name)?;
-        let nearest = index.neighbours(api, None, Ranking::All).into_iter().take(top.unwrap_or(config.hunt.siblings));
-        Ok(nearest.map(|neighbour| rows::neighbour(index, api, &neighbour)).collect::<Vec<_>>())
-    })
-}
-
-#[pyfunction]
-fn hunt(python: Python, path: PathBuf, state: Option<PathBuf>, target: Target) -> PyResult<String> {
-    as_json(python, || {
-        let report = report(&path)?;
-        let store = state.as_deref().map(Store::open).transpose()?;
-        let config = Config::load(target.config.as_deref())?;
-        let (mut hunt, findings) = target.open(&config)?.hunt(&report, |_| {})?;
-        let is_local = !config.watches_report(&report.source)
-            || !config.watches_release(target.on.as_deref(), target.python.as_deref());
-        match store {
-            Some(store) => store.keep_hunt(&mut hunt, findings.into_iter().map(|it| it.marked(is_local)).collect())?,
-            None => hunt.findings = findings.into_iter().map(|finding| finding.id).collect(),
+        let selection: Selection = serde_json::from_str(&selection).map_err(|error| BadInput(error.to_string()))?;
+        let mut found = Vec::new();
+        if Store::exists(&state) {
+            selection.each(&Store::for_reading(&state)?, |finding| {
+                found.push(serde_json::to_value(rows::finding(&finding))?);
+                Ok(())
+            })?;
         }
-        Ok(hunt)
+        Ok(found)
     })
 }
 
@@ -122,5 +208,5 @@ fn command(python: Python, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{command, extract, hunt, similar};
+    use super::{Open, command, extract, findings};
 }

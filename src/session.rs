@@ -19,12 +19,12 @@ use crate::triage::{self, Rules};
 /// Of what a script printed.
 const SHOWN_LINES: usize = 12;
 
-pub(crate) struct Session<'a> {
+pub(crate) struct Session {
     pub lab: Lab,
     /// An earlier release, for the `release` witness.
     pub base: Option<Lab>,
     pub scope: Scope,
-    config: &'a Config,
+    pub config: Config,
     pub rules: Rules,
     catalogue: Lazy<Catalogue>,
     index: Lazy<Index>,
@@ -56,11 +56,16 @@ impl<T> Lazy<T> {
     }
 }
 
-impl<'a> Session<'a> {
+impl Session {
     /// `apis` are the patterns of `--api`.
-    pub(crate) fn new(lab: Lab, base: Option<Lab>, config: &'a Config, apis: &[String]) -> Result<Self> {
+    pub(crate) fn new(lab: Lab, base: Option<Lab>, config: &Config, apis: &[String]) -> Result<Self> {
         let (rules, scope) = (Rules::load(&config.triage.rules)?, Scope::new(apis)?);
-        Ok(Self { lab, base, scope, config, rules, catalogue: Lazy::new(), index: Lazy::new() })
+        Ok(Self { lab, base, scope, config: config.clone(), rules, catalogue: Lazy::new(), index: Lazy::new() })
+    }
+
+    /// The same release, with only these APIs in scope.
+    pub(crate) fn narrowed(self, apis: &[String]) -> Result<Self> {
+        Ok(Self { scope: Scope::new(apis)?, index: Lazy::new(), ..self })
     }
 
     fn builder(&self) -> Builder<'_> {
@@ -103,7 +108,8 @@ impl<'a> Session<'a> {
         let (lab, base, catalogue) = (&self.lab, self.base.as_ref(), self.catalogue()?);
         let siblings = if depth == Depth::Family { self.config.hunt.siblings } else { 0 };
         let config = &HuntConfig { siblings, ..self.config.hunt.clone() };
-        let tools = Tools { lab, base, catalogue, rules: &self.rules, config };
+        let tools =
+            Tools { lab, base, catalogue, rules: &self.rules, config, starts_compilers: depth == Depth::Family };
         let fault = match catch_unwind(AssertUnwindSafe(|| self.answer(tools, report, depth, tell))) {
             Ok(Ok(done)) => return Ok(done),
             Ok(Err(error)) => format!("{error:#}"),
@@ -126,7 +132,7 @@ impl<'a> Session<'a> {
         let seconds = || (started.elapsed().as_secs_f64() * 10.0).round() / 10.0;
         let release = &self.lab.release;
         let accelerators = self.lab.options.devices.iter().map(|device| device.kind.clone()).collect();
-        let (mut hunt, mut hits) = (Hunt::of(report), Vec::new());
+        let (mut hunt, mut hits, mut unrelated) = (Hunt::of(report), Vec::new(), None);
         let name = |hunt: &mut Hunt, api: Option<String>| {
             let known = api.as_deref().and_then(|name| tools.catalogue.find(name));
             hunt.aliases = known.map(|api| api.aliases.clone()).unwrap_or_default();
@@ -148,31 +154,33 @@ impl<'a> Session<'a> {
                 hunt.verdict_seconds = seconds();
                 tell(&hunt);
                 if depth != Depth::FirstVerdict {
-                    hits = self.follow_up(tools, &case, found, &mut hunt)?;
+                    (hits, unrelated) = self.follow_up(tools, &case, found, &mut hunt)?;
                 }
             }
         }
         let mut findings: Vec<Finding> = Vec::new();
         for Hit { symptom, affected, .. } in hits {
-            let origin = if affected.trial.is_some() && hunt.reason.as_deref() == Some("other_fault") {
-                Some(&affected.api)
-            } else {
-                hunt.api.as_ref()
-            };
-            let origin = origin.cloned().unwrap_or_default();
-            let finding = triage::finding(release.framework, symptom, &origin, &report.source, affected);
-            match findings.iter_mut().find(|known| known.matches(&finding)) {
-                Some(known) => known.absorb(finding),
-                None => findings.push(finding),
+            match findings.iter_mut().find(|known| known.symptom == symptom) {
+                Some(known) => known.add_sibling(&known.affected[0].provenance.clone(), affected),
+                None => findings.push(triage::finding(release.framework, symptom, &report.source, affected)),
             }
         }
+        findings
+            .extend(unrelated.map(|hit| triage::finding(release.framework, hit.symptom, &report.source, hit.affected)));
         hunt.expected = findings.first().map(|finding| finding.expected.clone());
         hunt.seconds = seconds();
         Ok((hunt, findings))
     }
 
-    /// Confirms the first verdict, finds its stage and tries the siblings. The report's own hit comes first.
-    fn follow_up(&self, tools: Tools, case: &Case, found: Reproduction, hunt: &mut Hunt) -> Result<Vec<Hit>> {
+    /// Confirms the first verdict, finds its stage and tries the siblings. Returns the family's hits, the report's own
+    /// first, and a bug that the report is not about.
+    fn follow_up(
+        &self,
+        tools: Tools,
+        case: &Case,
+        found: Reproduction,
+        hunt: &mut Hunt,
+    ) -> Result<(Vec<Hit>, Option<Hit>)> {
         let examiner = tools.examiner(case);
         let Reproduction { fault: whole, unrelated, mut carried, compiles_rightly, .. } = found;
         let wants_family = tools.config.siblings > 0;
@@ -231,6 +239,7 @@ impl<'a> Session<'a> {
             let check = fault.as_ref().and_then(|fault| fault.twin.as_ref().or(fault.trial()?.check.as_ref()));
             (hunt.stage, hunt.pass) =
                 stage.unwrap_or((check.and_then(|check| (check.definition().stage)(check)), None));
+            (own.affected.stage, own.affected.pass) = (hunt.stage, hunt.pass.clone());
             (hunt.kind, hunt.set_aside) = (Some(own.symptom.kind()), own.affected.set_aside.clone());
             (hunt.detail, hunt.reproducer) = (Some(own.detail.clone()), Some(own.affected.reproducer.clone()));
             if fault.is_some_and(|fault| fault.twin.is_some()) {
@@ -243,9 +252,9 @@ impl<'a> Session<'a> {
         }
         (hunt.siblings, hunt.tests, hunt.tests_objected) = (family.siblings, family.tests, family.objections);
         hits.extend(family.hits);
-        hits.extend(unrelated.map(|fault| examiner.confirmed_fault(&fault)).transpose()?.flatten());
-        hunt.witness = hits.first().map(|hit| hit.symptom.witness());
-        Ok(hits)
+        let unrelated = unrelated.map(|fault| examiner.confirmed_fault(&fault)).transpose()?.flatten();
+        hunt.witness = hits.iter().chain(&unrelated).next().map(|hit| hit.symptom.witness());
+        Ok((hits, unrelated))
     }
 }
 

@@ -1,4 +1,4 @@
-"""Hand in a PyTorch or TensorFlow reproducer, and get its family of bugs back.
+"""Hand in a PyTorch or TensorFlow reproducer, and get its standing or its family of bugs back.
 
 A report is a script or Markdown as text, an issue as a mapping, or a file as a `Path`. It runs in a
 sandboxed process of its own. Bad input raises `ValueError`, and a failure to run `RuntimeError`.
@@ -6,26 +6,40 @@ sandboxed process of its own. Bad input raises `ValueError`, and a failure to ru
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import json
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from os import PathLike
-from pathlib import Path
-from typing import Union, cast
+from collections.abc import Iterator, Sequence
+from typing import cast
 
 from . import _native
-from .results import Case, Hunt, Neighbour, Sibling
+from .inputs import Place, Report, as_file, listed
+from .results import Answer, Campaign, Case, Finding, Hunt, Neighbour, Sibling, Verified
+from .session import STATE, Session
 
-__all__ = ["Case", "Hunt", "Neighbour", "Report", "Sibling", "extract", "hunt", "similar"]
-
-Report = Union[str, Mapping[str, object], "PathLike[str]"]
+__all__ = [
+    "Answer",
+    "Campaign",
+    "Case",
+    "Finding",
+    "Hunt",
+    "Neighbour",
+    "Report",
+    "Session",
+    "Sibling",
+    "Verified",
+    "extract",
+    "findings",
+    "fuzz",
+    "hunt",
+    "similar",
+    "triage",
+    "verify",
+]
 
 
 def extract(report: Report) -> Case:
     """The report's runnable script and culprit, or the reason to skip it. Nothing is run."""
-    with _as_file(report) as path:
+    with as_file(report) as path:
         return cast(Case, json.loads(_native.extract(path)))
 
 
@@ -33,61 +47,96 @@ def similar(
     api: str,
     *,
     on: str | None = None,
-    python: str | PathLike[str] | None = None,
+    python: Place | None = None,
     top: int | None = None,
     only: Sequence[str] = (),
-    config: str | PathLike[str] | None = None,
+    config: Place | None = None,
 ) -> list[Neighbour]:
-    """The APIs most like `api`, the best first. The options are those of `hunt`."""
-    target = {"on": on, "python": python, "only": _listed(only), "devices": [], "config": config}
-    return cast("list[Neighbour]", json.loads(_native.similar(api, top, target)))
+    """`Session.similar`, on a session of its own."""
+    with Session(on, python=python, only=only, config=config) as session:
+        return session.similar(api, top=top)
 
 
 def hunt(
     report: Report,
     *,
     on: str | None = None,
-    python: str | PathLike[str] | None = None,
+    python: Place | None = None,
     only: Sequence[str] = (),
     devices: Sequence[str] = (),
-    state: str | PathLike[str] | None = None,
-    config: str | PathLike[str] | None = None,
+    state: Place | None = None,
+    config: Place | None = None,
 ) -> Hunt:
-    """Reproduce the report, and try its siblings.
-
-    `on` names a release as pip would, and `python` an interpreter that has one. `only` holds globs of
-    the APIs to index. The findings are stored if a `state` folder is given.
-    """
-    target = {
-        "on": on,
-        "python": python,
-        "only": _listed(only),
-        "devices": _listed(devices),
-        "config": config,
-    }
-    with _as_file(report) as path:
-        return cast(Hunt, json.loads(_native.hunt(path, state, target)))
+    """`Session.hunt`, on a session of its own."""
+    with Session(on, python=python, only=only, devices=devices, config=config) as session:
+        return session.hunt(report, state=state)
 
 
-def _listed(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def triage(
+    report: Report,
+    *,
+    on: Sequence[str] = (),
+    python: Place | None = None,
+    devices: Sequence[str] = (),
+    state: Place | None = None,
+    config: Place | None = None,
+) -> Answer:
+    """`Session.triage`, on the releases `on`, the oldest first, and then on `python`'s."""
+    with _sessions(on, python, devices, config) as (*earlier, newest):
+        return newest.triage(report, earlier=earlier, state=state)
+
+
+def verify(
+    finding: str,
+    *,
+    on: Sequence[str] = (),
+    python: Place | None = None,
+    devices: Sequence[str] = (),
+    state: Place = STATE,
+    config: Place | None = None,
+) -> list[Verified]:
+    """`Session.verify`, on the releases that `triage` would take."""
+    with _sessions(on, python, devices, config) as (*earlier, newest):
+        return newest.verify(finding, earlier=earlier, state=state)
+
+
+def fuzz(
+    *,
+    on: str | None = None,
+    python: Place | None = None,
+    seconds: float = 1200,
+    seed: int = 0,
+    only: Sequence[str] = (),
+    devices: Sequence[str] = (),
+    state: Place = STATE,
+    config: Place | None = None,
+) -> Campaign:
+    """`Session.fuzz`, on a session of its own."""
+    with Session(on, python=python, only=only, devices=devices, config=config) as session:
+        return session.fuzz(seconds=seconds, seed=seed, state=state)
+
+
+def findings(
+    state: Place = STATE,
+    *,
+    standing: Sequence[str] = (),
+    severity: Sequence[str] = (),
+    api: Sequence[str] = (),
+    stage: Sequence[str] = (),
+    release: Sequence[str] = (),
+) -> list[Finding]:
+    """The stored findings, the gravest first. The filters are those of `kinfuzz findings`."""
+    filters = {"standing": standing, "severity": severity, "api": api, "stage": stage, "release": release}
+    selection = json.dumps({name: listed(wanted) for name, wanted in filters.items()})
+    return cast("list[Finding]", json.loads(_native.findings(state, selection)))
 
 
 @contextlib.contextmanager
-def _as_file(report: Report) -> Iterator[Path]:
-    if isinstance(report, PathLike):
-        yield Path(report)
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "report.json")
-        issue = _as_issue(report) if isinstance(report, str) else report
-        path.write_text(json.dumps({"url": "python", **issue}))
-        yield path
-
-
-def _as_issue(text: str) -> Mapping[str, object]:
-    with contextlib.suppress(SyntaxError, ValueError):
-        ast.parse(text)
-        return {"body": f"``````python\n{text}\n``````"}
-    first = text.lstrip().partition("\n")[0]
-    return {"title": first[2:].strip() if first.startswith("# ") else "", "body": text}
+def _sessions(
+    on: Sequence[str], python: Place | None, devices: Sequence[str], config: Place | None
+) -> Iterator[list[Session]]:
+    with contextlib.ExitStack() as stack:
+        opened = [stack.enter_context(Session(spec, devices=devices, config=config)) for spec in listed(on)]
+        if python is not None or not opened:
+            opened.append(stack.enter_context(Session(python=python, devices=devices, config=config)))
+        yield opened

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 
 class Case(TypedDict):
@@ -68,3 +68,68 @@ class Hunt(TypedDict):
     tests_objected: int
     seconds: float
     verdict_seconds: float
+
+
+class OnRelease(TypedDict):
+    release: str
+    commit: str | None
+    state: Literal["fails", "passes", "unknown"]
+    detail: str
+
+
+class Duplicate(TypedDict):
+    number: int | None
+    source: str
+    why: str
+
+
+class Answer(TypedDict):
+    number: int | None
+    source: str
+    title: str
+    standing: Literal["live", "regression", "fixed", "not_a_bug", "unknown"]
+    reason: str
+    recurs: bool | None
+    api: str | None
+    stage: str | None
+    stage_pass: str | None
+    first_bad: str | None
+    first_fixed: str | None
+    releases: list[OnRelease]
+    duplicates: list[Duplicate]
+    reproducer: str | None
+    findings: list[str]
+    comment: str
+    seconds: float
+
+
+class Verified(TypedDict):
+    finding: str
+    api: str
+    aliases: list[str]
+    verdict: Literal["fixed", "still_failing", "new", "not_reproduced", "inconclusive"]
+    first_bad: str | None
+    first_fixed: str | None
+    releases: list[dict[str, str]]
+
+
+class _Optional(TypedDict, total=False):
+    other_ids: list[str]
+    decision: dict[str, str | None]
+
+
+class Finding(_Optional):
+    id: str
+    framework: Literal["torch", "tensorflow"]
+    witness: str
+    symptom: str | dict[str, Any]
+    expected: str
+    severity: Literal["critical", "high", "medium", "low", "set_aside"]
+    standing: Literal["live", "regression", "fixed", "known", "duplicate", "dismissed", "set_aside"]
+    reports: list[str]
+    affected: list[dict[str, Any]]
+
+
+class Campaign(TypedDict):
+    findings: list[Finding]
+    summary: dict[str, Any]

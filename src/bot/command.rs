@@ -17,6 +17,16 @@ pub(super) enum Command {
         #[arg(value_name = "FINDING|#ISSUE")]
         subjects: Vec<Subject>,
     },
+    /// Say whether this report, or another, is a bug, is fixed or is a regression
+    Triage {
+        #[arg(value_name = "#ISSUE", value_parser = issue)]
+        issue: Option<String>,
+    },
+    /// The same, with the first bad and the first fixed release among all that are published
+    Bisect {
+        #[arg(value_name = "#ISSUE", value_parser = issue)]
+        issue: Option<String>,
+    },
     /// Reproduce this report, or another, and try its siblings
     Hunt {
         #[arg(value_name = "#ISSUE", value_parser = issue)]

@@ -3,43 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::digest;
 use crate::config::PublishConfig;
-use crate::model::{Affected, Finding, Thread};
+use crate::model::{Affected, Decision, Finding, Ruling, Thread};
 use crate::store::{Redaction, Store};
 
-const DECISIONS: &str = "decision/";
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Decision {
-    pub ruling: Ruling,
-    pub ids: Vec<String>,
-    /// An approval covers only these scripts, by `script_digest`. Without a list it covers all of the findings'.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub scripts: Option<BTreeSet<String>>,
-    pub time: Timestamp,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Ruling {
-    Approve,
-    Upstream,
-    Invalid,
-    Duplicate,
-}
-
-impl Decision {
-    pub(crate) fn keep(&self, store: &Store, key: &str) -> Result<()> {
-        store.set_note(&format!("{DECISIONS}{:.0}/{key}", self.time), self)
-    }
-
-    fn covers(&self, finding: &Finding) -> bool {
-        finding.ids().any(|id| self.ids.contains(id))
-    }
+fn covers(decision: &Decision, finding: &Finding) -> bool {
+    finding.ids().any(|id| decision.ids.contains(id))
 }
 
 pub(crate) struct Decisions {
@@ -56,27 +27,16 @@ pub(super) fn script_digest(affected: &Affected) -> String {
 
 impl Decisions {
     pub(crate) fn load(store: &Store, config: &PublishConfig) -> Result<Self> {
-        let all = store.notes(DECISIONS).map(|note| Ok(note?.1)).collect::<Result<_>>()?;
-        Ok(Self { all, hold_back: config.hold_back, hold_local: false })
+        Ok(Self { all: store.decisions()?, hold_back: config.hold_back, hold_local: false })
     }
 
     pub(super) fn latest(&self, finding: &Finding, rulings: &[Ruling]) -> Option<&Decision> {
-        self.all.iter().rfind(|decision| rulings.contains(&decision.ruling) && decision.covers(finding))
-    }
-
-    /// `Invalid` or `Duplicate`, unless an approval came later.
-    pub(super) fn dismissal(&self, finding: &Finding) -> Option<Ruling> {
-        let latest = self.latest(finding, &[Ruling::Approve, Ruling::Invalid, Ruling::Duplicate]);
-        latest.map(|decision| decision.ruling).filter(|ruling| *ruling != Ruling::Approve)
-    }
-
-    pub(crate) fn is_dismissed(&self, finding: &Finding) -> bool {
-        self.dismissal(finding).is_some()
+        self.all.iter().rfind(|decision| rulings.contains(&decision.ruling) && covers(decision, finding))
     }
 
     /// What may be public of it: all, nothing, or the APIs whose scripts a maintainer has approved.
     pub(super) fn public_part(&self, finding: &Finding) -> Option<Finding> {
-        let approvals = || self.all.iter().filter(|it| it.ruling == Ruling::Approve && it.covers(finding));
+        let approvals = || self.all.iter().filter(|it| it.ruling == Ruling::Approve && covers(it, finding));
         let is_approved = |affected: &Affected| {
             // A row without a script was read back from a post.
             let lists = |scripts: &BTreeSet<String>| {
@@ -91,10 +51,14 @@ impl Decisions {
         let needs_approval = |affected: &Affected| is_unsafe || (self.hold_local && (affected.local || is_from_files));
         let mut part = finding.part(|affected| !needs_approval(affected) || is_approved(affected))?;
         if is_unsafe && part.affected.len() < finding.affected.len() {
-            // A merge may have given it the id of the part that is held back.
+            // Its own id may be that of the part that is held back.
             let approved = finding.ids().filter(|id| approvals().any(|approval| approval.ids.contains(id)));
             part.other_ids = approved.cloned().collect();
             part.id = part.other_ids.remove(0);
+            // The family's name is that of its culprit, which may be held back too.
+            for own in part.affected.iter_mut().map(|affected| &mut affected.provenance) {
+                own.family.clone_from(&part.id);
+            }
         }
         Some(part)
     }
@@ -104,8 +68,8 @@ impl Decisions {
         for finding in store.each_finding() {
             let finding = finding?;
             let part = self.public_part(&finding);
-            if part.as_ref().is_none_or(|part| part.affected.len() < finding.affected.len()) {
-                redaction.open += usize::from(finding.is_open() && !self.is_dismissed(&finding));
+            if part.as_ref() != Some(&finding) {
+                redaction.open += usize::from(finding.is_open());
                 redaction.hold(&finding, part);
             }
         }

@@ -16,7 +16,7 @@ use super::Decisions;
 use super::meter::Meter;
 use crate::config::Config;
 use crate::interrupt;
-use crate::present::report::{self, Contents};
+use crate::present::report::Contents;
 use crate::store::{Redaction, Store};
 
 /// Polls that must fail in a row before the service counts as unwell.
@@ -73,9 +73,8 @@ async fn metrics(State(site): State<Arc<Site>>) -> Response {
 async fn page(State(site): State<Arc<Site>>) -> Response {
     slowly(move || {
         let decisions = Decisions::load(&site.store, &site.config.publish)?;
-        let is_dismissed = |finding: &_| decisions.is_dismissed(finding);
         let mut page = Vec::new();
-        report::html(&Contents::of(&site.store, decisions.redaction(&site.store)?, &is_dismissed)?, &mut page)?;
+        crate::present::page::html(&Contents::of(&site.store, decisions.redaction(&site.store)?)?, &mut page)?;
         Ok(Html(page))
     })
     .await
@@ -88,7 +87,6 @@ async fn export(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
         return (StatusCode::UNAUTHORIZED, "use `kinfuzz export` with this service's --state\n").into_response();
     }
     slowly(move || {
-        // The reader finds the campaigns in the folder.
         let mut lines = Vec::new();
         site.store.export(&mut lines, &Redaction::default(), false, super::check_note)?;
         Ok(lines)

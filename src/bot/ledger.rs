@@ -181,8 +181,8 @@ impl Bot<'_> {
             return Ok(());
         }
         if known.is_none_or(|known| known.marker.digest != post.marker.digest) {
-            findings.into_iter().try_for_each(|finding| self.store.adopt(finding).map(drop))?;
-            post.marker.decision.iter().try_for_each(|decision| decision.keep(&self.store, &post.marker.key))?;
+            findings.iter().try_for_each(|finding| self.store.add(finding).map(drop))?;
+            post.marker.decision.iter().try_for_each(|decision| self.store.decide(decision, &post.marker.key))?;
         }
         self.keep_post(&post)
     }

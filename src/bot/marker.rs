@@ -8,8 +8,7 @@ use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::decisions::Decision;
-use crate::model::{Finding, Thread};
+use crate::model::{Decision, Finding, Thread};
 use crate::pattern;
 
 /// With the longest text, this stays under GitHub's 65,536 characters.
@@ -33,6 +32,9 @@ pub(super) struct Marker {
     pub related: Vec<String>,
     pub decision: Option<Decision>,
     pub has_check: bool,
+    /// What a comment says of its report's standing.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub standing: String,
 }
 
 /// What the bot last made of an issue's state. A person's closing or reopening does not change it.
@@ -47,17 +49,16 @@ pub(super) enum Fate {
 }
 
 /// Ways to make a finding smaller, by what is missed least.
-const CUTS: [fn(&mut Finding); 5] = [
+const CUTS: [fn(&mut Finding); 6] = [
     |_| {},
-    |finding| {
-        finding.affected.iter_mut().skip(1).for_each(|affected| (affected.trial, affected.control) = (None, None))
-    },
+    |finding| finding.affected.iter_mut().for_each(|affected| affected.others.clear()),
+    |finding| finding.affected.iter_mut().skip(1).for_each(|it| (it.trial, it.control, it.brief) = (None, None, None)),
     |finding| finding.affected.iter_mut().skip(8).for_each(|affected| affected.reproducer.clear()),
     |finding| finding.affected.iter_mut().skip(1).for_each(|affected| affected.reproducer.clear()),
     |finding| {
         finding.affected.truncate(MOST_PACKED_APIS);
         for affected in &mut finding.affected {
-            (affected.trial, affected.control, affected.reproducer) = Default::default();
+            (affected.trial, affected.control, affected.brief, affected.reproducer) = Default::default();
         }
     },
 ];
@@ -72,7 +73,12 @@ impl Marker {
         let mut findings = findings.to_vec();
         for finding in &mut findings {
             // A path is the operator's own business.
-            finding.reports.retain(|source| Thread::parse(source, None).is_some() || source == "fuzz");
+            let is_public = |source: &String| Thread::parse(source, None).is_some() || source == "fuzz";
+            finding.reports.retain(is_public);
+            for row in &mut finding.affected {
+                row.provenance.reports.retain(is_public);
+                row.others.iter_mut().for_each(|other| other.provenance.reports.retain(is_public));
+            }
         }
         let fitting = |cut: &fn(&mut Finding)| {
             findings.iter_mut().for_each(cut);
@@ -113,14 +119,16 @@ mod tests {
             reproducer: std::iter::repeat_with(|| rng.alphanumeric()).take(2000).collect(),
             ..Affected::default()
         };
-        let finding =
-            Finding::new(Framework::Torch, Symptom::Hang, "f", "/home/x.md", (0..90).map(&mut affected).collect());
+        let mut finding = Finding::new(Framework::Torch, Symptom::Hang, "/home/x.md", affected(0));
+        let culprit = finding.affected[0].provenance.clone();
+        (1..90).for_each(|at| finding.add_sibling(&culprit, affected(at)));
         let marker = Marker::new("finding/a --> b".into());
         let body = marker.onto("text", std::slice::from_ref(&finding));
         assert!(body.len() < MOST_CHARACTERS + 100 && body.matches("-->").count() == 1);
         let (read, findings) = Marker::of(&body).unwrap();
         assert_eq!((read, findings[0].affected.len(), findings[0].reports.len()), (marker, 90, 0));
-        assert_eq!(findings[0].affected[0], finding.affected[0]);
+        assert_eq!(findings[0].affected[0].reproducer, finding.affected[0].reproducer);
+        assert!(!format!("{findings:?}").contains("/home"));
         assert!(Marker::of(&format!("quoted:\n{body}")).is_none());
     }
 }

@@ -26,6 +26,7 @@ mod releases;
 mod run_command;
 mod service;
 mod sessions;
+mod triage;
 mod upstream;
 mod watch;
 
@@ -50,6 +51,7 @@ use crate::error::{BadInput, Interrupted};
 use crate::github::GitHub;
 use crate::mine::Abilities;
 use crate::model::{Repository, Status};
+use crate::standing::Standing;
 use crate::store::Store;
 use meter::Meter;
 use sessions::Sessions;
@@ -73,6 +75,7 @@ pub(crate) enum News {
         status: Status,
         reason: Option<String>,
         findings: Vec<String>,
+        standing: Option<Standing>,
     },
     Post {
         action: Action,

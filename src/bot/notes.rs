@@ -2,22 +2,22 @@
 
 use jiff::Timestamp;
 
-use super::decisions::Decision;
 use super::ledger::Post;
 use super::posting::Draft;
 use super::queue::Entry;
 use super::release_job::Checked;
 use super::releases::Watched;
+use super::triage::Said;
 use crate::github::Cursor;
 use crate::store::{self, fits};
 
 /// The `NoteCheck` for a whole state.
 pub(crate) fn check_note(key: &str, record: &str) -> serde_json::Result<()> {
     match key.split('/').collect::<Vec<_>>()[..] {
-        ["decision", ..] => fits::<Decision>(record),
         ["post", ..] => fits::<Post>(record),
         ["outbox", ..] => fits::<Draft>(record),
         ["job", ..] => fits::<Entry>(record),
+        ["standing", ..] => fits::<Said>(record),
         ["checked", ..] => fits::<Checked>(record),
         ["intent" | "write", ..] => fits::<Timestamp>(record),
         ["private", ..] => fits::<bool>(record),

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::caps::Write;
-use super::decisions::Ruling;
 use super::ledger::Post;
 use super::marker::{Fate, MOST_PACKED_APIS, Marker};
 use super::posting::{Draft, Place, Sent};
 use super::release_job::Checked;
+use super::triage::{STANDINGS, Said};
 use super::{Bot, Decisions, Faults, digest};
-use crate::model::{Finding, Severity, Thread};
-use crate::present::post::{self, Audience, Entry};
+use crate::model::{Finding, Ruling, Severity, Thread};
+use crate::present::post::{self, Audience};
 
 /// What our one comment on a report says.
 #[derive(Default)]
@@ -20,6 +20,8 @@ struct Answer<'f> {
     own: Vec<&'f Finding>,
     /// The homes of its other findings.
     elsewhere: Vec<u64>,
+    /// Absent where the state does not know it, and a comment keeps what it has said.
+    standing: Option<String>,
 }
 
 /// What a post says of a finding. It leaves out what a lost state could not restore.
@@ -85,8 +87,23 @@ impl Bot<'_> {
                 answers.entry(report).or_default().elsewhere.push(number);
             }
         }
+        for note in self.store.notes::<Said>(STANDINGS) {
+            let (key, said) = note?;
+            let Some(thread) = Thread::parse(&key[STANDINGS.len()..], None) else { continue };
+            // A comment that holds only a standing must follow the report's edits.
+            let post = self.post(&thread.repository, &format!("report/{}", thread.number))?;
+            let is_outdated = post.is_some_and(|post| post.marker.ids.is_empty() && !post.marker.standing.is_empty());
+            let is_due = answers.contains_key(&thread) || said.stands_alone || is_outdated;
+            if is_due
+                && Some(&thread.repository) == self.home()
+                && self.is_reachable(&thread)?
+                && self.may_say(&said, &decisions)?
+            {
+                answers.entry(thread).or_default().standing = Some(said.text);
+            }
+        }
         for (thread, answer) in &answers {
-            match self.answer(thread, answer, &decisions)? {
+            match self.answer(thread, answer)? {
                 Sent::Done => {}
                 Sent::Later => waiting += 1,
                 // What it was to say now needs issues of its own.
@@ -110,7 +127,8 @@ impl Bot<'_> {
             || decisions.latest(finding, &[Ruling::Approve]).is_some();
         Ok(is_grave
             && finding.severity != Severity::SetAside
-            && decisions.dismissal(finding).is_none()
+            && finding.decision.is_none()
+            && !finding.is_fixed()
             && !Checked::of(&self.store, finding)?.is_some_and(|checked| checked.is_fixed))
     }
 
@@ -124,20 +142,21 @@ impl Bot<'_> {
             related: self.related(finding)?,
             ..Marker::new(format!("finding/{}", finding.id))
         };
-        let text = post::findings(&[Entry::from(finding)], &[], &marker.related, Audience::Home(self.home()));
+        let text = post::findings(&[finding], &[], &marker.related, Audience::Home(self.home()));
         let place = Place::Issue { title: post::title(finding), repository: None };
         self.create(&Draft { findings: vec![finding.clone()], ..Draft::new(place, marker, text) })
     }
 
     fn refresh_issue(&self, post: &Post, finding: &Finding, decisions: &Decisions) -> Result<()> {
         let checked = Checked::of(&self.store, finding)?;
-        let fate = match (decisions.dismissal(finding), &checked) {
+        let fate = match (finding.decision.as_ref().map(|it| it.ruling).filter(|_| finding.is_dismissed()), &checked) {
             (Some(Ruling::Duplicate), _) => Fate::Duplicate,
             (Some(_), _) => Fate::Invalid,
             (None, Some(Checked { is_fixed: true, .. })) => Fate::Fixed,
             (None, Some(_)) => Fate::Open,
             (None, None)
-                if decisions.latest(finding, &[Ruling::Approve]).is_some() && post.marker.fate != Fate::Fixed =>
+                if decisions.latest(finding, &[Ruling::Approve, Ruling::Undo]).is_some()
+                    && post.marker.fate != Fate::Fixed =>
             {
                 Fate::Open
             }
@@ -156,24 +175,32 @@ impl Bot<'_> {
                 return Ok(());
             }
         }
-        let text = post::findings(&[Entry::from(finding)], &[], &marker.related, Audience::Home(self.home()));
+        let text = post::findings(&[finding], &[], &marker.related, Audience::Home(self.home()));
         self.edit(post, marker, text, std::slice::from_ref(finding)).map(drop)
     }
 
-    fn answer(&self, thread: &Thread, Answer { own, elsewhere }: &Answer, decisions: &Decisions) -> Result<Sent> {
-        let entry = |finding| Entry { finding, is_dismissed: decisions.dismissal(finding).is_some() };
-        let mut entries: Vec<Entry> = own.iter().copied().map(entry).collect();
-        entries.sort_by_key(|entry| (entry.finding.severity, &entry.finding.id));
+    fn answer(&self, thread: &Thread, Answer { own, elsewhere, standing }: &Answer) -> Result<Sent> {
+        let mut entries = own.clone();
+        entries.sort_by_key(|finding| (finding.severity, &finding.id));
         let mut elsewhere = elsewhere.clone();
         elsewhere.sort();
         elsewhere.dedup();
-        let said: Vec<_> = entries.iter().map(|entry| (substance(entry.finding), entry.is_dismissed)).collect();
+        let said: Vec<_> = entries.iter().map(|entry| (substance(entry), entry.is_dismissed())).collect();
         let mut marker = Marker::new(format!("report/{}", thread.number));
-        marker.digest = digest((said, &elsewhere));
+        let post = self.post(&thread.repository, &marker.key)?;
+        marker.standing =
+            standing.clone().or(post.as_ref().map(|post| post.marker.standing.clone())).unwrap_or_default();
+        marker.digest = digest((said, &elsewhere))
+            + &if marker.standing.is_empty() { String::new() } else { digest(&marker.standing) };
         marker.ids = own.iter().map(|finding| finding.id.clone()).collect();
         let findings: Vec<Finding> = own.iter().copied().cloned().collect();
-        let text = |marker: &Marker| post::findings(&entries, &elsewhere, &marker.related, Audience::Report(thread));
-        match self.post(&thread.repository, &marker.key)? {
+        let text = |Marker { related, standing, .. }: &Marker| {
+            let is_withdrawn = standing.is_empty() && entries.is_empty() && elsewhere.is_empty();
+            let standing =
+                if is_withdrawn { "This report has changed, and can no longer be judged." } else { standing };
+            post::findings(&entries, &elsewhere, related, Audience::Report { thread, standing })
+        };
+        match post {
             Some(post) if post.is_over => Ok(Sent::Never),
             Some(post) if post.marker.digest == marker.digest => Ok(Sent::Done),
             Some(post) => {

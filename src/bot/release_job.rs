@@ -128,7 +128,7 @@ impl Bot<'_> {
                 return Ok(Progress::More(job.into()));
             }
         }
-        let target = Target { spec: job.spec.clone(), python: None, api: watch.api.clone() };
+        let target = Target { spec: job.spec.clone(), python: None, ..watch.into() };
         let until = Instant::now() + SLICE;
         if job.fuzzed < self.config.fuzz.release_time {
             self.fuzz_release(&mut job, &target)?;
@@ -177,9 +177,8 @@ impl Bot<'_> {
 
     /// Returns whether all have been verified.
     fn verify_open_findings(&self, job: &mut ReleaseJob, target: &Target, lab: &Lab, until: Instant) -> Result<bool> {
-        let decisions = self.decisions()?;
         for mut finding in self.store.findings()? {
-            let is_open = finding.severity != Severity::SetAside && decisions.dismissal(&finding).is_none();
+            let is_open = finding.severity != Severity::SetAside && !finding.is_dismissed();
             if !is_open || finding.framework != lab.release.framework || job.verified.contains(&finding.id) {
                 continue;
             } else if Instant::now() > until {
@@ -197,7 +196,7 @@ impl Bot<'_> {
             if passes {
                 self.try_failing_releases(&mut finding, target)?;
             }
-            self.store.put(&finding)?;
+            self.store.add(&finding)?;
             let is_fixed = passes && finding.counted().all(|affected| affected.may_fail_on(&processor()));
             if is_fixed && !Checked::of(&self.store, &finding)?.is_some_and(|earlier| earlier.is_fixed) {
                 job.fixed.insert(finding.id.clone());

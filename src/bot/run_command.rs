@@ -3,18 +3,21 @@
 use anyhow::{Result, bail};
 
 use super::command::{Command, Subject};
-use super::decisions::{Decision, Ruling, script_digest};
+use super::decisions::script_digest;
 use super::marker::Marker;
 use super::order::Order;
 use super::posting::{Draft, Place};
 use super::sessions::Target;
+use super::triage::Said;
 use super::{Bot, Decisions};
 use crate::error::BadInput;
 use crate::fuzz::{self, Plan};
 use crate::github::Error;
 use crate::interrupt;
-use crate::model::{Finding, Framework, Severity, Status, Thread, leaf};
+use crate::model::{Decision, Finding, Framework, Hunt, Ruling, Severity, Status, Thread, leaf};
 use crate::present::post::{self, Listed};
+use crate::present::standing::comment;
+use crate::standing::{Answer, Standing};
 use crate::text::markdown::{code, fenced, prose};
 use crate::triage::verify;
 
@@ -56,7 +59,7 @@ impl Bot<'_> {
                 order.reply("That could not be run. The cause is in the bot's log.")
             }
         };
-        draft.marker.decision.iter().try_for_each(|decision| decision.keep(&self.store, &draft.marker.key))?;
+        draft.marker.decision.iter().try_for_each(|decision| self.store.decide(decision, &draft.marker.key))?;
         self.put_in_outbox(&draft)
     }
 
@@ -71,11 +74,17 @@ impl Bot<'_> {
                  then set `commands.pull_request_workflow: true`.",
             ),
             Command::Hunt { issue } => order.reply(&self.hunt_on_order(&order.named(&issue.unwrap_or_default()))?),
+            Command::Triage { issue } => order.reply(&self.standing(&order.named(&issue.unwrap_or_default()), false)?),
+            Command::Bisect { issue } => order.reply(&self.standing(&order.named(&issue.unwrap_or_default()), true)?),
             Command::Fuzz { api } => order.reply(&self.fuzz(&api)?),
             Command::Dup { original, subject } if order.named(&original) == order.thread && subject.is_none() => {
                 bail!(Mistake("An issue cannot be its own duplicate.".into()))
             }
-            Command::Dup { subject, .. } => self.decide(order, Ruling::Duplicate, subject)?,
+            Command::Dup { original, subject } => {
+                let mut draft = self.decide(order, Ruling::Duplicate, subject)?;
+                draft.marker.decision.iter_mut().for_each(|it| it.note = Some(order.named(&original).to_string()));
+                draft
+            }
             Command::Invalid { subject } => self.decide(order, Ruling::Invalid, subject)?,
             Command::Upstream { subject } => self.decide(order, Ruling::Upstream, subject)?,
             Command::Approve { subject } => self.approve(order, subject)?,
@@ -128,19 +137,38 @@ impl Bot<'_> {
                 .running(&self.target_for(finding.framework)?, |lab| verify::observe(lab, &mut finding))?;
             let counts = |row: &verify::Row| finding.counted().any(|affected| affected.api == row.api);
             rows.extend(verify::rows(&finding, &[column]).into_iter().filter(counts));
-            self.store.add(finding)?;
+            self.store.add(&finding)?;
         }
         let release = rows.first().map_or("", |row| &row.releases[0].release);
         Ok(order.reply(&post::verified(&format!("{} {}.", prose(release), post::fixes(&rows)), &[release], &rows)))
     }
 
-    fn hunt_on_order(&self, thread: &Thread) -> Result<String> {
+    fn hunt_from(&self, thread: &Thread, bisects: bool) -> Result<(Hunt, Option<Answer>)> {
         // With our token it could read, and then quote, what the commenter cannot.
         if Some(&thread.repository) != self.home() && self.watch_of(&thread.repository).is_none() {
             bail!(Mistake("Only issues of this repository, and of those that are watched, can be hunted from.".into()));
         }
         let Some(issue) = self.github.issue(thread)? else { bail!(Mistake("There is no such issue.".into())) };
-        let hunt = self.hunt(thread, &self.github.report(thread, &issue, &self.options.abilities)?)?;
+        self.hunt(thread, &self.github.report(thread, &issue, &self.options.abilities)?, bisects)
+    }
+
+    fn standing(&self, thread: &Thread, bisects: bool) -> Result<String> {
+        Ok(match self.hunt_from(thread, bisects)? {
+            (_, Some(mut answer)) if self.may_say(&Said::of(&answer), &self.decisions()?)? => {
+                // A number would name an issue of this repository.
+                answer.duplicates.retain(|_| Some(&thread.repository) == self.home());
+                comment(&answer)
+            }
+            (_, Some(answer)) if answer.standing == Standing::Unknown => {
+                "This could not be judged on the watched release.".into()
+            }
+            (_, Some(_)) => "The answer is held back until a maintainer says `/kinfuzz approve`.".into(),
+            (hunt, None) => format!("This could not be judged: {}.", prose(&hunt.detail.unwrap_or_default())),
+        })
+    }
+
+    fn hunt_on_order(&self, thread: &Thread) -> Result<String> {
+        let (hunt, _) = self.hunt_from(thread, false)?;
         let reason = hunt.reason.as_deref().map(|reason| format!(" ({})", code(reason))).unwrap_or_default();
         let mut lead = format!("The report is **{}**{reason}.\n", hunt.status);
         // What a reproduced report shows may be held back.
@@ -182,7 +210,7 @@ impl Bot<'_> {
         let is_meant = |finding: &Finding| {
             finding.severity != Severity::SetAside
                 && finding.ids().any(|id| ids.contains(&id))
-                && decisions.dismissal(finding).is_none()
+                && !finding.is_dismissed()
         };
         let meant: Vec<Finding> = self.store.ranked_findings()?.into_iter().filter(is_meant).collect();
         let open: Vec<Finding> = meant.iter().filter_map(|finding| decisions.public_part(finding)).collect();
@@ -211,7 +239,7 @@ impl Bot<'_> {
                  To post it in public anyway, say `/kinfuzz approve` first."
                     .into()
             ));
-        } else if in_public.dismissal(finding).is_some() {
+        } else if finding.is_dismissed() {
             bail!(Mistake("This finding was dismissed. `/kinfuzz approve` takes that back.".into()));
         }
         let upstream = self.upstream_of(finding).ok_or_else(|| Mistake("`publish.upstream` is not set.".into()))?;
@@ -243,9 +271,9 @@ impl Bot<'_> {
 
 fn ruled(order: &Order, text: &str, ruling: Ruling, findings: &[Finding]) -> Draft {
     let mut draft = order.reply(text);
-    let ids = findings.iter().map(|finding| finding.id.clone()).collect();
-    let scripts = findings.iter().flat_map(|finding| &finding.affected).map(script_digest);
+    let ids = findings.iter().flat_map(Finding::ids).cloned().collect();
+    let scripts = findings.iter().flat_map(Finding::each_observation).map(script_digest);
     let scripts = (ruling == Ruling::Approve).then(|| scripts.collect());
-    draft.marker.decision = Some(Decision { ruling, ids, scripts, time: order.time });
+    draft.marker.decision = Some(Decision { ruling, ids, scripts, time: order.time, note: None });
     draft
 }

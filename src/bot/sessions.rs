@@ -1,13 +1,14 @@
-//! Keeps the release that the last job used open for the next.
+//! Keeps the releases that the last jobs used open for the next.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
 use super::Bot;
-use crate::config::{Config, Watch};
-use crate::lab::{Lab, Release};
+use crate::config::{Config, NO_BASE, Watch};
+use crate::lab::{self, Lab, Release};
 use crate::model::{Framework, Repository};
 use crate::propagate::Hunter;
 use crate::session::Session;
@@ -22,18 +23,22 @@ pub(super) struct Target {
     pub spec: String,
     pub python: Option<PathBuf>,
     pub api: Vec<String>,
+    pub packages: Vec<String>,
 }
 
 impl From<&Watch> for Target {
     fn from(watch: &Watch) -> Self {
         let spec = watch.on.as_deref().or(watch.package()).unwrap_or_default().to_owned();
-        Self { spec, python: watch.python.clone(), api: watch.api.clone() }
+        Self { spec, python: watch.python.clone(), api: watch.api.clone(), packages: watch.packages.clone() }
     }
 }
 
-struct Kept<'a> {
+/// A release and its base.
+const MOST_KEPT: usize = 2;
+
+struct Kept {
     target: Target,
-    session: Session<'a>,
+    session: Session,
     /// The crashes that its index holds are in the store.
     has_stored_crashes: bool,
 }
@@ -42,27 +47,57 @@ pub(super) struct Sessions<'a> {
     config: &'a Config,
     store: Arc<Store>,
     open_lab: &'a OpenLab<'a>,
-    kept: Mutex<Option<Kept<'a>>>,
+    /// The most recently used comes last.
+    kept: Mutex<Vec<Kept>>,
+    /// By package and version, the spec of the release before it.
+    bases: Mutex<HashMap<(String, String), Option<String>>>,
 }
 
 impl<'a> Sessions<'a> {
     pub(crate) fn new(config: &'a Config, store: Arc<Store>, open_lab: &'a OpenLab<'a>) -> Result<Self> {
         // A bad rule is told before the first job.
         Rules::load(&config.triage.rules)?;
-        Ok(Self { config, store, open_lab, kept: Mutex::default() })
+        Ok(Self { config, store, open_lab, kept: Mutex::default(), bases: Mutex::default() })
     }
 
     /// A lab that is not kept.
-    pub(crate) fn open(&self, Target { spec, python, .. }: &Target) -> Result<Lab> {
-        (self.open_lab)(match python {
-            Some(python) => Release::existing(python, Some(spec))?,
-            None => Release::install(spec)?,
-        })
+    pub(crate) fn open(&self, target: &Target) -> Result<Lab> {
+        match &target.python {
+            Some(python) => self.lab(Release::existing(python, Some(&target.spec))?, target),
+            None => self.lab(Release::install(&target.spec)?, target),
+        }
+    }
+
+    pub(crate) fn lab(&self, release: Release, target: &Target) -> Result<Lab> {
+        (self.open_lab)(release.with_packages(&target.packages)?)
+    }
+
+    /// The spec of the release that `watch`'s reports are compared with, when they run on `version`.
+    pub(crate) fn base_of(&self, watch: &Watch, version: &str) -> Result<Option<String>> {
+        let is_published = watch.python.is_none() && !watch.on.as_ref().is_some_and(|spec| spec.ends_with(".whl"));
+        let (Some(package), None, true) = (watch.package(), &watch.base, is_published) else {
+            return Ok(watch.base.clone().filter(|base| base != NO_BASE));
+        };
+        let (mut bases, key) = (self.bases.lock().expect("no holder panics"), (package.to_owned(), version.to_owned()));
+        if !bases.contains_key(&key) {
+            let own: pep440_rs::Version = version.split('+').next().unwrap_or(version).parse()?;
+            let before = lab::versions(lab::package_of(package), None, false)?
+                .into_iter()
+                .rfind(|(it, _)| it.release() < own.release());
+            bases.insert(key.clone(), before.map(|(version, _)| format!("{package}=={version}")));
+        }
+        Ok(bases[&key].clone())
     }
 
     pub(crate) fn with<T>(&self, target: &Target, work: impl FnOnce(&Session) -> Result<T>) -> Result<T> {
         // Taken out meanwhile, so that a job's error or panic leaves no broken lab behind.
-        let kept = self.kept.lock().expect("no holder panics").take().filter(|kept| kept.target == *target);
+        let kept = {
+            let mut all = self.kept.lock().expect("no holder panics");
+            let own = all.iter().position(|kept| kept.target == *target).map(|at| all.remove(at));
+            let excess = all.len().saturating_sub(MOST_KEPT - 1);
+            all.drain(..excess);
+            own
+        };
         let mut kept = match kept {
             Some(kept) => kept,
             None => {
@@ -73,10 +108,10 @@ impl<'a> Sessions<'a> {
         let result = work(&kept.session)?;
         if let Some(index) = kept.session.opened_index().filter(|_| !kept.has_stored_crashes) {
             // A cached index does not carry them to the next runner.
-            index.findings(&kept.session.rules).into_iter().try_for_each(|crash| self.store.add(crash).map(drop))?;
+            index.findings(&kept.session.rules).iter().try_for_each(|crash| self.store.add(crash).map(drop))?;
             kept.has_stored_crashes = true;
         }
-        *self.kept.lock().expect("no holder panics") = Some(kept);
+        self.kept.lock().expect("no holder panics").push(kept);
         Ok(result)
     }
 
@@ -88,9 +123,9 @@ impl<'a> Sessions<'a> {
         self.with(target, |session| work(&session.hunter()?))
     }
 
-    /// Frees its memory, and has an open spec looked up again next time.
+    /// Frees their memory, and has an open spec looked up again next time.
     pub(crate) fn close(&self) {
-        self.kept.lock().expect("no holder panics").take();
+        self.kept.lock().expect("no holder panics").clear();
     }
 }
 

@@ -4,12 +4,11 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::caps::Write;
-use super::decisions::Ruling;
 use super::marker::Marker;
 use super::posting::{Draft, Place, Sent};
 use super::{Bot, Decisions, LOOK_BACK};
-use crate::model::{Finding, Repository};
-use crate::present::post::{self, Audience, Entry};
+use crate::model::{Finding, Repository, Ruling};
+use crate::present::post::{self, Audience};
 
 impl Bot<'_> {
     pub(super) fn upstream_of(&self, finding: &Finding) -> Option<&Repository> {
@@ -28,7 +27,7 @@ impl Bot<'_> {
             let (Some(_), Some(upstream)) = (order, self.upstream_of(&finding)) else { continue };
             let is_posted =
                 self.posts()?.iter().any(|post| post.thread.repository == *upstream && post.is_home_of(&finding));
-            if !is_posted && !decisions.is_dismissed(&finding) && (self.is_dry_run() || self.may(Write::Upstream)?) {
+            if !is_posted && !finding.is_dismissed() && (self.is_dry_run() || self.may(Write::Upstream)?) {
                 self.send_upstream(&finding, upstream)?;
             }
         }
@@ -38,7 +37,7 @@ impl Bot<'_> {
     /// On the report that it came from, if that is there and open to comments.
     fn send_upstream(&self, finding: &Finding, upstream: &Repository) -> Result<()> {
         let marker = Marker { ids: vec![finding.id.clone()], ..Marker::new(format!("upstream/{}", finding.id)) };
-        let text = post::findings(&[Entry::from(finding)], &[], &self.related(finding)?, Audience::Upstream(upstream));
+        let text = post::findings(&[finding], &[], &self.related(finding)?, Audience::Upstream(upstream));
         let reports = finding.threads().filter(|thread| thread.repository == *upstream).map(Place::Comment);
         let issue = Place::Issue { title: post::title(finding), repository: Some(upstream.clone()) };
         for place in reports.take(1).chain([issue]) {

@@ -12,6 +12,7 @@ use crate::config::{Closed, Watch};
 use crate::github::{Cursor, Issue};
 use crate::mine;
 use crate::model::{Hunt, Mined, Report, Repository, RunRecord, Status, Thread};
+use crate::standing::Answer;
 
 impl<'a> Bot<'a> {
     pub(super) fn watch_of(&self, repository: &Repository) -> Option<&'a Watch> {
@@ -75,7 +76,10 @@ impl<'a> Bot<'a> {
         }
         let report = self.github.report(thread, &issue, &self.options.abilities)?;
         if self.hunted_script(thread)? != Some(self.script_digest(&report)) {
-            self.hunt(thread, &report)?;
+            let (_, answer) = self.hunt(thread, &report, false)?;
+            if !issue.is_closed() {
+                self.note_standing(thread, answer.as_ref())?;
+            }
         }
         Ok(())
     }
@@ -94,17 +98,13 @@ impl<'a> Bot<'a> {
     }
 
     /// Hunts on the release that is watched for the report's framework, and stores the result.
-    pub(super) fn hunt(&self, thread: &Thread, report: &Report) -> Result<Hunt> {
-        let mut hunt = Hunt::of(report);
+    pub(super) fn hunt(&self, thread: &Thread, report: &Report, bisects: bool) -> Result<(Hunt, Option<Answer>)> {
+        let (mut hunt, mut answer) = (Hunt::of(report), None);
         match mine::extract(report, &self.options.abilities) {
             Mined::Skip(skip) => hunt.conclude(Status::Skipped, skip.reason, skip.detail),
             Mined::Run(case) => match self.watch_for(case.framework, Some(&thread.repository)) {
                 None => hunt.conclude(Status::Skipped, "other_framework", format!("it needs {}", case.framework)),
-                Some(watch) => {
-                    let findings;
-                    (hunt, findings) = self.sessions.with(&watch.into(), |session| session.hunt(report, |_| {}))?;
-                    self.store.keep_hunt(&mut hunt, findings)?;
-                }
+                Some(watch) => (hunt, answer) = self.triage(watch, report, bisects)?,
             },
         }
         self.record_today(&thread.repository, |run| run.count(&hunt))?;
@@ -116,8 +116,9 @@ impl<'a> Bot<'a> {
             status: hunt.status,
             reason: hunt.reason.clone(),
             findings,
+            standing: answer.as_ref().map(|answer| answer.standing),
         });
-        Ok(hunt)
+        Ok((hunt, answer))
     }
 
     fn record_today(&self, tracker: &Repository, change: impl FnOnce(&mut RunRecord)) -> Result<()> {

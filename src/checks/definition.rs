@@ -2,6 +2,8 @@
 
 use regex::Regex;
 
+use super::sides::Sides;
+use super::sketch::Sketch;
 use crate::literal::Literals;
 use crate::model::{Baseline, BugKind, Call, Case, Change, Check, Claim, Follow, Framework, Stage, Value, Witness};
 use crate::pattern;
@@ -30,6 +32,8 @@ pub(crate) struct Definition {
     pub baseline: fn(&Check, &Call) -> Option<Baseline>,
     /// The same without what its objection, in these words, did not need.
     pub narrowed: fn(&Check, detail: &str) -> Check,
+    /// Short reproducers of its objection. Where none shows it, the whole check is the reproducer.
+    pub brief: fn(&Check, &Sketch) -> Vec<Sides>,
     /// The transform that it tests.
     pub stage: fn(&Check) -> Option<Stage>,
     /// By accepting, it rules out the symptom that it looks for.
@@ -64,6 +68,7 @@ impl Definition {
             values: |_, _, _| minijinja::context! {},
             baseline: |_, _| None,
             narrowed: |check, _| check.clone(),
+            brief: |_, sketch| sketch.against(None),
             stage: |_| None,
             clears: true,
             starts_slowly: false,

@@ -3,6 +3,9 @@
 use minijinja::context;
 
 use super::definition::{Definition, Wanted, differentiates};
+use super::sides::Sides;
+use super::sketch::Sketch;
+use crate::frameworks::Differentiation;
 use crate::frameworks::operators::{Trait, gradient_kernel};
 use crate::model::{Case, Check, Follow, Nesting, Stage, Witness};
 use crate::pattern;
@@ -39,6 +42,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     stage: |check| matches!(check, Check::Derivatives(Nesting { functional: true, .. })).then_some(Stage::Func),
     starts_slowly: true,
+    brief,
     ..Definition::with_own_control(template!("derivatives.py.j2"), Witness::Gradient, |_| {
         "What finite differences give, because they agree from both sides, and with the order below or another mode."
             .into()
@@ -68,6 +72,18 @@ fn is_reapplied(code: &str) -> bool {
     let names = pattern!(r"def (\w+)").captures_iter(code).map(|found| found[1].to_owned());
     let mut rebound = pattern!(r"(\w+) = [\w.]+\((\w+)[,)]").captures_iter(code);
     names.take(100).any(|name| code.contains(&format!("{name}({name}("))) || rebound.any(|found| found[1] == found[2])
+}
+
+fn brief(check: &Check, sketch: &Sketch) -> Vec<Sides> {
+    let is_functional = matches!(check, Check::Derivatives(it) if it.functional || it.forward);
+    let mode = |word: regex::Match| match word.as_str() {
+        "forward" => Differentiation::Forward,
+        _ if is_functional => Differentiation::Functional,
+        _ => Differentiation::Reverse,
+    };
+    let mut modes: Vec<_> = pattern!("forward|reverse").find_iter(sketch.complaint.detail).map(mode).collect();
+    modes.reverse();
+    serde_json::from_str::<Vec<_>>(sketch.facts).map_or(Vec::new(), |steps| sketch.derivative(&modes, &steps))
 }
 
 #[cfg(test)]

@@ -3,6 +3,8 @@
 use minijinja::context;
 
 use super::definition::Definition;
+use super::sides::Sides;
+use super::sketch::Sketch;
 use crate::model::{Check, Form, Witness, leaf};
 use crate::pattern;
 use crate::text::template::template;
@@ -59,7 +61,29 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     allows_chance: true,
     needs_a_complaint: true,
+    brief,
     ..Definition::with_own_control(template!("distribution.py.j2"), Witness::Reference, |_| {
         "What its own density gives, because that adds up to 1. For the density itself, what SciPy gives.".into()
     })
 };
+
+/// Against what its own draws give, since a density cannot be integrated in a few lines.
+fn brief(check: &Check, sketch: &Sketch) -> Vec<Sides> {
+    let Check::Distribution(members) = check else { return Vec::new() };
+    let member = members.iter().find(|member| sketch.complaint.detail.contains(&format!("`{member}`")));
+    let (expected, scale) = match member.map(String::as_str) {
+        Some("mode") => ("drawn.gather(0, made.log_prob(drawn).argmax(0, keepdim=True))[0]", "drawn.std(0)"),
+        Some("mean") => ("drawn.mean(0)", "drawn.std(0)"),
+        Some("variance") => ("drawn.var(0)", "expected"),
+        Some("stddev") => ("drawn.std(0)", "expected"),
+        Some("entropy") => ("-made.log_prob(drawn).mean(0)", "1"),
+        _ => return Vec::new(),
+    };
+    let draw =
+        [sketch.idioms().seed.into(), format!("made = {}", sketch.result()), "drawn = made.sample([100_000])".into()];
+    let actual = member.map_or(String::new(), |it| format!("made.{it}{}", if it == "entropy" { "()" } else { "" }));
+    let steps = vec![format!("actual = {actual}"), format!("expected = {expected}")];
+    let sides = Sides::holding(steps, format!("(abs(actual - expected) <= 0.05 * {scale}).all()"));
+    let control = Some(vec![format!("actual = {expected}"), draw[2].clone(), format!("expected = {expected}")]);
+    sketch.set_up(vec![Sides { control, ..sides }.after(&draw)], false)
+}

@@ -20,6 +20,7 @@ pub(super) static DEFINITION: Definition = Definition {
     baseline: |_, call| Some(Baseline::Partner(in_numpy(call))),
     clears: false,
     accepts_a_refusal: true,
+    brief: |check, sketch| sketch.against((DEFINITION.baseline)(check, sketch.call)),
     ..Definition::new(template!("edge_nan.py.j2"), Witness::Nan, |_| {
         "NaN, because the call gives it right beside this input, and NumPy or SciPy gives it here.".into()
     })

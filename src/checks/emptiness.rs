@@ -19,6 +19,7 @@ pub(super) static DEFINITION: Definition = Definition {
         report.want(true, Check::Emptiness, report.says(words))
     },
     needs_a_complaint: true,
+    brief: |_, sketch| sketch.refused(),
     ..Definition::new(template!("emptiness.py.j2"), Witness::Sanity, |_| {
         "An error, because the options leave nothing of an input that is not empty.".into()
     })

@@ -3,9 +3,11 @@
 use minijinja::context;
 
 use super::definition::{Definition, Reported, Wanted};
+use super::sides::Sides;
+use super::sketch::Sketch;
 use super::{derivatives, namesakes};
 use crate::frameworks::operators::Trait;
-use crate::model::{Arg, Call, Check, Value, Witness};
+use crate::model::{Arg, Call, Check, Test, Value, Witness};
 use crate::pattern;
 use crate::text::template::template;
 
@@ -32,6 +34,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     clears: false,
     needs_a_complaint: true,
+    brief,
     ..Definition::new(template!("exact.py.j2"), Witness::Precision, |_| {
         "What mpmath gives, because it fits the dtype and rounding the input does not explain the gap.".into()
     })
@@ -52,4 +55,13 @@ fn for_report(report: &Reported) -> Vec<Wanted> {
     let is_about_digits = report.says_range() || report.says_flushed() || report.says(pattern!(r"(?i)cancel"));
     let describes = |order: usize| is_about_digits && (order > 0) == (highest > 0 && report.says_gradient());
     (0..=highest).flat_map(|order| report.want(true, Check::Exact(order), describes(order))).collect()
+}
+
+fn brief(check: &Check, sketch: &Sketch) -> Vec<Sides> {
+    let Ok((at, want)) = serde_json::from_str::<(usize, f64)>(sketch.facts) else { return Vec::new() };
+    let result = (sketch.idioms().plain)(&sketch.slope(order(check), &|name, _| name.to_owned()));
+    let steps =
+        vec![format!("actual = {result}.flatten()[{at}].item()"), format!("expected = {want:e}  # From mpmath.")];
+    let condition = format!("abs(actual - expected) <= {} * abs(expected)", sketch.call.precision().tolerance);
+    sketch.set_up(vec![Sides::new(steps, Test::Holds { condition, shown: String::new() })], false)
 }

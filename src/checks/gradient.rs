@@ -3,6 +3,9 @@
 use minijinja::context;
 
 use super::definition::{Definition, Reported, Wanted, numbers, with_real_lead};
+use super::sides::Sides;
+use super::sketch::Sketch;
+use crate::frameworks::Differentiation;
 use crate::frameworks::operators::{Trait, gradient_kernel};
 use crate::model::{Change, Check, Follow, Witness};
 use crate::pattern;
@@ -21,6 +24,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     values: |check, _, _| context! { forward => *check == Check::ForwardMode },
     varies_the_lead: true,
+    brief,
     ..Definition::new(template!("gradient.py.j2"), Witness::Gradient, |_| {
         "The slope that finite differences give, because they agree from both sides and at two steps.".into()
     })
@@ -38,4 +42,15 @@ fn for_report(report: &Reported) -> Vec<Wanted> {
         report.want(true, Check::ReverseMode, is_plain),
     ];
     wanted.into_iter().flatten().filter(|_| report.differentiates()).collect()
+}
+
+fn brief(check: &Check, sketch: &Sketch) -> Vec<Sides> {
+    let element: Option<i64> =
+        pattern!(r"element (\d+)").captures(sketch.complaint.detail).and_then(|found| found[1].parse().ok());
+    let (Some(element), Some((at, _)), Some(lead)) = (element, sketch.lead(), sketch.call.lead()) else {
+        return Vec::new();
+    };
+    let step = (0..lead.size().min(64)).map(|place| f64::from(place == element)).collect();
+    let mode = if *check == Check::ForwardMode { Differentiation::Forward } else { Differentiation::Reverse };
+    sketch.derivative(&[mode], &[(at, step)])
 }

@@ -15,6 +15,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     for_mutant: |mutant| Vec::from_iter(mutant.has_data(&[Change::Nan]).then_some(Check::LostNan)),
     accepts_a_refusal: true,
+    brief: |_, sketch| sketch.such_that("np.isnan(actual).any()", "a NaN"),
     ..Definition::new(template!("lost_nan.py.j2"), Witness::Nan, |_| {
         "NaN or an error, because the result depends on an element that is NaN.".into()
     })

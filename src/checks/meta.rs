@@ -3,6 +3,8 @@
 use minijinja::context;
 
 use super::definition::{Definition, Wanted};
+use super::sides::Sides;
+use super::sketch::Sketch;
 use crate::model::{Check, Follow, Stage, Tensor, Value, Witness};
 use crate::pattern;
 use crate::text::template::template;
@@ -23,7 +25,19 @@ pub(super) static DEFINITION: Definition = Definition {
     allows_chance: true,
     needs_a_complaint: true,
     starts_slowly: true,
+    brief,
     ..Definition::with_own_control(template!("meta.py.j2"), Witness::Mode, |_| {
         "What real tensors give, because compilers plan with the shapes, dtypes and strides of fake ones.".into()
     })
 };
+
+fn brief(_: &Check, sketch: &Sketch) -> Vec<Sides> {
+    let mode = "mode = torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True)".to_owned();
+    let (before, actual) = match sketch.complaint.detail.contains("on fake") {
+        true => (vec![mode], sketch.result_with(&|name, _| format!("mode.from_tensor({name})"))),
+        false => (Vec::new(), sketch.result_with(&|name, _| format!("{name}.to(\"meta\")"))),
+    };
+    let sides = sketch.complaint.between(&sketch.result(), &actual).into_iter().map(|it| it.after(&before));
+    // Without an operand, nothing would be fake.
+    sketch.set_up(sides.filter(|_| actual != sketch.result()).collect(), false)
+}

@@ -31,6 +31,8 @@ mod related;
 mod repeatable;
 mod rescaled;
 mod shape;
+mod sides;
+mod sketch;
 mod strides;
 mod tail;
 mod time;
@@ -40,6 +42,8 @@ mod wider;
 pub(crate) use definition::{Definition, Mutant, Reported, Wanted, differentiates};
 pub(crate) use derivatives::nesting;
 pub(crate) use reference::{in_numpy, reference_of};
+pub(crate) use sides::{Complaint, Sides};
+pub(crate) use sketch::Sketch;
 
 use crate::frameworks::operators::Trait;
 use crate::model::{BugKind, Call, Check, Follow, Framework, Holder, Kind, Tensor, Trial, Value, Witness};

@@ -22,6 +22,7 @@ pub(super) static DEFINITION: Definition = Definition {
     baseline: |check, _| partner(check).cloned().map(Baseline::Partner),
     is_tailored: true,
     needs_a_complaint: true,
+    brief: |check, sketch| sketch.against((DEFINITION.baseline)(check, sketch.call)),
     ..Definition::new(template!("partner.py.j2"), Witness::Relation, |check| agreement(partner(check)))
 };
 

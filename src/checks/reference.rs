@@ -30,6 +30,7 @@ pub(super) static DEFINITION: Definition = Definition {
     values: |_, call, _| context! { imitates => imitates(call) },
     baseline,
     needs_a_complaint: true,
+    brief: |check, sketch| sketch.against((DEFINITION.baseline)(check, sketch.call)),
     ..Definition::new(template!("reference.py.j2"), Witness::Reference, |_| {
         "What NumPy or SciPy does, because the two agree on ordinary input.".into()
     })

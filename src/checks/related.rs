@@ -15,6 +15,7 @@ pub(super) static DEFINITION: Definition = Definition {
     baseline: |check, _| partner(check).cloned().map(Baseline::Twin),
     is_tailored: true,
     allows_chance: true,
+    brief: |check, sketch| sketch.against((DEFINITION.baseline)(check, sketch.call)),
     ..Definition::new(template!("related.py.j2"), Witness::Relation, |check| super::partner::agreement(partner(check)))
 };
 

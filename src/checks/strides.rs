@@ -18,6 +18,9 @@ pub(super) static DEFINITION: Definition = Definition {
         )
     },
     for_mutant: |mutant| Vec::from_iter((mutant.change == Change::Strided).then_some(Check::Strides)),
+    brief: |_, sketch| {
+        sketch.compared(&sketch.result(), &sketch.result_with(&|name, _| format!("{name}.contiguous()")))
+    },
     ..Definition::new(template!("strides.py.j2"), Witness::Layout, |_| {
         "The result for contiguous operands, because strides are no part of a value.".into()
     })

@@ -24,6 +24,7 @@ pub(super) static DEFINITION: Definition = Definition {
         )
     },
     is_tailored: true,
+    brief: |_, sketch| sketch.compared(&format!("{}[0]", sketch.result()), &format!("{}[-1]", sketch.result())),
     ..Definition::new(template!("tail.py.j2"), Witness::Layout, |_| {
         "Equal results for equal elements, because the operation is elementwise.".into()
     })

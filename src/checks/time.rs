@@ -4,7 +4,9 @@ use minijinja::context;
 
 use super::definition::Definition;
 use super::reference::in_numpy;
-use crate::model::{Baseline, Call, Check, Framework};
+use super::sides::Sides;
+use super::sketch::Sketch;
+use crate::model::{Baseline, Call, Check, Framework, Test};
 use crate::syntax::Script;
 use crate::text::template::template;
 
@@ -17,6 +19,7 @@ pub(super) static DEFINITION: Definition = Definition {
     },
     values: |check, _, _| context! { margin => if let Check::Time { margin, .. } = check { *margin } else { 1.0 } },
     baseline: |check, _| if let Check::Time { baseline, .. } = check { Some(baseline.clone()) } else { None },
+    brief,
     ..Definition::of_cost(template!("time.py.j2"), |_| {
         "About the baseline's time, because it does the same work.".into()
     })
@@ -37,4 +40,16 @@ pub(super) fn baseline_for(baseline: &Baseline, culprit: &Call, test: &Call, con
             Baseline::Function { source, name: name.clone(), arity: *arity }
         }
     }
+}
+
+fn brief(check: &Check, sketch: &Sketch) -> Vec<Sides> {
+    let Check::Time { baseline, margin } = check else { return Vec::new() };
+    let Some(other) = sketch.baseline(baseline) else { return Vec::new() };
+    let timed = |name, call| format!("{name} = min(timeit.repeat(lambda: {call}, number=1, repeat=9))  # Seconds.");
+    let one_thread = sketch.complaint.framework.profile().one_thread.lines().last().map(|line| line.trim().to_owned());
+    let steps = vec![timed("actual", sketch.result()), timed("expected", other)];
+    let test = Test::Holds { condition: format!("actual <= {margin} * expected"), shown: String::new() };
+    let mut sides = sketch.set_up(vec![Sides::new(steps, test)], false);
+    sides[0].setup.splice(..0, one_thread);
+    sides
 }

@@ -34,6 +34,7 @@ pub(super) static DEFINITION: Definition = Definition {
                 .then_some(Check::Wider),
         )
     },
+    brief: |_, sketch| sketch.compared(&sketch.result(), &sketch.result_with(&|name, it| sketch.widened(name, it))),
     ..Definition::new(template!("wider.py.j2"), Witness::Precision, |_| {
         "The float64 result, because it fits the dtype and rounding does not explain the gap.".into()
     })

@@ -31,7 +31,7 @@ impl Doctor {
         };
         report("configuration", shared.config().map(|_| "valid".into()))?;
         report("kernel", lab::sandbox::landlock_version().map(|version| format!("Landlock version {version}")))?;
-        report("cache", lab::cache_folder().map(|folder| folder.display().to_string()))?;
+        report("cache", lab::cache::folder().map(|folder| folder.display().to_string()))?;
         let count = if Store::exists(&shared.state) {
             Store::for_reading(&shared.state).and_then(|store| Ok(store.findings()?.len()))
         } else {

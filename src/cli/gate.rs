@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 
 use crate::error::{BadInput, Exit};
+use crate::group::share_a_cause;
 use crate::model::{Finding, Severity};
 use crate::store::read_export;
 
@@ -66,7 +67,9 @@ impl Gate {
 
     /// Whether `finding` fails the run. `may_be_new` is false if an earlier release has it too.
     pub(crate) fn stops(&self, finding: &Finding, may_be_new: bool) -> bool {
-        let is_new = || may_be_new && !self.baseline.iter().any(|known| known.matches(finding));
+        let is_new = || {
+            may_be_new && finding.decision.is_none() && !self.baseline.iter().any(|known| share_a_cause(known, finding))
+        };
         finding.severity != Severity::SetAside && self.fail_on.is_some_and(|which| which == FailOn::Any || is_new())
     }
 }

@@ -81,7 +81,10 @@ impl HuntCommand {
                     (hunt, findings)
                 }
             };
-            found.fetch_or(findings.iter().any(|finding| gate.stops(finding, true)), Relaxed);
+            for (finding, id) in findings.iter().zip(&hunt.findings).filter(|_| gate.is_on()) {
+                let decision = store.find(id)?.and_then(|stored| stored.decision);
+                found.fetch_or(gate.stops(&Finding { decision, ..finding.clone() }, true), Relaxed);
+            }
             let script_of = |api: &str| {
                 let lists = |finding: &Finding| finding.affected.iter().any(|affected| affected.api == api);
                 let (id, _) = hunt.findings.iter().zip(&findings).find(|(_, finding)| lists(finding))?;

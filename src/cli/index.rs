@@ -50,7 +50,7 @@ impl IndexCommand {
         let unseeded = controls.map(|control| control.focus).filter(|call| index.seeds(&call.api).is_empty()).collect();
         let index = builder.extend(index, &scripts, unseeded)?;
         let is_watched = self.target.is_watched(&config);
-        let keep = |finding: Finding| store.add(finding.marked(!is_watched));
+        let keep = |finding: Finding| store.add(&finding.marked(!is_watched));
         let findings: Vec<String> =
             index.findings(&Rules::load(&config.triage.rules)?).into_iter().map(keep).collect::<Result<_>>()?;
         if let Some(file) = &self.export {

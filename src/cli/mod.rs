@@ -1,6 +1,9 @@
 //! The command line: one file a command, and no logic.
 
+mod affected;
 mod bot;
+mod cache;
+mod decide;
 mod doctor;
 mod event;
 mod export;
@@ -69,14 +72,18 @@ enum Command {
     Index(index::IndexCommand),
     /// List the APIs that are most like one, with the reasons
     Similar(similar::Similar),
+    /// List the APIs that run the code that a patch changes
+    Affected(affected::AffectedCommand),
     /// List the APIs that agree with one, in value or in status
     Relations(relations::RelationsCommand),
     /// Run a finding again on other releases, for every affected API
     Verify(verify::Verify),
     /// List the stored findings, the gravest first
-    Findings,
+    Findings(crate::present::selection::Selection),
     /// Show one finding, with a script for each API
     Show(show::Show),
+    #[command(flatten)]
+    Decide(decide::Decide),
     /// Write the findings as a page, Markdown, JUnit or SARIF
     Report(report::ReportCommand),
     /// Write a commented configuration and the workflows for a repository
@@ -91,6 +98,8 @@ enum Command {
     Export(export::Export),
     /// Merge exports into the state
     Import(import::Import),
+    /// List or prune the installed releases and their indexes
+    Cache(cache::Cache),
     /// Check the sandbox, the devices, the token and the configuration
     Doctor(doctor::Doctor),
     /// Print a shell's completion script
@@ -144,7 +153,10 @@ pub(crate) fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> Ex
         Command::Index(index) => index.run(&shared),
         Command::Similar(similar) => similar.run(&shared),
         Command::Verify(verify) => verify.run(&shared),
-        Command::Findings => findings::run(&shared),
+        Command::Findings(selection) => findings::run(&selection, &shared),
+        Command::Decide(decide) => decide.run(&shared),
+        Command::Affected(affected) => affected.run(&shared),
+        Command::Cache(cache) => cache.run(&shared),
         Command::Show(show) => show.run(&shared),
         Command::Fuzz(fuzz) => fuzz.run(&shared),
         Command::Relations(relations) => relations.run(&shared),

@@ -7,9 +7,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Shared;
-use crate::bot::Decisions;
 use crate::error::Exit;
 use crate::model::Finding;
+use crate::present::page;
 use crate::present::report::{self, Contents};
 use crate::store::Store;
 
@@ -40,14 +40,12 @@ pub(super) struct ReportCommand {
 impl ReportCommand {
     pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let store = Store::for_reading(&shared.state)?;
-        let decisions = Decisions::load(&store, &Default::default())?;
-        let is_dismissed = |finding: &Finding| decisions.is_dismissed(finding);
-        let contents = Contents::of(&store, shared.redaction(self.public, &store)?, &is_dismissed)?;
+        let contents = Contents::of(&store, shared.redaction(self.public, &store)?)?;
         let is_unchosen = self.html.is_none() && self.junit.is_none() && self.sarif.is_none();
         let markdown = self.markdown.or(is_unchosen.then(|| "-".into()));
         let script_of = |finding: &Finding, api: &str| uri(&store.script_path(&finding.id, api));
         let formats: [(_, Format); 4] = [
-            (self.html, &report::html),
+            (self.html, &page::html),
             (markdown, &report::markdown),
             (self.junit, &report::junit),
             (self.sarif, &|contents, to| report::sarif(contents, script_of, to)),

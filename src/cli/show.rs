@@ -5,6 +5,7 @@ use clap::Args;
 
 use super::{Shared, terminal};
 use crate::error::{BadInput, Exit};
+use crate::present::rows;
 use crate::render::reproducer;
 use crate::store::Store;
 use crate::text::plain;
@@ -16,7 +17,7 @@ use crate::text::plain;
 pub(super) struct Show {
     /// A finding's id, or the start of it
     finding: String,
-    /// Print only this API's script
+    /// Print only the script of this API, or of the observation with this id
     #[arg(long)]
     api: Option<String>,
     /// Print a pytest regression test over its APIs
@@ -32,10 +33,11 @@ impl Show {
                 let test = plain::safe(reproducer::pytest(&finding).trim_end());
                 shared.print(&serde_json::json!({"id": finding.id, "pytest": test}), || test.clone())?
             }
-            None => shared.print(&finding, || terminal::finding(&finding))?,
+            None => shared.print(&rows::finding(&finding), || terminal::finding(&finding))?,
             Some(api) => {
-                let affected =
-                    finding.affected.iter().find(|affected| affected.api == api || affected.aliases.contains(&api));
+                let affected = finding
+                    .each_observation()
+                    .find(|it| it.names().any(|name| *name == api) || it.provenance.id == api);
                 let affected =
                     affected.ok_or_else(|| BadInput(format!("finding {} does not list {api}", finding.id)))?;
                 shared.print(affected, || plain::script(affected.reproducer.trim_end()))?;

@@ -54,6 +54,9 @@ pub(super) struct Running {
     /// Import this module after the framework, such as a vendor's back end; may be repeated
     #[arg(long = "import", value_name = "MODULE")]
     plugins: Vec<String>,
+    /// A package that scripts may import, such as torchvision; installed once, beside the release; may be repeated
+    #[arg(long = "with", value_name = "PACKAGE")]
+    packages: Vec<String>,
     /// Scripts to run at once [default: one for each core]
     #[arg(long, value_name = "N")]
     workers: Option<NonZeroUsize>,
@@ -85,7 +88,7 @@ impl Target {
         !self.running.has_plugins() && config.watches_release(self.on.as_deref(), self.python.as_deref())
     }
 
-    pub(crate) fn session<'c>(&self, base: &Base, part: &Part, config: &'c Config) -> Result<Session<'c>> {
+    pub(crate) fn session(&self, base: &Base, part: &Part, config: &Config) -> Result<Session> {
         // A bad rule is told before a release is installed.
         Rules::load(&config.triage.rules)?;
         let lab = self.open(config)?;
@@ -153,6 +156,6 @@ impl Running {
         let configured = Options::of(config, self.device.clone());
         let workers = self.workers.map(usize::from).or(configured.workers);
         let options = Options { workers, plugins: self.plugins.clone(), no_sandbox: self.no_sandbox, ..configured };
-        Lab::open(release, options)
+        Lab::open(release.with_packages(&self.packages)?, options)
     }
 }

@@ -6,9 +6,9 @@ use crate::bot::{Action, News};
 use crate::config::ContextKind;
 use crate::fuzz::{self, compare::Standing};
 use crate::index::{Neighbour, Signals, Summary};
-use crate::model::{Finding, Hunt, Mined, Report, Sibling, Status, Verdict};
+use crate::model::{Finding, Hunt, Mined, Provenance, Report, Sibling, Status, Verdict};
 use crate::relate::{Counts, Relation};
-use crate::text::plain::{finding_row, safe};
+use crate::text::plain::{self, finding_row, safe};
 use crate::triage::verify::{Change, Row};
 
 fn indented(text: &str, margin: &str) -> String {
@@ -137,19 +137,29 @@ pub(crate) fn finding(finding: &Finding) -> String {
         format!("expected {}", finding.expected),
         format!("witness  {}", finding.witness),
         format!("severity {}", finding.severity),
+        format!("standing {}", plain::phase(finding)),
         format!("from     {}", finding.reports.join(", ")),
     ];
+    lines.extend(
+        finding
+            .stage()
+            .map(|(stage, pass)| format!("stage    {stage}{}", pass.map(|it| format!(", {it}")).unwrap_or_default())),
+    );
     for affected in &finding.affected {
         lines.push(format!("\n{}", affected.api));
         lines.extend((!affected.aliases.is_empty()).then(|| format!("  also named {}", affected.aliases.join(", "))));
         lines.extend(affected.set_aside.iter().map(|why| format!("  set aside: {why}")));
+        lines.extend((!affected.detail.is_empty()).then(|| format!("  {}", affected.detail)));
+        for Provenance { id, reports, .. } in affected.others.iter().map(|other| &other.provenance) {
+            lines.push(format!("  also seen from {}, as observation {id}", reports.join(", ")));
+        }
         lines.push(format!("  shown in {} new interpreters", affected.reliability));
         for seen in &affected.history {
             let state = if seen.clean { "clean" } else { "seen" };
             lines.push(format!("  {state} on {} ({}) at {}", seen.release, seen.device, seen.time));
         }
         lines.extend(affected.stack.iter().map(|frame| format!("  in {frame}")));
-        lines.push(format!("\n{}", indented(&crate::text::plain::script(&affected.reproducer), "    ")));
+        lines.push(format!("\n{}", indented(&plain::script(&affected.reproducer), "    ")));
     }
     safe(&lines.join("\n"))
 }
@@ -185,6 +195,19 @@ pub(crate) fn fuzzed(finding: &Finding, standing: Option<Standing>) -> String {
         + &finding_row(finding)
 }
 
+pub(crate) fn change(apis: usize, tested: usize, failing: usize, has_base: bool) -> String {
+    let now = if has_base { " now" } else { "" };
+    let outcome = match failing {
+        0 => format!("none was seen to fail{}", if has_base { " anew" } else { "" }),
+        1 => format!("one{now} fails"),
+        _ => format!("{failing}{now} fail"),
+    };
+    format!(
+        "this change reaches {apis} API{}, of which {tested} could be tested; {outcome}",
+        if apis == 1 { "" } else { "s" }
+    )
+}
+
 pub(crate) fn campaign(summary: &fuzz::Summary) -> String {
     let fuzz::Summary { tally, relations, relations_demoted, apis, apis_tested, untriaged, unpropagated, .. } = summary;
     let mut text = format!(
@@ -204,7 +227,7 @@ pub(crate) fn campaign(summary: &fuzz::Summary) -> String {
 
 pub(crate) fn news(news: &News) -> String {
     safe(&match news {
-        News::Report { source, status, reason, findings } => {
+        News::Report { source, status, reason, findings, .. } => {
             format!("{source}  {status}  {}{}", reason.as_deref().unwrap_or(""), findings.join(" "))
                 .trim_end()
                 .to_owned()

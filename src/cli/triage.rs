@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::Args;
 
 use super::inputs::Inputs;
 use super::target::{Running, Source};
 use super::{Shared, complain, terminal};
 use crate::config::Config;
-use crate::error::{BadInput, Exit, Interrupted};
+use crate::error::{Exit, Interrupted};
 use crate::lab::{self, Lab, parallel_map};
 use crate::model::{Framework, Mined, Report};
 use crate::present::standing::{comment, table};
 use crate::session::Session;
-use crate::standing::{Answer, Bisection, Causes, Inquiry};
+use crate::standing::{self, Bisection, Inquiry};
 use crate::store::Store;
 use crate::text::plain::safe;
 use crate::{interrupt, mine, progress};
@@ -80,7 +80,9 @@ impl Triage {
         if self.bisect {
             items.iter_mut().try_for_each(|item| self.bisect(&mut item.inquiry, &config))?;
         }
-        let answers = answers(&items, &store)?;
+        let inquiries = Vec::from_iter(items.iter().map(|item| (&item.inquiry, item.is_local)));
+        let mut answers = standing::answers(&inquiries, Some(&store))?;
+        answers.iter_mut().for_each(|answer| answer.comment = comment(answer));
         match &answers[..] {
             [_, _, ..] if !shared.json => progress::print(&table(&answers))?,
             _ => answers.iter().try_for_each(|answer| shared.print(answer, || safe(&answer.comment)))?,
@@ -98,9 +100,7 @@ impl Triage {
         let specs = self.on.iter().map(|spec| Source::Spec(spec));
         let sources = specs.chain(self.python.iter().map(|python| Source::Interpreter(python, None)));
         let labs: Vec<Lab> = sources.map(|source| self.running.open(source, config)).collect::<Result<_>>()?;
-        if let Some(pair) = labs.windows(2).find(|pair| pair[0].release.framework != pair[1].release.framework) {
-            bail!(BadInput(format!("{} cannot be compared with {}", pair[0].release, pair[1].release)));
-        }
+        standing::check_comparable(labs.iter())?;
         let sessions: Vec<Session> =
             labs.into_iter().rev().map(|lab| Session::new(lab, None, config, &[])).collect::<Result<_>>()?;
         look(items.iter_mut().collect(), &Vec::from_iter(&sessions), &[])
@@ -168,23 +168,4 @@ fn look(items: Vec<&mut Item>, sessions: &[&Session], earlier: &[&Session]) -> R
         earlier.iter().chain(sessions).try_for_each(|session| inquiry.settle(&session.lab))
     };
     parallel_map(items, sessions[0].lab.workers(), look).map(drop)
-}
-
-/// Stores each bug, and links the reports that share a cause with each other or with the state.
-fn answers(items: &[Item], store: &Store) -> Result<Vec<Answer>> {
-    let mut causes = Causes::default();
-    store.each_finding().try_for_each(|finding| finding.map(|finding| causes.add_stored(&finding)))?;
-    let mut answers: Vec<Answer> = items.iter().map(|item| item.inquiry.answer()).collect();
-    for (Item { inquiry, is_local, .. }, answer) in items.iter().zip(&mut answers) {
-        if let Some(finding) = inquiry.finding() {
-            causes.add_answered(finding, answer);
-            answer.findings.push(store.add(finding.clone().marked(*is_local))?);
-        }
-    }
-    for (item, answer) in items.iter().zip(&mut answers) {
-        answer.duplicates =
-            item.inquiry.finding().map(|finding| causes.duplicates(finding, answer)).unwrap_or_default();
-        answer.comment = comment(answer);
-    }
-    Ok(answers)
 }

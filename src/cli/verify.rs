@@ -48,15 +48,9 @@ impl Verify {
         for source in self.base.source(framework).into_iter().chain(installed).chain(existing) {
             let lab = self.running.open(source, &config)?;
             for (finding, columns) in findings.iter_mut().zip(&mut tables) {
-                if lab.release.framework != finding.framework {
-                    bail!(BadInput(format!(
-                        "finding {} is about {}, not {}",
-                        finding.id, finding.framework, lab.release
-                    )));
-                }
                 tracing::info!("verifying {} APIs on {}", finding.affected.len(), lab.release);
                 columns.push(verify::observe(&lab, finding)?);
-                store.put(finding)?;
+                store.add(finding)?;
             }
         }
         let rows: Vec<_> =

@@ -12,6 +12,7 @@ use crate::model::{Framework, Repository, Severity};
 
 pub(crate) const MAKE_STATE_KEY: &str =
     "make the secret with `openssl rand -base64 32 | gh secret set KINFUZZ_STATE_KEY`";
+pub(crate) const NO_BASE: &str = "none";
 const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -68,6 +69,11 @@ pub(crate) struct Watch {
     /// As `--on`. Its package is also the one that new releases are installed from.
     pub on: Option<String>,
     pub python: Option<PathBuf>,
+    /// The release that reports also run on, or `none`. By default it is the one published before `on`'s.
+    pub base: Option<String>,
+    /// As `--with`.
+    #[serde(default)]
+    pub packages: Vec<String>,
     #[serde(default)]
     pub api: Vec<String>,
     #[serde(default = "stable")]

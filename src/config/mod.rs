@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub(crate) use bot::{AppConfig, Channel, Closed, GitHubConfig, MAKE_STATE_KEY, Preset, PublishConfig, Watch};
+pub(crate) use bot::{AppConfig, Channel, Closed, GitHubConfig, MAKE_STATE_KEY, NO_BASE, Preset, PublishConfig, Watch};
 use bot::{CommandsConfig, ServeConfig};
 
 use crate::error::BadInput;
@@ -30,6 +30,7 @@ pub(crate) struct Config {
     pub fuzz: FuzzConfig,
     pub index: IndexConfig,
     pub triage: TriageConfig,
+    pub cache: CacheConfig,
     pub github: GitHubConfig,
     pub watch: Vec<Watch>,
     pub publish: PublishConfig,
@@ -138,6 +139,19 @@ pub(crate) struct TriageConfig {
     pub rules: Vec<PathBuf>,
 }
 
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct CacheConfig {
+    /// Beyond this, the least recently used environments and indexes are removed.
+    pub max_mb: u64,
+}
+
+impl Default for CacheConfig {
+    fn default() -> Self {
+        Self { max_mb: 50_000 }
+    }
+}
+
 /// What an API's context is made of.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -199,7 +213,7 @@ impl Config {
         Ok(config)
     }
 
-    /// A key that can send the token elsewhere, run code outside the sandbox, or open the sandbox. A file in the
+    /// A key that can send the token elsewhere, run code outside the sandbox, open the sandbox, or empty the cache. A file in the
     /// current folder may be a stranger's, as in a checkout of their branch.
     fn key_that_needs_trust(&self) -> Option<&'static str> {
         let official =
@@ -213,6 +227,12 @@ impl Config {
             ("hunt.settings", !self.hunt.settings.is_empty()),
             ("watch.python", self.watch.iter().any(|watch| watch.python.is_some())),
             ("watch.on", self.watch.iter().any(|watch| is_other(&watch.on))),
+            (
+                "watch.base",
+                self.watch.iter().any(|watch| watch.base.as_deref() != Some(NO_BASE) && is_other(&watch.base)),
+            ),
+            ("watch.packages", self.watch.iter().any(|watch| !watch.packages.is_empty())),
+            ("cache.max_mb", self.cache.max_mb < CacheConfig::default().max_mb),
             ("watch.nightly", self.watch.iter().any(|watch| is_other(&watch.nightly))),
             ("serve.listen", !self.serve.listen.ip().is_loopback()),
         ];

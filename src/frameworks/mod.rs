@@ -1,5 +1,6 @@
 //! What is particular to each framework: how it is spelled, installed and compiled, and what its operators may do.
 
+mod idioms;
 pub(crate) mod operators;
 mod tensorflow;
 mod torch;
@@ -8,11 +9,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+pub(crate) use idioms::{Differentiation, Idioms};
+
 use crate::model::{Case, Check, Framework, Tensor};
 use crate::text::template::Template;
 
 pub(crate) struct Profile {
     pub import: &'static str,
+    pub idioms: &'static Idioms,
     /// Where an API that is named without its namespace may be.
     pub usual_namespaces: &'static [&'static str],
     /// A tensor as a Python expression, on a device.

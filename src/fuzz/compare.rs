@@ -65,6 +65,6 @@ fn state(lab: &Lab, store: &Store, finding: &mut Finding) -> Result<State> {
             break;
         }
     }
-    store.put(finding)?;
+    store.add(finding)?;
     Ok([State::Fails, State::Unknown].into_iter().find(|state| states.contains(state)).unwrap_or(State::Passes))
 }

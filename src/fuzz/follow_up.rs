@@ -45,9 +45,8 @@ impl Fuzzer<'_> {
             for ((key, _), hit) in unit.iter().zip(self.hunter.confirm(&suspects)?) {
                 let is_confirmed = hit.is_some();
                 if let Some((symptom, affected)) = hit {
-                    let (origin, trial) = (affected.api.clone(), affected.trial.clone());
-                    let is_aside = affected.set_aside.is_some();
-                    let (id, is_new) = self.record(campaign, symptom.clone(), &origin, affected)?;
+                    let (trial, is_aside) = (affected.trial.clone(), affected.set_aside.is_some());
+                    let (id, is_new) = self.record(campaign, self.finding(symptom.clone(), affected))?;
                     // A partner belongs to one API, and each sibling has its own.
                     let trial = trial
                         .filter(|trial| is_new && !is_aside && !matches!(trial.check, Some(Check::Related { .. })));
@@ -72,14 +71,20 @@ impl Fuzzer<'_> {
             }
         }
         due.sort_by_key(|(finding, ..)| finding.severity);
-        let spread = |(finding, id, trial, symptom): (Finding, String, _, _)| {
+        let spread = |(mut finding, id, trial, symptom): (Finding, String, _, _)| {
             let known: Vec<String> = finding.affected.iter().map(|affected| affected.api.clone()).collect();
             let (hits, siblings) = self.hunter.spread(&trial, &symptom, &known)?;
             self.store.keep_family(&finding.id, &trial.focus.api, &siblings)?;
+            let culprit = finding.each_observation().find(|affected| affected.trial.as_ref() == Some(&trial));
+            let culprit = culprit.unwrap_or(&finding.affected[0]).provenance.clone();
             for (seen, affected) in hits {
-                let origin = if seen == symptom { trial.focus.api.clone() } else { affected.api.clone() };
                 let key = format!("{} {}", affected.api, fault(&seen));
-                self.record(campaign, seen, &origin, affected)?;
+                if seen == symptom {
+                    finding.add_sibling(&culprit, Affected { local: self.plan.is_local, ..affected });
+                    self.store.add(&finding)?;
+                } else {
+                    self.record(campaign, self.finding(seen, affected))?;
+                }
                 lock().settle(&key, true);
             }
             lock().unspread.remove(&id);
@@ -88,18 +93,13 @@ impl Fuzzer<'_> {
         parallel_map(due.into_iter().take_while(|_| Instant::now() < until), self.lab.workers(), spread).map(drop)
     }
 
+    fn finding(&self, symptom: Symptom, affected: Affected) -> Finding {
+        crate::triage::finding(self.lab.release.framework, symptom, SOURCE, affected).marked(self.plan.is_local)
+    }
+
     /// Stores a hit under its root cause. Returns that finding's id, and whether it is new to the campaign.
-    fn record(
-        &self,
-        campaign: &Mutex<Campaign>,
-        symptom: Symptom,
-        origin: &str,
-        affected: Affected,
-    ) -> Result<(String, bool)> {
-        // The forms of an operator share its faults, and an assert names its own place.
-        let origin = if matches!(symptom, Symptom::InternalAssert(_)) { String::new() } else { operator(origin) };
-        let mut finding = crate::triage::finding(self.lab.release.framework, symptom, &origin, SOURCE, affected);
-        finding.id = self.store.add(finding.clone().marked(self.plan.is_local))?;
+    fn record(&self, campaign: &Mutex<Campaign>, mut finding: Finding) -> Result<(String, bool)> {
+        finding.id = self.store.add(&finding)?;
         let is_new = campaign.lock().expect("no holder panics").findings.insert(finding.id.clone());
         // A log that is not on a terminal may be public.
         let may_be_told = !finding.may_be_memory_unsafety() || std::io::stderr().is_terminal();

@@ -160,7 +160,7 @@ impl<'a> Fuzzer<'a> {
             .into_iter()
             .filter(|finding| self.apis.iter().any(|api| api.name == finding.affected[0].api))
         {
-            campaign.findings.insert(self.store.add(finding.marked(is_local))?);
+            campaign.findings.insert(self.store.add(&finding.marked(is_local))?);
         }
         let campaign = Mutex::new(campaign);
         let lock = || campaign.lock().expect("no holder panics");

@@ -63,7 +63,7 @@ impl Builder<'_> {
             (!scope.patterns.is_empty() || !options.plugins.is_empty())
                 .then(|| digest(&(&scope.patterns, &options.plugins))),
         );
-        Storage::new(&lab::cache_folder()?, &build, &name.join("-"))
+        Storage::new(&lab::cache::folder()?, &build, &name.join("-"))
     }
 
     /// The cached index, built first if it is missing or damaged. A whole one serves for any part.
@@ -167,6 +167,7 @@ impl Builder<'_> {
         storage.write(FINDINGS, &seeds.findings)?;
         storage.write(SEEDS, seeds)?;
         storage.write(CORE, &core)?;
+        lab::cache::note_growth()?;
         storage.forget_steps();
         Ok(core)
     }

@@ -28,6 +28,14 @@ impl Contexts {
         }
     }
 
+    /// Each API that has a function which `is_meant`, with the first such.
+    pub(crate) fn holding(&self, is_meant: impl Fn(&str) -> bool) -> Vec<(usize, String)> {
+        let meant: Vec<bool> = self.functions.iter().map(|name| is_meant(name)).collect();
+        let first =
+            |ids: &Vec<u32>| ids.iter().find(|id| meant[**id as usize]).map(|id| self.functions[*id as usize].clone());
+        self.entered.iter().enumerate().filter_map(|(at, ids)| Some((at, first(ids)?))).collect()
+    }
+
     pub(crate) fn ids<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Vec<u32> {
         names.into_iter().filter_map(|name| Some(self.functions.binary_search(name).ok()? as u32)).collect()
     }

@@ -57,6 +57,11 @@ impl Index {
         Ok(self.lowerings.get_or_init(|| Lowerings { overlap: Overlap::new(&contexts, false), contexts }))
     }
 
+    /// As `entering`, for the operators and lowerings that an API and its gradient are compiled to.
+    pub(crate) fn lowered_to(&self, lab: &Lab, is_meant: impl Fn(&str) -> bool) -> Result<Vec<(usize, String)>> {
+        Ok(self.lowerings(lab)?.contexts.holding(is_meant))
+    }
+
     /// For each API of the catalogue, from 0 to 1, how much of what `call` is lowered to it shares.
     pub(crate) fn lowered_alike(&self, lab: &Lab, call: &Call) -> Result<Vec<f32>> {
         let Lowerings { contexts, overlap } = self.lowerings(lab)?;

@@ -25,7 +25,7 @@ pub(crate) use catalogue::Catalogue;
 pub(crate) use matcher::{Neighbour, Ranking, Signals};
 pub(crate) use scope::Scope;
 pub(crate) use seeds::{Origin, Seed};
-pub(crate) use words::operator;
+pub(crate) use words::{operator, subwords};
 
 use crate::config::ContextKind;
 use crate::lab::Lab;
@@ -109,6 +109,15 @@ impl Index {
         &self.scope.patterns
     }
 
+    pub(crate) fn includes(&self, api: &Api) -> bool {
+        self.scope.includes(api)
+    }
+
+    /// The places in the catalogue of the APIs that enter a native function which `is_meant`, each with that function.
+    pub(crate) fn entering(&self, is_meant: impl Fn(&str) -> bool) -> Vec<(usize, String)> {
+        self.contexts.holding(is_meant)
+    }
+
     /// The APIs in scope that have a seed or compute on tensors, by name.
     pub(crate) fn operations(&self) -> Vec<&Api> {
         let all = self.catalogue.apis.iter().zip(&self.origins);
@@ -162,14 +171,8 @@ impl Index {
                 .any(|api| self.scope.includes(api))
         };
         let judged = |Finding { framework, symptom, affected, reports, .. }: &Finding| {
-            let judged = |it: &Affected| Affected { set_aside: rules.reason(*framework, symptom, it), ..it.clone() };
-            Finding::new(
-                *framework,
-                symptom.clone(),
-                &affected[0].api,
-                &reports[0],
-                affected.iter().map(judged).collect(),
-            )
+            let set_aside = rules.reason(*framework, symptom, &affected[0]);
+            Finding::new(*framework, symptom.clone(), &reports[0], Affected { set_aside, ..affected[0].clone() })
         };
         self.all_seeds().findings.iter().filter(in_scope).map(judged).collect()
     }

@@ -29,7 +29,7 @@ impl Scope {
         api.names().any(|name| self.includes_name(name))
     }
 
-    pub(super) fn includes_name(&self, name: &str) -> bool {
+    pub(crate) fn includes_name(&self, name: &str) -> bool {
         self.patterns.is_empty() || self.globs.is_match(name)
     }
 }

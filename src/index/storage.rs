@@ -26,6 +26,8 @@ pub(super) struct Storage {
     private: PathBuf,
     /// For the steps that every index of one build shares, whatever its `--api`.
     common: PathBuf,
+    /// Keeps it in the cache.
+    _held: std::sync::Arc<File>,
 }
 
 pub(super) fn digest(value: &impl Serialize) -> String {
@@ -41,7 +43,8 @@ impl Storage {
     pub(crate) fn new(cache: &Path, build: &str, name: &str) -> Result<Self> {
         file::make_private(&cache.join("private"))?;
         let [private, common] = [name, &format!("{build}-common")].map(|name| cache.join("private").join(name));
-        Ok(Self { folder: cache.join("indexes").join(name), private, common })
+        let folder = cache.join("indexes").join(name);
+        Ok(Self { _held: crate::lab::cache::hold(&folder)?.into(), folder, private, common })
     }
 
     /// The storage for steps that outlast this index's build, and serve the build's other indexes too.

@@ -14,7 +14,7 @@ use crate::model::Framework;
 use crate::{file, interrupt, pattern};
 
 /// Names the packages beside the release. Written last: an environment without it was cut off, and is made again.
-const READY: &str = "kinfuzz-ready";
+pub(super) const READY: &str = "kinfuzz-ready";
 /// In order of how many releases have wheels for them.
 const PYTHONS: [&str; 6] = ["3.11", "3.12", "3.13", "3.10", "3.14", "3.9"];
 
@@ -40,21 +40,20 @@ pub(super) fn framework_of(spec: &str) -> Result<Framework, BadInput> {
     })
 }
 
-/// The interpreter of the environment for `spec`. One that the cache lacks goes into `scratch`, if that is given.
-pub(super) fn ensure(spec: &str, framework: Framework, scratch: Option<&Path>) -> Result<PathBuf> {
-    let environments = super::cache_folder()?.join("environments");
+/// The interpreter of the environment for `spec`, and what keeps that in the cache. One that the cache lacks goes into `scratch`, if that is given.
+pub(super) fn ensure(spec: &str, framework: Framework, scratch: Option<&Path>) -> Result<(PathBuf, File)> {
+    let environments = super::cache::folder()?.join("environments");
     let spec = if parts(spec).1.is_some() { spec.to_owned() } else { pinned(spec, &environments)? };
     let name = folder_name(&spec)?;
     let scratch = scratch.filter(|_| !environments.join(&name).join(READY).exists());
     let folder = scratch.unwrap_or(&environments).join(name);
     let python = folder.join("bin/python");
-    let _lock = super::lock(&folder)?;
+    let (held, _lock) = (super::cache::hold(&folder)?, super::lock(&folder)?);
     let (requirements, place) = (requirements(&spec, framework), folder.to_string_lossy());
     let companions = requirements[1..].join(" ");
     let install = |uv: &Uv, requirements: &[String]| {
-        // Without bytecode every new interpreter takes three times as long.
-        let mut words = vec!["--compile-bytecode", "--python", &place];
-        words.extend(scratch.map(|_| "--no-cache"));
+        // Without bytecode every new interpreter takes three times as long. A copy in uv's cache would outlast pruning.
+        let mut words = vec!["--compile-bytecode", "--no-cache", "--python", &place];
         words.extend(requirements.iter().map(String::as_str));
         uv.pip("install", &words).and_then(|_| check_version(&folder, &spec))?;
         file::replace_unsynced(&folder.join(READY), companions.as_bytes())
@@ -65,7 +64,7 @@ pub(super) fn ensure(spec: &str, framework: Framework, scratch: Option<&Path>) -
         if let Some(Err(error)) = (installed != companions).then(|| install(&Uv::find()?, &requirements[1..])) {
             tracing::warn!("{spec} may lack some of {companions}: {error:#}");
         }
-        return Ok(python);
+        return Ok((python, held));
     }
     let uv = Uv::find()?;
     let base = with_some_python(&uv, |base| resolve(&uv, &requirements, &["--python", base]).map(|_| base.to_owned()))
@@ -76,7 +75,7 @@ pub(super) fn ensure(spec: &str, framework: Framework, scratch: Option<&Path>) -
     }
     uv.run(["venv", "--no-project", "--python", &base, &place])?;
     install(&uv, &requirements).with_context(|| format!("cannot install {spec}"))?;
-    Ok(python)
+    super::cache::note_growth().map(|()| (python, held))
 }
 
 /// The versions of `package` that can be installed, each with its spec, the oldest first: the wheels in `folder`,
@@ -169,7 +168,7 @@ fn newest(uv: &Uv, spec: &str) -> Result<String> {
     Ok(best.1)
 }
 
-fn resolve(uv: &Uv, requirements: &[String], flags: &[&str]) -> Result<String> {
+pub(super) fn resolve(uv: &Uv, requirements: &[String], flags: &[&str]) -> Result<String> {
     let list = tempfile::NamedTempFile::new()?;
     fs::write(list.path(), requirements.join("\n"))?;
     let list = list.path().to_string_lossy();

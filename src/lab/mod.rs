@@ -1,10 +1,12 @@
 //! Everything that runs Python: environments, the sandbox, fork servers and the pool.
 
 mod batch;
+pub(crate) mod cache;
 mod cases;
 pub(crate) mod checkup;
 mod environment;
 pub(crate) mod native;
+mod packages;
 mod pool;
 pub(crate) mod protocol;
 mod release;
@@ -60,6 +62,8 @@ pub(crate) struct Options {
     /// More paths that scripts may read.
     pub readable: Vec<PathBuf>,
     pub no_sandbox: bool,
+    /// The size that the cache is kept to.
+    pub cache_bytes: Option<u64>,
     /// Confine as a kernel before Linux 6.12 must, for the tests.
     pub without_signal_scope: bool,
 }
@@ -72,6 +76,7 @@ impl Options {
             devices: devices.into_iter().filter(|device| device.kind != "cpu").collect(),
             workers_per_device: config.workers_per_device.map_or(2, usize::from),
             readable: config.sandbox.readable.clone(),
+            cache_bytes: Some(config.cache.max_mb.saturating_mul(1 << 20)),
             ..Self::default()
         }
     }
@@ -98,6 +103,7 @@ pub(crate) struct Lab {
 
 impl Lab {
     pub(crate) fn open(release: Release, options: Options) -> Result<Self> {
+        options.cache_bytes.map(cache::trim).transpose()?;
         let folder = unpack_worker()?;
         let mut readable = release.readable();
         readable.whole.push(folder.path().join("worker"));
@@ -256,16 +262,6 @@ pub(crate) fn processor() -> Option<String> {
         Some(Vec::from_iter(words).join(" "))
     });
     PROCESSOR.clone()
-}
-
-/// Where environments, indexes and models are kept.
-pub(crate) fn cache_folder() -> Result<PathBuf> {
-    let folder = match std::env::var_os("KINFUZZ_CACHE") {
-        Some(folder) => std::path::absolute(folder)?,
-        None => dirs::cache_dir().context("no cache folder is known; set KINFUZZ_CACHE")?.join("kinfuzz"),
-    };
-    std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    Ok(folder)
 }
 
 /// Waits for the lock that guards `path` against other processes. The kernel releases it when its

@@ -13,8 +13,8 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use super::environment;
 use super::sandbox::Readable;
+use super::{cache, environment, packages};
 use crate::error::BadInput;
 use crate::model::Framework;
 
@@ -49,6 +49,8 @@ pub(crate) struct Release {
     probe: Probe,
     /// Where it is installed, if that is only for as long as it is used.
     _scratch: Option<Arc<TempDir>>,
+    /// While these are open, nothing that it needs is removed from the cache.
+    held: Vec<Arc<File>>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -69,15 +71,28 @@ impl Release {
     /// The release that `spec` names as pip would, installed first if the cache lacks it.
     pub(crate) fn install(spec: &str) -> Result<Self> {
         let framework = environment::framework_of(spec)?;
-        Self::probe(&environment::ensure(spec, framework, None)?, Some(framework), String::new())
+        let (python, held) = environment::ensure(spec, framework, None)?;
+        Ok(Self { held: vec![held.into()], ..Self::probe(&python, Some(framework), String::new())? })
     }
 
     /// The same, but one that the cache lacks is removed again with its last user.
     pub(crate) fn borrow(spec: &str) -> Result<Self> {
         let framework = environment::framework_of(spec)?;
-        let scratch = TempDir::with_prefix_in("borrowed-", super::cache_folder()?)?;
-        let python = environment::ensure(spec, framework, Some(scratch.path()))?;
-        Ok(Self { _scratch: Some(Arc::new(scratch)), ..Self::probe(&python, Some(framework), String::new())? })
+        let (scratch, borrowed) = cache::borrow()?;
+        let (python, held) = environment::ensure(spec, framework, Some(scratch.path()))?;
+        let (_scratch, held) = (Some(Arc::new(scratch)), vec![borrowed.into(), held.into()]);
+        Ok(Self { _scratch, held, ..Self::probe(&python, Some(framework), String::new())? })
+    }
+
+    /// The same release, whose scripts can import these packages too.
+    pub(crate) fn with_packages(mut self, wanted: &[String]) -> Result<Self> {
+        if wanted.is_empty() {
+            return Ok(self);
+        }
+        let (folder, held) = packages::ensure(&self, wanted)?;
+        self.held.push(held.into());
+        let path = format!("{}:{}", self.python_path, folder.display()).trim_start_matches(':').to_owned();
+        Ok(Self { _scratch: self._scratch, held: self.held, ..Self::probe(&self.python, Some(self.framework), path)? })
     }
 
     /// The commit that it was built from, where its files say so.
@@ -143,6 +158,7 @@ impl Release {
             python_path,
             probe,
             _scratch: None,
+            held: Vec::new(),
         })
     }
 

@@ -140,7 +140,7 @@ pub(super) fn published(package: &str, with_previews: bool) -> Result<Vec<String
 
 /// Installs uv's own wheel into the cache with pip, which knows the user's index.
 fn fetch() -> Result<PathBuf> {
-    let folder = super::cache_folder()?.join("uv");
+    let folder = super::cache::folder()?.join("uv");
     let _lock = super::lock(&folder)?;
     let program = folder.join("uv");
     if program.exists() {

@@ -1,17 +1,21 @@
-//! One root cause, with the APIs that it affects.
+//! One root cause, with the APIs that it affects: a view of its observations.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::{BugKind, Check, Framework, Symptom, Thread, Trial, Witness, is_default};
+use super::observation::{extend_with_new, id_of};
+use super::{
+    Affected, BugKind, Check, Framework, Observation, Provenance, Ruling, Stage, Symptom, Thread, Witness, is_default,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Finding {
-    /// Derived when the finding is first seen, then kept however its table grows.
+    /// Given with its first observation, and kept however its table grows.
     pub id: String,
-    /// Those of the findings that were merged into it, which still lead here.
+    /// Those that its later families came with, which lead here too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_ids: Vec<String>,
     pub framework: Framework,
@@ -24,12 +28,23 @@ pub(crate) struct Finding {
     pub severity: Severity,
     /// Where the reports that led here came from.
     pub reports: Vec<String>,
+    /// A row for each API.
     pub affected: Vec<Affected>,
+    /// The decision that has closed it, if one has.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub decision: Option<Closing>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Closing {
+    pub ruling: Ruling,
+    pub note: Option<String>,
 }
 
 /// The gravest comes first.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
 pub(crate) enum Severity {
     Critical,
     High,
@@ -39,146 +54,139 @@ pub(crate) enum Severity {
     SetAside,
 }
 
+/// Where a finding stands.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub(crate) enum Phase {
+    Live,
+    Regression,
+    Fixed,
+    Known,
+    Duplicate,
+    Dismissed,
+    SetAside,
+}
+
 impl fmt::Display for Severity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase().replace("setaside", "set aside"))
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Affected {
-    pub api: String,
-    pub aliases: Vec<String>,
-    pub private: bool,
-    pub reproducer: String,
-    pub reliability: Reliability,
-    /// A crash's native frames inside the framework, the innermost first.
-    pub stack: Vec<String>,
-    /// Why the behaviour counts as expected, where it does.
-    pub set_aside: Option<String>,
-    /// Absent where only the report's whole script shows the bug.
-    pub trial: Option<Trial>,
-    /// The harmless trial that the witness accepted.
-    pub control: Option<Trial>,
-    pub history: Vec<Sighting>,
-    /// It came from a script or a build that no entry of `watch` names, so it may be private.
-    #[serde(skip_serializing_if = "is_default")]
-    pub local: bool,
-}
-
-/// In how many new interpreters the reproducer showed the bug.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Reliability {
-    pub shown: u64,
-    pub runs: u64,
-}
-
-impl fmt::Display for Reliability {
+impl fmt::Display for Phase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {}", self.shown, self.runs)
+        f.pad(&format!("{self:?}").to_lowercase().replace("setaside", "set aside"))
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Sighting {
-    pub release: String,
-    pub build: String,
-    pub device: String,
-    pub driver: Option<String>,
-    /// The CPU's maker and vector instructions, by which a framework chooses its kernels.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub processor: Option<String>,
-    pub time: String,
-    /// The release behaved.
-    #[serde(default)]
-    pub clean: bool,
-}
-
-impl Sighting {
-    /// Orders releases, with 2.5 before 2.16 and a candidate or nightly before its final release.
-    pub(crate) fn version(&self) -> (Vec<u64>, bool) {
-        let version = self.release.rsplit(' ').next().unwrap_or_default().split('+').next().unwrap_or_default();
-        let numbers = version.split(|c: char| !c.is_ascii_digit()).take(3).filter_map(|part| part.parse().ok());
-        (numbers.collect(), !version.contains(char::is_alphabetic))
+/// One row for each API: its first observation that counts and has a script, with the others inside.
+fn rows(observed: impl IntoIterator<Item = Affected>) -> Vec<Affected> {
+    let (mut by_api, mut places) = (Vec::<Vec<Affected>>::new(), HashMap::new());
+    for affected in observed {
+        let place = affected.names().find_map(|name| places.get(name).copied()).unwrap_or(by_api.len());
+        places.extend(affected.names().map(|name| (name.clone(), place)));
+        by_api.resize_with(by_api.len().max(place + 1), Vec::new);
+        by_api[place].push(affected);
     }
-}
-
-impl Affected {
-    pub(crate) const CRASH_SITE_FRAMES: usize = 3;
-
-    fn is(&self, other: &Self) -> bool {
-        self.api == other.api || self.aliases.contains(&other.api) || other.aliases.contains(&self.api)
-    }
-
-    /// Whether both crashed, and in code that has nothing in common.
-    fn crashes_apart_from(&self, other: &Self) -> bool {
-        !self.stack.is_empty() && !other.stack.is_empty() && !self.stack.iter().any(|frame| other.stack.contains(frame))
-    }
-
-    /// The innermost frames, which tell one crash from another.
-    pub(crate) fn crash_site(&self) -> Option<&[String]> {
-        self.stack.get(..Self::CRASH_SITE_FRAMES)
-    }
-
-    fn crashes_with(&self, other: &Self) -> bool {
-        self.crash_site().is_some_and(|ours| Some(ours) == other.crash_site())
-    }
-
-    /// Whether it passes on the newest release that it has run on.
-    pub(crate) fn is_fixed(&self) -> bool {
-        self.history
-            .iter()
-            .max_by_key(|seen| (seen.version(), &seen.time, !seen.clean))
-            .is_some_and(|seen| seen.clean && self.may_fail_on(&seen.processor))
-    }
-
-    /// False if it is known to fail only on other processors, whose kernels this one may never run.
-    pub(crate) fn may_fail_on(&self, processor: &Option<String>) -> bool {
-        let mut failures = self.history.iter().filter(|seen| !seen.clean).peekable();
-        failures.peek().is_none() || failures.any(|seen| seen.processor.is_none() || seen.processor == *processor)
-    }
-
-    /// Keeps the latest sighting for each build, device, driver and processor.
-    pub(crate) fn note(&mut self, sighting: Sighting) {
-        let place =
-            |seen: &Sighting| (seen.build.clone(), seen.device.clone(), seen.driver.clone(), seen.processor.clone());
-        match self.history.iter_mut().find(|seen| place(seen) == place(&sighting)) {
-            Some(seen) if seen.time > sighting.time => {}
-            Some(seen) => *seen = sighting,
-            None => self.history.push(sighting),
-        }
-    }
-}
-
-fn id_of(identity: String) -> String {
-    format!("{:.10x}", Sha256::digest(identity))
+    let row = |mut others: Vec<Affected>| {
+        let lacks = |at: &usize| (others[*at].set_aside.is_some(), others[*at].reproducer.is_empty());
+        let mut row = others.remove((0..others.len()).min_by_key(lacks).expect("an observation"));
+        let alike = others.iter().filter(|other| other.set_aside.is_some() == row.set_aside.is_some());
+        let sightings: Vec<_> = alike.flat_map(|other| other.history.clone()).collect();
+        sightings.into_iter().for_each(|sighting| row.note(sighting));
+        Affected { others, ..row }
+    };
+    by_api.into_iter().map(row).collect()
 }
 
 impl Finding {
-    /// `origin` is the API that the search began at. It makes the id the same on a release where
-    /// that API is fixed and only siblings are left.
-    pub(crate) fn new(
-        framework: Framework,
-        symptom: Symptom,
-        origin: &str,
-        report: &str,
-        affected: Vec<Affected>,
-    ) -> Self {
-        let witness = symptom.witness();
+    /// A new family, of which `first` is the culprit, or the first sibling where the culprit is fixed.
+    pub(crate) fn new(framework: Framework, symptom: Symptom, report: &str, mut first: Affected) -> Self {
+        let id = first.id_in(&symptom, &format!("{framework} {report}"));
+        let (reports, findings) = (vec![report.to_owned()], vec![id.clone()]);
+        first.provenance = Provenance { family: id.clone(), id, findings, reports, time: Timestamp::now(), place: 0 };
+        let expected = symptom.expectation().to_owned();
+        let ids = first.provenance.findings.clone();
+        Self::of(ids, vec![Observation { framework, symptom, expected, affected: first }])
+    }
+
+    /// Adds an API that the trigger of `culprit`, one of its observations, was carried to.
+    pub(crate) fn add_sibling(&mut self, culprit: &Provenance, mut sibling: Affected) {
+        let id = sibling.id_in(&self.symptom, &culprit.family);
+        let place = self.each_observation().count();
+        sibling.provenance = Provenance { id, findings: Vec::new(), place, ..culprit.clone() };
+        self.arrange(self.flattened().into_iter().chain([sibling]));
+    }
+
+    /// Both lists go from the oldest, and are not empty. The observations share their symptom.
+    pub(crate) fn of(mut ids: Vec<String>, observations: Vec<Observation>) -> Self {
+        let Observation { framework, symptom, expected, .. } = &observations[0];
         let mut finding = Self {
-            id: id_of(format!("{witness}\n{symptom}\n{origin}")),
-            other_ids: Vec::new(),
-            expected: symptom.expectation().to_owned(),
+            id: ids.remove(0),
+            other_ids: ids,
+            framework: *framework,
+            witness: symptom.witness(),
+            symptom: symptom.clone(),
+            expected: expected.clone(),
             severity: Severity::default(),
-            reports: vec![report.to_owned()],
-            framework,
-            witness,
-            symptom,
-            affected,
+            reports: Vec::new(),
+            affected: Vec::new(),
+            decision: None,
         };
-        finding.rank();
+        let reports = observations.iter().flat_map(|seen| seen.affected.provenance.reports.clone());
+        extend_with_new(&mut finding.reports, reports);
+        finding.arrange(observations.into_iter().map(|seen| seen.affected));
         finding
+    }
+
+    fn arrange(&mut self, observed: impl IntoIterator<Item = Affected>) {
+        self.affected = rows(observed);
+        let is_public = self.counted().any(|affected| !affected.private);
+        let is_silent = self.symptom == Symptom::MemoryFault || self.symptom.kind() == BugKind::Value;
+        self.severity = match (is_silent, self.witness, is_public) {
+            _ if self.counted().next().is_none() => Severity::SetAside,
+            (true, _, true) => Severity::Critical,
+            (_, Witness::Survival, true) => Severity::High,
+            (true, _, false) => Severity::Medium,
+            (_, Witness::Cost, _) | (_, _, false) => Severity::Low,
+            _ => Severity::Medium,
+        };
+    }
+
+    pub(crate) fn each_observation(&self) -> impl Iterator<Item = &Affected> {
+        self.affected.iter().flat_map(Affected::with_others)
+    }
+
+    fn flattened(&self) -> Vec<Affected> {
+        self.each_observation().map(|affected| Affected { others: Vec::new(), ..affected.clone() }).collect()
+    }
+
+    /// What it is made of. This is also the migration from format 1, whose finding becomes one family.
+    pub(crate) fn observations(&self) -> Vec<Observation> {
+        let mut all = self.flattened();
+        let times = all.iter().flat_map(|affected| &affected.history).filter_map(|seen| seen.time.parse().ok());
+        let time = times.min().unwrap_or_default();
+        // Two states may have given one id to crashes in unrelated code.
+        let family = id_of(&(&self.id, &self.symptom, all.first().and_then(|first| first.stack.first())));
+        for (place, affected) in all.iter_mut().enumerate().filter(|(_, it)| it.provenance.id.is_empty()) {
+            let (id, family) = (id_of(&(&family, &affected.api)), family.clone());
+            affected.provenance = Provenance { id, family, time, place, ..Provenance::default() };
+        }
+        // Format 1 and a post keep these for the whole finding only.
+        let own = all.iter().map(|affected| &affected.provenance);
+        let claimed: HashSet<&String> =
+            own.flat_map(|own| own.findings.iter().chain(&own.reports).chain([&own.id])).collect();
+        let [ids, reports] = [Vec::from_iter(self.ids()), Vec::from_iter(&self.reports)]
+            .map(|list| Vec::from_iter(list.into_iter().filter(|item| !claimed.contains(item)).cloned()));
+        if let Some(Affected { provenance, .. }) = all.first_mut() {
+            provenance.findings.extend(ids);
+            provenance.reports.extend(reports);
+        }
+        let (framework, symptom, expected) = (self.framework, &self.symptom, &self.expected);
+        let observed =
+            |affected| Observation { framework, symptom: symptom.clone(), expected: expected.clone(), affected };
+        all.into_iter().map(observed).collect()
     }
 
     pub(crate) fn marked(mut self, is_local: bool) -> Self {
@@ -211,97 +219,55 @@ impl Finding {
         self.reports.iter().filter(|source| source.starts_with("http")).filter_map(|url| Thread::parse(url, None))
     }
 
+    /// With its pass, where that is known.
+    pub(crate) fn stage(&self) -> Option<(Stage, Option<&str>)> {
+        self.each_observation().find_map(|affected| Some((affected.stage?, affected.pass.as_deref())))
+    }
+
     pub(crate) fn is_fixed(&self) -> bool {
         self.severity != Severity::SetAside && self.counted().all(Affected::is_fixed)
     }
 
     pub(crate) fn is_open(&self) -> bool {
-        self.severity != Severity::SetAside && !self.is_fixed()
+        matches!(self.phase(), Phase::Live | Phase::Regression | Phase::Known)
+    }
+
+    /// Whether a person has called it no bug, or a duplicate.
+    pub(crate) fn is_dismissed(&self) -> bool {
+        self.decision.as_ref().is_some_and(|closing| closing.ruling != Ruling::Known)
+    }
+
+    pub(crate) fn phase(&self) -> Phase {
+        match self.decision.as_ref().map(|closing| closing.ruling) {
+            Some(Ruling::Invalid) => Phase::Dismissed,
+            Some(Ruling::Duplicate) => Phase::Duplicate,
+            _ if self.severity == Severity::SetAside => Phase::SetAside,
+            _ if self.is_fixed() => Phase::Fixed,
+            Some(_) => Phase::Known,
+            None if self.counted().any(|affected| !affected.is_fixed() && affected.has_regressed()) => {
+                Phase::Regression
+            }
+            None => Phase::Live,
+        }
     }
 
     /// Whether it may read or write memory that is not its own.
     pub(crate) fn may_be_memory_unsafety(&self) -> bool {
-        let checks = self.affected.iter().filter_map(|affected| affected.trial.as_ref()?.check.as_ref());
+        let checks = self.each_observation().filter_map(|affected| affected.trial.as_ref()?.check.as_ref());
         // An allocator may abort in words that we do not know, or in none.
         self.symptom == Symptom::MemoryFault
             || self.symptom == Symptom::Signal("SIGABRT".into())
             || checks.into_iter().any(|check| matches!(check, Check::Initialised | Check::Repeatable))
     }
 
-    /// Takes another id, because a finding with another cause has this one.
-    pub(crate) fn renumber(&mut self) {
-        self.id = id_of(self.id.clone());
-    }
-
-    /// The finding with only the APIs that are `wanted`, if that leaves any.
+    /// The finding with only the observations that are `wanted`, if that leaves any.
     pub(crate) fn part(&self, wanted: impl Fn(&Affected) -> bool) -> Option<Self> {
         let mut part = self.clone();
-        part.affected.retain(wanted);
-        if part.affected.len() < self.affected.len() {
+        if !self.each_observation().all(&wanted) {
+            part.arrange(self.flattened().into_iter().filter(wanted));
             part.affected.first()?;
-            part.rank();
         }
         Some(part)
-    }
-
-    fn rank(&mut self) {
-        let is_public = self.counted().any(|affected| !affected.private);
-        let is_silent = self.symptom == Symptom::MemoryFault || self.symptom.kind() == BugKind::Value;
-        self.severity = match (is_silent, self.witness, is_public) {
-            _ if self.counted().next().is_none() => Severity::SetAside,
-            (true, _, true) => Severity::Critical,
-            (_, Witness::Survival, true) => Severity::High,
-            (true, _, false) => Severity::Medium,
-            (_, Witness::Cost, _) | (_, _, false) => Severity::Low,
-            _ => Severity::Medium,
-        };
-    }
-
-    /// Whether the two have one root cause: the same symptom, through a common API, from the same
-    /// origin or at the same place, and not in unrelated native code.
-    pub(crate) fn matches(&self, other: &Self) -> bool {
-        if self.framework != other.framework || self.symptom != other.symptom {
-            return false;
-        }
-        let pairs = self.affected.iter().flat_map(|ours| other.affected.iter().map(move |theirs| (ours, theirs)));
-        let common: Vec<_> = pairs.filter(|(ours, theirs)| ours.is(theirs)).collect();
-        match &common[..] {
-            [] => {
-                self.ids().any(|id| other.ids().any(|theirs| id == theirs))
-                    || self.affected.iter().any(|ours| other.affected.iter().any(|theirs| ours.crashes_with(theirs)))
-            }
-            _ => common.iter().any(|(ours, theirs)| !ours.crashes_apart_from(theirs)),
-        }
-    }
-
-    /// As `absorb`, for a finding whose ids people may already know.
-    pub(crate) fn unite(&mut self, other: Self) {
-        let new: Vec<String> = other.ids().filter(|id| self.ids().all(|own| own != *id)).cloned().collect();
-        self.other_ids.extend(new);
-        self.absorb(other);
-    }
-
-    /// Adds what a matching finding knows. Each API keeps its first reproducer, unless only a later one may be posted.
-    pub(crate) fn absorb(&mut self, other: Self) {
-        for report in other.reports {
-            if !self.reports.contains(&report) {
-                self.reports.push(report);
-            }
-        }
-        for theirs in other.affected {
-            let Some(ours) = self.affected.iter_mut().find(|ours| ours.is(&theirs)) else {
-                self.affected.push(theirs);
-                continue;
-            };
-            if ours.reproducer.is_empty() || (ours.local && !theirs.local && !theirs.reproducer.is_empty()) {
-                ours.local = theirs.local;
-                (ours.reproducer, ours.trial, ours.control) = (theirs.reproducer, theirs.trial, theirs.control);
-            }
-            // The rules may have changed since.
-            ours.set_aside = theirs.set_aside;
-            theirs.history.into_iter().for_each(|sighting| ours.note(sighting));
-        }
-        self.rank();
     }
 }
 
@@ -310,7 +276,7 @@ mod tests {
     use super::*;
 
     fn finding(symptom: Symptom, affected: Affected) -> Finding {
-        Finding::new(Framework::Torch, symptom, "torch.a", "report", vec![affected])
+        Finding::new(Framework::Torch, symptom, "report", affected)
     }
 
     #[test]
@@ -329,35 +295,15 @@ mod tests {
     }
 
     #[test]
-    fn a_pass_on_another_processor_is_a_fix_only_once_the_old_release_has_failed_there() {
-        let seen = |release: &str, processor: &str, clean| Sighting {
-            release: format!("torch {release}"),
-            build: release.into(),
-            device: "cpu".into(),
-            driver: None,
-            processor: Some(processor.into()),
-            time: String::new(),
-            clean,
+    fn a_later_observation_neither_replaces_a_script_nor_hides_it() {
+        let seen = |script: &str, set_aside| {
+            let affected = Affected { api: "a".into(), reproducer: script.into(), set_aside, ..Affected::default() };
+            finding(Symptom::Hang, affected).observations().remove(0)
         };
-        let mut affected = Affected::default();
-        affected.note(seen("2.5.1", "avx512f", false));
-        affected.note(seen("2.6.0", "avx2", true));
-        assert!(!affected.is_fixed());
-        affected.note(seen("2.5.1", "avx2", true));
-        assert!(!affected.is_fixed());
-        affected.note(seen("2.5.1", "avx2", false));
-        assert!(affected.is_fixed());
-    }
-
-    #[test]
-    fn one_api_that_crashes_in_unrelated_code_has_two_causes() {
-        let crash = |api: &str, stack: &[&str]| {
-            let stack = stack.iter().map(|frame| (*frame).to_owned()).collect();
-            finding(Symptom::MemoryFault, Affected { api: api.into(), stack, ..Affected::default() })
-        };
-        assert!(crash("a", &["f", "g"]).matches(&crash("a", &["g"])));
-        assert!(crash("a", &["f"]).matches(&crash("a", &[])));
-        assert!(!crash("a", &["f"]).matches(&crash("a", &["h"])));
-        assert!(crash("a", &["f"]).matches(&crash("sibling", &["h"])));
+        let all = vec![seen("excused", Some("why".into())), seen("first", None), seen("last", Some("why".into()))];
+        let whole = Finding::of(vec!["id".into()], all);
+        assert_eq!((&*whole.affected[0].reproducer, whole.severity), ("first", Severity::High));
+        assert_eq!((whole.affected.len(), whole.observations().len()), (1, 3));
+        assert_eq!(whole.part(|it| it.reproducer == "last").unwrap().severity, Severity::SetAside);
     }
 }

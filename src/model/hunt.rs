@@ -93,7 +93,7 @@ impl Hunt {
         let recurs = self.recurs.map_or("cannot tell", |recurs| if recurs { "yes" } else { "no" });
         let pass = self.pass.as_ref().map(|pass| format!(", {pass}")).unwrap_or_default();
         let mut notes = Vec::from_iter((self.status != Status::Skipped).then(|| ("recurs", recurs.to_owned())));
-        notes.extend(self.stage.map(|stage| ("stage", format!("{stage:?}").to_lowercase() + &pass)));
+        notes.extend(self.stage.map(|stage| ("stage", format!("{stage}{pass}"))));
         notes.extend(self.edits.iter().map(|edit| ("edit", edit.clone())));
         notes
     }
@@ -123,7 +123,7 @@ impl fmt::Display for Status {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Stage {
     Dynamo,
@@ -138,6 +138,12 @@ pub(crate) enum Stage {
     Graph,
     Xla,
     Tflite,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

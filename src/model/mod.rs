@@ -1,13 +1,16 @@
 //! The project's words as plain types. Nothing here does I/O.
 
 mod api;
+mod brief;
 mod call;
 mod case;
 mod change;
 mod check;
+mod decision;
 mod finding;
 mod framework;
 mod hunt;
+mod observation;
 mod outcome;
 mod program;
 mod record;
@@ -19,13 +22,16 @@ mod trial;
 mod value;
 
 pub(crate) use api::{Api, Form, Kind, Param, Passing, Signature};
+pub(crate) use brief::{Brief, Test};
 pub(crate) use call::{Arg, Call, Pass};
 pub(crate) use case::{Case, Claim, Edit, Mined, Skip, SkipReason};
 pub(crate) use change::Change;
 pub(crate) use check::{Answer, Baseline, Check, Nesting};
-pub(crate) use finding::{Affected, Finding, Reliability, Severity, Sighting};
+pub(crate) use decision::{Decision, Ruling};
+pub(crate) use finding::{Closing, Finding, Phase, Severity};
 pub(crate) use framework::Framework;
 pub(crate) use hunt::{BugKind, Hunt, Sibling, Stage, Status, Verdict};
+pub(crate) use observation::{Affected, Observation, Provenance, Reliability, Sighting};
 pub(crate) use outcome::{Exception, Limit, Outcome, reads_as_a_check};
 pub(crate) use program::{Program, Step, Transform};
 pub(crate) use record::{Coverage, Family, Member, RunRecord};

@@ -46,6 +46,9 @@ pub(crate) struct Coverage {
 pub(crate) struct Family {
     pub culprit: String,
     pub members: Vec<Member>,
+    /// How many more got each verdict.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unlisted: BTreeMap<Verdict, usize>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -82,7 +85,7 @@ impl RunRecord {
     }
 }
 
-/// Enough for a picture: the unaffected ones beyond these are only counted by the hunt's own output.
+/// Enough for a picture. The rest are only counted.
 const MOST_MEMBERS: usize = 80;
 
 impl Family {
@@ -90,7 +93,10 @@ impl Family {
     pub(crate) fn new(culprit: &str, mut members: Vec<Member>) -> Self {
         let is_affected = |member: &Member| member.verdict == Verdict::Affected;
         members.sort_by(|a, b| is_affected(b).cmp(&is_affected(a)).then(b.similarity.total_cmp(&a.similarity)));
-        members.truncate(MOST_MEMBERS);
-        Self { culprit: culprit.to_owned(), members }
+        let mut unlisted = BTreeMap::new();
+        for member in members.split_off(members.len().min(MOST_MEMBERS)) {
+            *unlisted.entry(member.verdict).or_default() += 1;
+        }
+        Self { culprit: culprit.to_owned(), members, unlisted }
     }
 }

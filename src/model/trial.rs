@@ -1,10 +1,10 @@
 //! What the engines run and witnesses judge.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Check, Framework, Program, Transform, Value, is_default};
+use super::{Call, Check, Framework, Layout, Program, Transform, Value, is_default};
 
 /// Environment variables that the framework reads when it is imported.
 pub(crate) type Settings = BTreeMap<String, String>;
@@ -88,6 +88,29 @@ impl Trial {
     /// Whether memory is hurt or grows, and whether that shows, depends on what ran before it.
     pub(crate) fn depends_on_the_heap(&self) -> bool {
         self.repeated || matches!(self.check, Some(Check::Peak { .. } | Check::Growth(_)))
+    }
+
+    /// What is unusual about the focus call's arguments, in words. One of these is mostly a bug's trigger.
+    pub(crate) fn oddities(&self) -> BTreeSet<&'static str> {
+        let (call, tensors) = (&self.focus, self.focus.tensors());
+        let is_whole = call.dtype().is_some_and(|dtype| dtype.contains("int"));
+        let of_scalar = |value: &Value| match *value {
+            Value::Float(number) if number.is_nan() => Some("NaN"),
+            Value::Float(number) if number.is_infinite() => Some("an infinity"),
+            Value::Float(number) if number == 0.0 && number.is_sign_negative() => Some("a negative zero"),
+            Value::Float(number) if is_whole && number.fract() != 0.0 => Some("a fraction for an integer dtype"),
+            Value::Int(number) if [7, 15, 31, 63].iter().any(|bits| number == -(1 << bits)) => {
+                Some("the least integer")
+            }
+            _ => None,
+        };
+        let mut found: BTreeSet<_> =
+            call.args.iter().flat_map(|arg| arg.value.scalars()).filter_map(of_scalar).collect();
+        found.extend(tensors.iter().any(|tensor| tensor.size() == 0).then_some("an empty tensor"));
+        found.extend(
+            tensors.iter().any(|tensor| matches!(tensor.layout, Layout::Sparse(_))).then_some("a sparse tensor"),
+        );
+        found
     }
 
     pub(crate) fn compiles(&self) -> bool {

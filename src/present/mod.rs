@@ -1,7 +1,9 @@
 //! Results as documents: posts, reports and JSON rows.
 
+pub(crate) mod page;
 pub(crate) mod post;
 pub(crate) mod report;
 pub(crate) mod rows;
+pub(crate) mod selection;
 pub(crate) mod standing;
 mod table;

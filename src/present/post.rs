@@ -15,23 +15,15 @@ const MOST_CHARACTERS: usize = 36_000;
 const MOST_ROWS: usize = 64;
 const MOST_COLUMNS: usize = 4;
 
-pub(crate) struct Entry<'f> {
-    pub finding: &'f Finding,
-    pub is_dismissed: bool,
-}
-
-impl<'f> From<&'f Finding> for Entry<'f> {
-    fn from(finding: &'f Finding) -> Self {
-        Self { finding, is_dismissed: false }
-    }
-}
-
 #[derive(Clone, Copy)]
 pub(crate) enum Audience<'a> {
     /// An issue of ours. A dry run may have no repository.
     Home(Option<&'a Repository>),
-    /// A comment on the report itself.
-    Report(&'a Thread),
+    /// A comment on the report itself. `standing` is Markdown.
+    Report {
+        thread: &'a Thread,
+        standing: &'a str,
+    },
     Upstream(&'a Repository),
 }
 
@@ -91,6 +83,7 @@ pub(super) fn section(finding: &Finding, sources: Vec<String>, rows: usize) -> V
         severity => finding.severity.to_string(), witness => finding.witness, sources, seen,
         table => Value::from_serialize(Table::new(finding, finding.counted().take(rows), MOST_COLUMNS)),
         more => count.saturating_sub(rows), only_private => finding.counted().all(|affected| affected.private),
+        detail => example.map(|affected| &affected.detail),
         api => example.map(|affected| &affected.api), stack => example.map(|affected| affected.stack.join("\n")),
         script => format!("{script:.most$}"), is_cut => script.chars().count() > most,
         spec => seen.map(|seen| seen.release.replacen(' ', "==", 1)),
@@ -98,17 +91,17 @@ pub(super) fn section(finding: &Finding, sources: Vec<String>, rows: usize) -> V
 }
 
 /// `elsewhere` are the issues that already show the report's other findings; `related` are URLs.
-pub(crate) fn findings(entries: &[Entry], elsewhere: &[u64], related: &[String], audience: Audience) -> String {
+pub(crate) fn findings(entries: &[&Finding], elsewhere: &[u64], related: &[String], audience: Audience) -> String {
     let (here, report) = match audience {
         Audience::Home(repository) => (repository, None),
-        Audience::Report(thread) => (Some(&thread.repository), Some(thread)),
+        Audience::Report { thread, .. } => (Some(&thread.repository), Some(thread)),
         Audience::Upstream(repository) => (Some(repository), None),
     };
     let related: Vec<String> = related.iter().filter_map(|url| link(url, here)).collect();
-    let dismissed: Vec<&str> =
-        entries.iter().filter(|entry| entry.is_dismissed).map(|entry| &*entry.finding.id).collect();
-    let open = || entries.iter().filter(|entry| !entry.is_dismissed).map(|entry| entry.finding);
+    let dismissed: Vec<&str> = entries.iter().filter(|entry| entry.is_dismissed()).map(|entry| &*entry.id).collect();
+    let open = || entries.iter().copied().filter(|entry| !entry.is_dismissed());
     let (is_upstream, is_reply) = (matches!(audience, Audience::Upstream(_)), report.is_some());
+    let standing = if let Audience::Report { standing, .. } = audience { standing } else { "" };
     fitted(|rows| {
         let section = |finding: &Finding| {
             let others = finding.reports.iter().filter(|source| Thread::parse(source, None).as_ref() != report);
@@ -116,7 +109,10 @@ pub(crate) fn findings(entries: &[Entry], elsewhere: &[u64], related: &[String],
         };
         let sections: Vec<Value> = open().take(rows.max(1)).map(section).collect();
         let version = env!("CARGO_PKG_VERSION");
-        fill("posts/findings.md", context! { sections, dismissed, elsewhere, related, is_upstream, is_reply, version })
+        fill(
+            "posts/findings.md",
+            context! { standing, sections, dismissed, elsewhere, related, is_upstream, is_reply, version },
+        )
     })
 }
 

@@ -1,4 +1,4 @@
-//! A state as one document: a page, Markdown, JUnit or SARIF.
+//! A state as one document: Markdown, JUnit or SARIF.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -8,8 +8,7 @@ use minijinja::{Value, context};
 use serde_json::{Value as Json, json};
 
 use super::post;
-use super::table::Table;
-use crate::model::{Affected, Finding, RunRecord, Severity, Thread};
+use crate::model::{Affected, Finding, RunRecord, Severity};
 use crate::store::{Redaction, Store};
 use crate::text::plain;
 use crate::text::template::fill;
@@ -17,76 +16,31 @@ use crate::text::template::fill;
 /// An Actions step summary holds 1 MiB.
 const MOST_MARKDOWN_BYTES: usize = 900_000;
 const MOST_RUNS: usize = 200;
-const MOST_COLUMNS: usize = 12;
-
-/// Stands where the page's findings go, so that they can be written one at a time.
-const GAP: &str = "\0";
 
 pub(crate) struct Contents<'a> {
-    store: &'a Store,
+    pub(super) store: &'a Store,
     /// The gravest first.
     ids: Vec<String>,
     /// The latest first.
-    runs: Vec<RunRecord>,
-    held: Redaction,
-    /// Whether a maintainer has called a finding invalid, or a duplicate.
-    is_dismissed: &'a dyn Fn(&Finding) -> bool,
+    pub(super) runs: Vec<RunRecord>,
+    pub(super) held: Redaction,
 }
 
 impl<'a> Contents<'a> {
-    pub(crate) fn of(store: &'a Store, held: Redaction, is_dismissed: &'a dyn Fn(&Finding) -> bool) -> Result<Self> {
+    pub(crate) fn of(store: &'a Store, held: Redaction) -> Result<Self> {
         let mut runs: Vec<RunRecord> = store.runs("").into_iter().rev().take(MOST_RUNS).collect();
         runs.iter_mut().for_each(|run| run.findings.retain(|id| !held.hides(id)));
-        Ok(Self { store, ids: store.ranked_ids()?, runs, held, is_dismissed })
+        Ok(Self { store, ids: store.ranked_ids()?, runs, held })
     }
 
-    fn all(&self) -> impl Iterator<Item = Result<Finding>> {
+    pub(super) fn all(&self) -> impl Iterator<Item = Result<Finding>> {
         self.store.each_of(&self.ids).filter_map(|finding| finding.map(|it| self.held.finding(it)).transpose())
     }
 
     /// Why a finding counts as no bug, if it does not.
     fn excuse<'f>(&self, finding: &Finding, affected: &'f Affected) -> Option<&'f str> {
-        affected.set_aside.as_deref().or((self.is_dismissed)(finding).then_some("A maintainer dismissed it"))
+        affected.set_aside.as_deref().or(finding.is_dismissed().then_some("A maintainer dismissed it"))
     }
-}
-
-pub(crate) fn html(contents: &Contents, to: &mut dyn Write) -> Result<()> {
-    let shown = |finding: &Finding, family| {
-        let source = |source: &String| match Thread::parse(source, None).filter(|_| source.starts_with("http")) {
-            Some(thread) => json!({"name": thread.to_string(), "url": source}),
-            None => json!({"name": source}),
-        };
-        json!({
-            "id": finding.id, "title": finding.headline(), "framework": finding.framework, "witness": finding.witness,
-            "severity": finding.severity.to_string(), "symptom": finding.symptom.to_string(), "expected": finding.expected,
-            "is_fixed": finding.is_fixed(), "is_dismissed": (contents.is_dismissed)(finding),
-            "sources": finding.reports.iter().map(source).collect::<Json>(),
-            "table": Table::new(finding, finding.affected.iter(), MOST_COLUMNS), "family": family,
-            "scripts": finding.affected.iter().map(|affected| &*affected.reproducer).collect::<Json>(),
-            "example": post::example(finding).map(|affected| &affected.api),
-            "stack": post::example(finding).map(|affected| &affected.stack),
-        })
-    };
-    // Nothing else can end the element that holds it.
-    let embedded = |data: Json| data.to_string().replace('<', "\\u003c");
-    let page = fill("report/page.html", context! { data => GAP });
-    let (head, tail) = page.split_once(GAP).expect("the page has its data");
-    write!(
-        to,
-        "{head}{{\"held\":{},\"runs\":{},\"findings\":[",
-        contents.held.count(),
-        embedded(json!(contents.runs))
-    )?;
-    for (at, finding) in contents.all().enumerate() {
-        let finding = finding?;
-        let comma = if at == 0 { "" } else { "," };
-        write!(
-            to,
-            "{comma}{}",
-            embedded(shown(&finding, contents.store.family(&finding).map(|it| contents.held.family(it))))
-        )?;
-    }
-    Ok(write!(to, "]}}{tail}")?)
 }
 
 pub(crate) fn markdown(contents: &Contents, to: &mut dyn Write) -> Result<()> {
@@ -96,7 +50,7 @@ pub(crate) fn markdown(contents: &Contents, to: &mut dyn Write) -> Result<()> {
         if finding.severity == Severity::SetAside {
             aside += 1;
             continue;
-        } else if (contents.is_dismissed)(&finding) {
+        } else if finding.is_dismissed() {
             dismissed += 1;
             continue;
         }

@@ -1,9 +1,9 @@
-//! The JSON of `extract` and `similar`, which is a contract.
+//! The JSON of `extract`, `findings` and `similar`, which is a contract.
 
 use serde_json::{Value as Json, json};
 
 use crate::index::{Index, Neighbour};
-use crate::model::{Api, Mined, Report};
+use crate::model::{Api, Finding, Mined, Phase, Report};
 
 /// Enough to explain a pair; two APIs can share hundreds.
 const FUNCTIONS_SHOWN: usize = 8;
@@ -21,6 +21,17 @@ pub(crate) fn mined(report: &Report, mined: &Mined) -> Json {
             "framework": skip.framework, "api": skip.api, "code": null, "claim": null, "settings": null, "edits": [],
         }),
     }
+}
+
+#[derive(serde::Serialize)]
+pub(crate) struct Listed<'f> {
+    #[serde(flatten)]
+    finding: &'f Finding,
+    standing: Phase,
+}
+
+pub(crate) fn finding(finding: &Finding) -> Listed<'_> {
+    Listed { finding, standing: finding.phase() }
 }
 
 pub(crate) fn neighbour(index: &Index, of: &Api, neighbour: &Neighbour) -> Json {

@@ -30,7 +30,7 @@ pub(crate) fn comment(answer: &Answer) -> String {
         lines.push(format!("Fault: {}: {}", code(answer.api.as_deref().unwrap_or_default()), prose(&answer.reason)));
     }
     let pass = answer.stage_pass.as_deref().map(|pass| format!(", in {}", code(pass))).unwrap_or_default();
-    lines.extend(answer.stage.map(|stage| format!("Stage: {}{pass}", format!("{stage:?}").to_lowercase())));
+    lines.extend(answer.stage.map(|stage| format!("Stage: {stage}{pass}")));
     for (state, word) in [(State::Fails, "Fails"), (State::Passes, "Passes")] {
         let names: Vec<&str> = answer.releases.iter().filter(|it| it.state == state).map(|it| &*it.release).collect();
         lines.extend((!names.is_empty()).then(|| format!("{word} on {}", prose(&names.join(", ")))));

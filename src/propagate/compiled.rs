@@ -116,16 +116,19 @@ impl Search<'_> {
         let mut controls = screen(self.lab, &controls.collect::<Vec<_>>())?.into_iter();
         let alone = |(test, ..): &Objection| Ok(consult(self.lab, std::slice::from_ref(&test.trial))?.remove(0));
         let mut alone = parallel_map(objections.iter().filter(was_shared), self.lab.workers(), alone)?.into_iter();
-        let hit = |objection @ (test, symptom, _): &Objection| {
+        let standing = objections.iter().map(|objection @ (test, symptom, _)| {
             let control = needs_control(&objection).then(|| controls.next()).flatten();
             let alone = was_shared(&objection).then(|| alone.next()).flatten();
             match (control, alone.map(|opinion| carried.sought.weigh(&test.trial, opinion, None))) {
                 (Some(control), _) if control.symptom() == Some(symptom) => Err("so does its control"),
-                (_, None) => Ok(self.compiled_sibling(&test.trial, symptom)),
-                (_, Some(Weight::Affected(symptom, _))) => Ok(self.compiled_sibling(&test.trial, &symptom)),
+                (_, None) => Ok((&test.trial, symptom.clone())),
+                (_, Some(Weight::Affected(symptom, _))) => Ok((&test.trial, symptom)),
                 _ => Err("that does not stand on its own, against a float64 run"),
             }
-        };
-        Ok(objections.iter().map(hit).collect())
+        });
+        parallel_map(Vec::from_iter(standing), self.lab.workers(), |standing| match standing {
+            Ok((trial, symptom)) => self.compiled_sibling(trial, &symptom).map(Ok),
+            Err(why) => Ok(Err(why)),
+        })
     }
 }

@@ -54,7 +54,8 @@ impl<'a> Hunter<'a> {
     fn search(&self, case: &'a Case, known: &'a [String]) -> Search<'a> {
         let Self { lab, base, index, rules, config } = *self;
         Search {
-            examiner: Tools { lab, base, catalogue: &index.catalogue, rules, config }.examiner(case),
+            examiner: Tools { lab, base, catalogue: &index.catalogue, rules, config, starts_compilers: true }
+                .examiner(case),
             index,
             known,
         }

@@ -85,7 +85,7 @@ fn with_helpers(mut code: String, helpers: &str) -> String {
 }
 
 /// Whether `name` starts a dotted name in `code`, with one of `next` after it.
-fn mentions(code: &str, name: &str, next: &[char]) -> bool {
+pub(super) fn mentions(code: &str, name: &str, next: &[char]) -> bool {
     code.match_indices(name).any(|(at, _)| {
         !code[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '.')
             && code[at + name.len()..].starts_with(next)

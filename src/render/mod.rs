@@ -1,5 +1,6 @@
 //! Trials as Python. What the lab runs and what a reproducer holds both come from here.
 
+pub(crate) mod brief;
 mod call;
 mod check;
 pub(crate) mod program;

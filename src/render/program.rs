@@ -46,7 +46,7 @@ pub(crate) fn source(trials: &[Trial], transformed: bool) -> Source {
         switches => spelled(&transform.switches, |name| dotted(name) == name),
         scope => transform.scope.as_ref().map(|scope| literals.call(scope)),
         backward => model.follow == Follow::Backward,
-        shares_memory => functions.iter().any(|function| function.inputs.iter().any(|(_, it)| function.memory_of(it).is_some())),
+        shares_memory => functions.iter().any(Function::shares_memory),
         rounds => (0..=earlier.len()).map(round).collect::<Vec<_>>(),
     };
     let part = |part| model.framework.profile().program.fill(context! { part, ..values.clone() }).trim().to_owned();
@@ -54,13 +54,13 @@ pub(crate) fn source(trials: &[Trial], transformed: bool) -> Source {
     Source::Parts { imports: imports(model.framework, &model.mode, &format!("{setup}{action}")), setup, action }
 }
 
-struct Function<'a> {
+pub(super) struct Function<'a> {
     program: &'a Program,
     literals: Literals<'a>,
     /// Its place in a joint function.
     member: Option<usize>,
     /// The parameters, with their values in the last call.
-    inputs: Vec<(String, &'a Value)>,
+    pub inputs: Vec<(String, &'a Value)>,
     /// The slots that have a variable.
     defined: BTreeSet<usize>,
     modules: Vec<String>,
@@ -68,7 +68,7 @@ struct Function<'a> {
 }
 
 impl<'a> Function<'a> {
-    fn new(program: &'a Program, literals: Literals<'a>, member: Option<usize>) -> Self {
+    pub(super) fn new(program: &'a Program, literals: Literals<'a>, member: Option<usize>) -> Self {
         let (inputs, defined, modules, body) = Default::default();
         let mut function = Self { program, literals, member, inputs, defined, modules, body };
         program.steps.iter().for_each(|step| function.add(step));
@@ -154,7 +154,32 @@ impl<'a> Function<'a> {
         format!("{modules}def function{number}({names}):\n    {body}\n    return [{results}]")
     }
 
-    fn arguments(&self) -> Vec<String> {
+    /// For each result that is compared, the function with that one alone.
+    pub(super) fn definitions_by_result(&self) -> Vec<String> {
+        let head: String = self.modules.iter().map(|module| format!("{module}\n")).collect();
+        let head = format!("{head}def function({}):", self.arguments().join(", "));
+        let returning = |name: String| {
+            let mut body = self.body.clone();
+            match body.last_mut().filter(|last| last.trim_start().starts_with(&format!("{name} = "))) {
+                Some(last) => *last = last.replacen(&format!("{name} = "), "return ", 1),
+                None => body.push(format!("return {name}")),
+            }
+            format!("{head}\n    {}", body.join("\n    "))
+        };
+        let observed = self.program.observed().into_iter().rev().filter(|slot| self.defined.contains(slot));
+        let names: Vec<String> = observed.map(|slot| format!("t{slot}")).collect();
+        if names.is_empty() { vec![returning("None".into())] } else { names.into_iter().map(returning).collect() }
+    }
+
+    pub(super) fn has_modules(&self) -> bool {
+        !self.modules.is_empty()
+    }
+
+    pub(super) fn shares_memory(&self) -> bool {
+        self.inputs.iter().any(|(_, value)| self.memory_of(value).is_some())
+    }
+
+    pub(super) fn arguments(&self) -> Vec<String> {
         self.inputs.iter().map(|(name, _)| self.global(name)).collect()
     }
 
@@ -170,7 +195,7 @@ impl<'a> Function<'a> {
     }
 
     /// The statements that make the inputs of one call.
-    fn inputs_in(&self, round: usize) -> Vec<String> {
+    pub(super) fn inputs_in(&self, round: usize) -> Vec<String> {
         let then = self.program.earlier.get(round).map_or(&[][..], Vec::as_slice);
         let (mut statements, mut allocated) = (Vec::new(), BTreeSet::new());
         for (name, value) in &self.inputs {

@@ -7,7 +7,7 @@ use minijinja::context;
 
 use super::source::{Source, split_future};
 use super::trial::{REPEATS, source};
-use crate::model::{BugKind, Check, Finding, Framework, Mode, Symptom, Trial, Witness};
+use crate::model::{Affected, Brief, BugKind, Check, Finding, Framework, Mode, Symptom, Test, Trial, Witness};
 use crate::text::python::{block, dotted, string};
 use crate::text::template::fill;
 
@@ -31,6 +31,19 @@ pub(crate) fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> 
             fill("reproducer", context! { expected, imports, setup, action, repeated, ..verdict })
         }
     }
+}
+
+/// `brief` was made for `trial`.
+pub(crate) fn of_brief(brief: &Brief, trial: &Trial) -> String {
+    let is_bug = match &brief.test {
+        Test::Accepts { name, words } if name.is_empty() => Some(format!("{} in said", string(words))),
+        Test::Accepts { name, words } => {
+            Some(format!("said.startswith({}) and {} in said", string(name), string(words)))
+        }
+        _ => None,
+    };
+    let expected = trial.check.as_ref().map(|check| one_line(&check.expectation()));
+    fill("brief", context! { expected, is_bug, ..minijinja::Value::from_serialize(brief) })
 }
 
 /// A statement that raises what went wrong on `accelerator`, whose calls return before they have run.
@@ -66,9 +79,20 @@ pub(crate) fn together(model: &Trial, reproducers: &[&str], each: Duration) -> S
 pub(crate) fn pytest(finding: &Finding) -> String {
     let is_all_aside = finding.affected.iter().all(|affected| affected.set_aside.is_some());
     let counted = finding.affected.iter().filter(|affected| is_all_aside || affected.set_aside.is_none());
-    let scripts: Vec<_> = counted.map(|affected| (string(&affected.api), block(&affected.reproducer))).collect();
+    let (shared, alone): (Vec<&Affected>, Vec<_>) =
+        counted.partition(|it| it.brief.as_ref().is_some_and(|it| !it.is_alone));
+    let scripts: Vec<_> = alone.iter().map(|affected| (string(&affected.api), block(&affected.reproducer))).collect();
+    let case = |Affected { api, brief, .. }: &&Affected| {
+        let name = api.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        context! { api => string(api), name => format!("case_{name}"), ..minijinja::Value::from_serialize(brief) }
+    };
+    let cases: Vec<_> = shared.iter().map(case).collect();
+    let mut imports = if scripts.is_empty() { Vec::new() } else { vec!["import subprocess", "import sys"] };
+    for line in shared.iter().flat_map(|it| &it.brief).flat_map(|it| it.imports.lines()).chain(["import pytest"]) {
+        imports.extend((!imports.contains(&line)).then_some(line));
+    }
     let (symptom, expected) = (one_line(&finding.symptom.to_string()), one_line(&finding.expected));
-    fill("pytest", context! { id => finding.id, symptom, expected, scripts })
+    fill("pytest", context! { id => finding.id, symptom, expected, scripts, cases, imports => imports.join("\n") })
 }
 
 /// Words that are safe inside a comment.

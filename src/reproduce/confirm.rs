@@ -126,6 +126,9 @@ impl Examiner<'_> {
         };
         if let Some(hit) = &mut hit {
             hit.detail.clone_from(&fault.detail);
+            if hit.affected.detail.is_empty() {
+                hit.affected.detail.clone_from(&fault.detail);
+            }
             hit.affected.set_aside = hit.affected.set_aside.take().or(fault.set_aside.map(str::to_owned));
         }
         Ok(hit)
@@ -211,7 +214,9 @@ impl Examiner<'_> {
                 hit.affected.control = control;
                 Some(hit)
             };
-        Ok(trials.into_iter().zip(seen).zip(raw).map(hit).collect())
+        parallel_map(trials.into_iter().zip(seen).zip(raw).map(hit), self.lab.workers(), |mut hit: Option<Hit>| {
+            hit.iter_mut().try_for_each(|hit| self.shorten(hit).map(drop)).map(|()| hit)
+        })
     }
 
     fn is_expected(&self, trial: &Trial, symptom: &Symptom) -> bool {
@@ -221,14 +226,32 @@ impl Examiner<'_> {
 
     /// The hit, if a new interpreter shows a twin run's fault too.
     pub(crate) fn confirmed_twin(&self, api: &str, trial: &Trial, symptom: &Symptom) -> Result<Option<Hit>> {
-        let script = reproducer::of_trial(trial, symptom, self.lab.time_limit(false));
-        self.replayed(api, Some(trial.clone()), script, symptom, false)
+        let mut hit = self.unconfirmed(api, trial, symptom);
+        let whole = hit.affected.reproducer.clone();
+        if self.shorten(&mut hit)? {
+            let Affected { reproducer, brief, detail, .. } = hit.affected;
+            let seen = match self.starts_compilers || !trial.compiles() {
+                true => self.replayed(api, Some(trial.clone()), reproducer, symptom, false)?,
+                false => {
+                    Some(self.with_stack(api, Some(trial.clone()), reproducer, symptom, hit.affected.reliability)?)
+                }
+            };
+            if let Some(hit) = seen {
+                return Ok(Some(Hit { affected: Affected { brief, detail, ..hit.affected }, ..hit }));
+            }
+        }
+        self.replayed(api, Some(trial.clone()), whole, symptom, false)
     }
 
     /// A sibling whose twin run has failed on its own. Starting a compiler anew takes long, and is done once for a family.
-    pub(crate) fn compiled_sibling(&self, trial: &Trial, symptom: &Symptom) -> Hit {
+    pub(crate) fn compiled_sibling(&self, trial: &Trial, symptom: &Symptom) -> Result<Hit> {
+        let mut hit = self.unconfirmed(&trial.focus.api, trial, symptom);
+        self.shorten(&mut hit).map(|_| hit)
+    }
+
+    fn unconfirmed(&self, api: &str, trial: &Trial, symptom: &Symptom) -> Hit {
         let script = reproducer::of_trial(trial, symptom, self.lab.time_limit(false));
-        self.hit(&trial.focus.api, Some(trial.clone()), script, symptom, Reliability { shown: 1, runs: 1 })
+        self.hit(api, Some(trial.clone()), script, symptom, Reliability { shown: 1, runs: 1 })
     }
 
     fn hit(&self, api: &str, trial: Option<Trial>, script: String, symptom: &Symptom, reliability: Reliability) -> Hit {

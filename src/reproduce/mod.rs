@@ -11,6 +11,7 @@ mod locate;
 mod narrow;
 pub(crate) mod record;
 mod refit;
+mod shorten;
 mod transforms;
 mod twin;
 mod verdict;
@@ -44,6 +45,8 @@ pub(crate) struct Tools<'a> {
     pub catalogue: &'a Catalogue,
     pub rules: &'a Rules,
     pub config: &'a HuntConfig,
+    /// A compiler's fault must show in a new interpreter, which takes half a minute, and not only in a second script.
+    pub starts_compilers: bool,
 }
 
 /// Runs one case's script and calls, and confirms what they show.
@@ -53,6 +56,7 @@ pub(crate) struct Examiner<'a> {
     pub catalogue: &'a Catalogue,
     pub rules: &'a Rules,
     pub config: &'a HuntConfig,
+    pub starts_compilers: bool,
     pub case: &'a Case,
     pub judge: Judge,
 }
@@ -143,8 +147,8 @@ impl Reproduction {
 
 impl<'a> Tools<'a> {
     pub(crate) fn examiner(self, case: &'a Case) -> Examiner<'a> {
-        let Self { lab, base, catalogue, rules, config } = self;
-        Examiner { lab, base, catalogue, rules, config, case, judge: Judge::of(case) }
+        let Self { lab, base, catalogue, rules, config, starts_compilers } = self;
+        Examiner { lab, base, catalogue, rules, config, starts_compilers, case, judge: Judge::of(case) }
     }
 
     /// The verdict, and the case as it finally ran. Of a report's commands, each must be clean to clear it.

@@ -2,7 +2,7 @@
 
 mod bisect;
 mod decide;
-mod duplicates;
+mod linking;
 
 use std::fmt;
 
@@ -10,8 +10,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 pub(crate) use bisect::Bisection;
-pub(crate) use duplicates::Causes;
+pub(crate) use linking::{Links, answers};
 
+use crate::error::BadInput;
 use crate::lab::Lab;
 use crate::model::{Finding, Hunt, Report, Stage, Status};
 use crate::session::{Depth, Session};
@@ -89,19 +90,30 @@ fn on_release(lab: &Lab, state: State, detail: String) -> OnRelease {
     OnRelease { release: lab.release.to_string(), commit: lab.release.commit(), state, detail }
 }
 
+pub(crate) fn check_comparable<'l>(labs: impl Iterator<Item = &'l Lab>) -> Result<(), BadInput> {
+    let releases = Vec::from_iter(labs.map(|lab| &lab.release));
+    let unlike = releases.windows(2).find(|pair| pair[0].framework != pair[1].framework);
+    unlike.map_or(Ok(()), |pair| Err(BadInput(format!("{} cannot be compared with {}", pair[0], pair[1]))))
+}
+
 impl Inquiry {
     /// Runs the report on a release that is older than those before. Its bug is confirmed once.
     pub(crate) fn look(&mut self, session: &Session, report: &Report, tell: impl Fn(&Hunt)) -> Result<()> {
         let depth = if self.confirmed.is_some() { Depth::FirstVerdict } else { Depth::Confirmed };
         let (hunt, findings) = session.judge(report, depth, tell)?;
+        self.take_in(&session.lab, hunt, findings.into_iter().next());
+        Ok(())
+    }
+
+    /// The same for a hunt that has been made, with its first finding.
+    pub(crate) fn take_in(&mut self, lab: &Lab, hunt: Hunt, finding: Option<Finding>) {
         let state = decide::state(&hunt);
         if state == State::Fails && self.confirmed.is_none() {
-            self.confirmed = findings.into_iter().next().map(|finding| (self.hunts.len(), finding));
+            self.confirmed = finding.map(|finding| (self.hunts.len(), finding));
         }
         self.seconds += hunt.seconds;
-        let seen = on_release(&session.lab, state, hunt.detail.clone().unwrap_or_default());
+        let seen = on_release(lab, state, hunt.detail.clone().unwrap_or_default());
         self.hunts.push((hunt, seen));
-        Ok(())
     }
 
     /// Where the report's own script gave no answer on `lab`'s release and did not recur, asks the reproducer.

@@ -21,11 +21,10 @@ use crate::file;
 
 /// A record before all findings, at which a release that keeps no journal stops and asks for an upgrade.
 const GUARD: (&str, &str) = ("\0", r#"{"format":2,"body":null}"#);
-const AFTER_GUARD: &str = "\x01";
 
 pub(super) struct Database {
-    findings: sled::Tree,
-    notes: sled::Tree,
+    /// One for each table.
+    trees: [sled::Tree; 3],
     /// Absent in a temporary copy. Declared last, so that it is dropped once sled has closed.
     backing: Option<Backing>,
 }
@@ -72,18 +71,41 @@ fn seal_path(folder: &Path) -> PathBuf {
     folder.join(JOURNAL).join("seal")
 }
 
-fn journal_path(folder: &Path) -> PathBuf {
+pub(super) fn journal_path(folder: &Path) -> PathBuf {
     folder.join(JOURNAL).join("records")
 }
 
-impl Database {
-    pub(crate) fn temporary() -> Result<Self> {
-        Self::of(sled::Config::new().temporary(true))
-    }
+/// Whether sled's files and the journal are as the last writer left them when it closed them.
+pub(super) fn is_sealed(folder: &Path) -> bool {
+    let now =
+        || Some(format!("{} {}", checksum(&folder.join(SLED)).ok()?, fs::metadata(journal_path(folder)).ok()?.len()));
+    fs::read_to_string(seal_path(folder)).is_ok_and(|seal| Some(seal) == now())
+}
 
+/// Copies a folder, if it is there, as files that the caller may write.
+pub(super) fn copy(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in files(from).filter(|_| from.exists()) {
+        let entry = entry?;
+        let to = to.join(entry.path().strip_prefix(from)?);
+        match entry.file_type().is_dir() {
+            true => fs::create_dir(to)?,
+            false => drop(std::io::copy(&mut File::open(entry.path())?, &mut File::create(to)?)?),
+        }
+    }
+    Ok(())
+}
+
+/// Where a scan starts. Keys that begin with NUL are the store's own.
+pub(super) fn first_key(prefix: &str) -> &str {
+    prefix.max("\x01")
+}
+
+impl Database {
     fn of(config: sled::Config) -> Result<Self> {
         let sled = config.cache_capacity(4 << 20).open()?;
-        Ok(Self { findings: sled.open_tree("findings")?, notes: sled.open_tree("notes")?, backing: None })
+        let trees = [sled.open_tree("findings")?, sled.open_tree("observations")?, sled.open_tree("notes")?];
+        Ok(Self { trees, backing: None })
     }
 
     pub(crate) fn open(folder: &Path) -> Result<Self> {
@@ -133,20 +155,16 @@ impl Database {
             fs::remove_file(entry.path())?;
         }
         let database = Self::of(sled::Config::new().path(sled))?;
-        database.findings.insert(GUARD.0, GUARD.1)?;
+        database.tree(Table::Findings).insert(GUARD.0, GUARD.1)?;
         journal.replay(|changes| database.apply(changes))?;
         Ok(database)
     }
 
     /// Opens a copy of sled's folder, since opening a damaged one destroys what follows the damage.
     fn read_copy<T>(sled: &Path, read: impl FnOnce(&Self) -> Result<T> + std::panic::UnwindSafe) -> Result<T> {
-        let copy = tempfile::tempdir_in(sled.with_file_name(JOURNAL))?;
-        for entry in files(sled) {
-            let entry = entry?;
-            let to = copy.path().join(entry.path().strip_prefix(sled)?);
-            if entry.file_type().is_dir() { fs::create_dir(to)? } else { fs::copy(entry.path(), to).map(drop)? }
-        }
-        let place = copy.path();
+        let folder = tempfile::tempdir_in(sled.with_file_name(JOURNAL))?;
+        let place = folder.path();
+        copy(sled, place)?;
         catch_unwind(|| read(&Self::of(sled::Config::new().path(place))?)).unwrap_or(Err(anyhow!("sled panicked")))
     }
 
@@ -162,7 +180,8 @@ impl Database {
             let mut lost: BTreeSet<String> = folders.map(|it| it.file_name().to_string_lossy().into()).collect();
             for entry in copy.scan(Table::Findings, "") {
                 let finding = &serde_json::from_slice::<serde_json::Value>(&entry?.1)?["body"];
-                let ids = finding["other_ids"].as_array().into_iter().flatten().chain([&finding["id"]]);
+                let lists = ["other_ids", "ids", "members"].map(|name| finding[name].as_array());
+                let ids = lists.into_iter().flatten().flatten().chain([&finding["id"]]);
                 ids.filter_map(|id| id.as_str()).for_each(|id| _ = lost.remove(id));
             }
             if let Some(first) = lost.first() {
@@ -181,10 +200,7 @@ impl Database {
     }
 
     fn tree(&self, table: Table) -> &sled::Tree {
-        match table {
-            Table::Findings => &self.findings,
-            Table::Notes => &self.notes,
-        }
+        &self.trees[table as usize]
     }
 
     pub(crate) fn get(&self, table: Table, key: &str) -> Result<Option<sled::IVec>> {
@@ -197,19 +213,22 @@ impl Database {
         table: Table,
         prefix: &str,
     ) -> impl Iterator<Item = Result<(String, sled::IVec)>> + use<> {
-        let entries = match (table, prefix) {
-            (Table::Findings, "") => self.findings.range(AFTER_GUARD..),
-            _ => self.tree(table).scan_prefix(prefix),
-        };
+        let (entries, prefix) = (self.tree(table).range(first_key(prefix)..), prefix.to_owned());
+        let entries =
+            entries.take_while(move |it| it.as_ref().map_or(true, |(key, _)| key.starts_with(prefix.as_bytes())));
         entries.map(|entry| Ok(entry.map(|(key, record)| (String::from_utf8_lossy(&key).into_owned(), record))?))
     }
 
     fn records(&self) -> impl Iterator<Item = Result<(Table, String, Box<RawValue>)>> {
         let of = |table| {
-            self.scan(table, "")
+            let all = self
+                .tree(table)
+                .iter()
+                .map(|it| Ok(it.map(|(key, it)| (String::from_utf8_lossy(&key).into_owned(), it))?));
+            all.filter(|entry: &Result<(String, sled::IVec)>| entry.as_ref().map_or(true, |(key, _)| key != GUARD.0))
                 .map(move |entry| entry.and_then(|(key, it)| Ok((table, key, serde_json::from_slice(&it)?))))
         };
-        of(Table::Findings).chain(of(Table::Notes))
+        Table::ALL.into_iter().flat_map(of)
     }
 
     fn apply(&self, changes: &[Change]) -> Result<()> {
@@ -234,7 +253,7 @@ impl Database {
         let Some(backing) = &self.backing else { return Ok(()) };
         let mut journal = backing.journal.lock().expect("no holder panics");
         journal.flush()?;
-        self.findings.flush()?;
+        self.trees[0].flush()?;
         if journal.is_bloated() && backing.is_in_step.load(Relaxed) {
             *journal = Journal::create(&journal_path(&backing.folder), self.records())?;
         }

@@ -26,15 +26,13 @@ impl Store {
         self.folder.join(REPRODUCERS).join(finding).join(name + ".bug.py")
     }
 
-    /// Writes the stored reproducers of `apis` where a person can run them.
-    pub(super) fn write_scripts(&self, finding: &Finding, apis: &[String]) -> Result<()> {
-        for affected in finding.affected.iter().filter(|affected| !affected.reproducer.is_empty()) {
-            for api in apis.iter().filter(|api| **api == affected.api || affected.aliases.contains(api)) {
-                // Someone may still have the path under an id from before a merge.
-                let former = finding.other_ids.iter().map(|id| self.script_path(id, api)).filter(|path| path.exists());
-                fs::create_dir_all(self.folder.join(REPRODUCERS).join(&finding.id))?;
-                for path in former.chain([self.script_path(&finding.id, api)]) {
-                    file::replace_unsynced(&path, affected.reproducer.as_bytes())?;
+    /// Writes a finding's reproducers where a person can run them.
+    pub(super) fn write_scripts(&self, finding: &Finding) -> Result<()> {
+        for row in finding.affected.iter().filter(|row| !row.reproducer.is_empty()) {
+            for path in row.with_others().map(|affected| self.script_path(&finding.id, &affected.api)) {
+                if !fs::read(&path).is_ok_and(|script| script == row.reproducer.as_bytes()) {
+                    fs::create_dir_all(path.with_file_name(""))?;
+                    file::replace_unsynced(&path, row.reproducer.as_bytes())?;
                 }
             }
         }

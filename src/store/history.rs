@@ -3,11 +3,12 @@
 use anyhow::Result;
 
 use super::{Store, fits};
-use crate::model::{Family, Finding, Hunt, RunRecord, Sibling};
+use crate::model::{Decision, Family, Finding, Hunt, RunRecord, Sibling};
 
-/// The `NoteCheck` for runs and families.
+/// The `NoteCheck` for decisions, runs and families.
 pub(crate) fn check_note(key: &str, record: &str) -> serde_json::Result<()> {
     match key.split_once('/') {
+        Some(("decision", _)) => fits::<Decision>(record),
         Some(("run", _)) => fits::<RunRecord>(record),
         Some(("family", _)) => fits::<Family>(record),
         _ => Ok(()),
@@ -18,7 +19,7 @@ impl Store {
     /// Stores the findings with their scripts, and gives `hunt` their ids.
     pub(crate) fn keep_hunt(&self, hunt: &mut Hunt, findings: Vec<Finding>) -> Result<()> {
         for finding in findings {
-            let id = self.add(finding)?;
+            let id = self.add(&finding)?;
             self.keep_family(&id, hunt.api.as_deref().unwrap_or_default(), &hunt.siblings)?;
             hunt.findings.push(id);
         }

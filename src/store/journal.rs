@@ -23,8 +23,14 @@ const FEWEST_COMPACTED_BYTES: u64 = 1 << 20;
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Table {
+    /// They follow from the observations and the decisions.
     Findings,
+    Observations,
     Notes,
+}
+
+impl Table {
+    pub(super) const ALL: [Self; 3] = [Self::Findings, Self::Observations, Self::Notes];
 }
 
 /// A key's new record, or none if it is removed.
@@ -58,33 +64,39 @@ fn head(flushed: u64, compacted: u64) -> String {
     sealed(&format!("{FORMAT:020} {flushed:020} {compacted:020}"))
 }
 
+/// Checks every line, and gives `take` each one's changes with their place in the file. Returns the length of the
+/// sound lines and the two that the first line holds, unless the file is damaged.
+pub(super) fn read(file: &File, mut take: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<Option<[u64; 3]>> {
+    let (mut reader, mut line) = (BufReader::with_capacity(1 << 16, file), Vec::new());
+    let mut length = reader.read_until(b'\n', &mut line)? as u64;
+    let first = String::from_utf8_lossy(unsealed(&line).unwrap_or_default()).into_owned();
+    let (flushed, compacted) = match first.split(' ').map_while(|it| it.parse().ok()).collect::<Vec<u64>>()[..] {
+        [FORMAT, flushed, compacted] => (flushed, compacted),
+        [format, ..] if format > FORMAT => {
+            bail!("it was written by a newer kinfuzz (format {format}); upgrade to read it")
+        }
+        _ => return Ok(None),
+    };
+    loop {
+        line.clear();
+        reader.read_until(b'\n', &mut line)?;
+        let Some(changes) = unsealed(&line) else {
+            return Ok((length >= flushed).then_some([length, flushed, compacted]));
+        };
+        take(length + 9, changes)?;
+        length += line.len() as u64;
+    }
+}
+
 impl Journal {
-    /// Checks every line. A damaged file is left as it is.
+    /// A damaged file is left as it is.
     pub(crate) fn open(path: &Path) -> Result<Opened> {
         let file = match File::options().read(true).write(true).open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Opened::Missing),
             opened => opened?,
         };
-        let (mut reader, mut line) = (BufReader::with_capacity(1 << 16, &file), Vec::new());
-        let mut length = reader.read_until(b'\n', &mut line)? as u64;
-        let first = String::from_utf8_lossy(unsealed(&line).unwrap_or_default()).into_owned();
-        let (flushed, compacted) = match first.split(' ').map_while(|it| it.parse().ok()).collect::<Vec<u64>>()[..] {
-            [FORMAT, flushed, compacted] => (flushed, compacted),
-            [format, ..] if format > FORMAT => {
-                bail!("it was written by a newer kinfuzz (format {format}); upgrade to read it")
-            }
-            _ => return Ok(Opened::Damaged),
-        };
-        loop {
-            line.clear();
-            reader.read_until(b'\n', &mut line)?;
-            match unsealed(&line) {
-                Some(_) => length += line.len() as u64,
-                None if length < flushed => return Ok(Opened::Damaged),
-                None => break,
-            }
-        }
-        if !line.is_empty() {
+        let Some([length, flushed, compacted]) = read(&file, |_, _| Ok(()))? else { return Ok(Opened::Damaged) };
+        if file.metadata()?.len() > length {
             file.set_len(length)?;
         }
         Ok(Opened::Whole(Self { path: path.to_owned(), file, length, flushed, compacted }))

@@ -24,11 +24,11 @@ pub(crate) fn fits<T: DeserializeOwned>(record: &str) -> serde_json::Result<()> 
 
 impl Store {
     pub(crate) fn note<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        self.database.get(Table::Notes, key)?.map(|bytes| self.decode(&bytes)).transpose()
+        self.records.get(Table::Notes, key)?.map(|bytes| self.decode(&bytes)).transpose()
     }
 
     pub(crate) fn has_note(&self, key: &str) -> Result<bool> {
-        Ok(self.database.get(Table::Notes, key)?.is_some())
+        Ok(self.records.get(Table::Notes, key)?.is_some())
     }
 
     /// The notes whose keys start with `prefix`, in the order of their keys.
@@ -36,20 +36,20 @@ impl Store {
         &self,
         prefix: &str,
     ) -> impl Iterator<Item = Result<(String, T)>> + use<'_, T> {
-        self.database.scan(Table::Notes, prefix).map(|entry| {
+        self.records.scan(Table::Notes, prefix).map(|entry| {
             let (key, bytes) = entry?;
             Ok((key, self.decode(&bytes)?))
         })
     }
 
     pub(crate) fn count_notes(&self, prefix: &str) -> usize {
-        self.database.scan(Table::Notes, prefix).count()
+        self.records.scan(Table::Notes, prefix).count()
     }
 
     /// Writes a note that reaches the disk no later than the next durable write.
     pub(crate) fn jot(&self, key: &str, body: &impl Serialize) -> Result<()> {
         let record = to_raw_value(&Note { format: FORMAT, time: Timestamp::now(), body })?;
-        self.database.write(&[(Table::Notes, key.to_owned(), Some(&record))])
+        self.records.write(&[(Table::Notes, key.to_owned(), Some(&record))])
     }
 
     pub(crate) fn set_note(&self, key: &str, body: &impl Serialize) -> Result<()> {
@@ -59,7 +59,7 @@ impl Store {
 
     pub(crate) fn remove_note(&self, key: &str) -> Result<()> {
         if self.has_note(key)? {
-            self.database.write(&[(Table::Notes, key.to_owned(), None)])?;
+            self.records.write(&[(Table::Notes, key.to_owned(), None)])?;
             self.flush()?;
         }
         Ok(())

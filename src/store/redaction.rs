@@ -1,10 +1,10 @@
-//! What public output leaves out. An id is a hash of an API's name and a symptom, so it gives as much away as they do.
+//! What public output leaves out. An id is a hash of an API's name, a symptom and a report, so it can give them away.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value as Json;
 
-use crate::model::{Family, Finding};
+use crate::model::{Affected, Family, Finding};
 
 /// By default it leaves out nothing.
 #[derive(Default)]
@@ -22,8 +22,9 @@ impl Redaction {
     pub(crate) fn hold(&mut self, finding: &Finding, part: Option<Finding>) {
         let is_shown = |id: &&String| part.iter().flat_map(Finding::ids).any(|shown| shown == *id);
         self.ids.extend(finding.ids().filter(|id| !is_shown(id)).cloned());
-        let held = finding.affected.iter().filter(|row| part.as_ref().is_none_or(|part| !part.affected.contains(row)));
-        self.apis.extend(held.flat_map(|affected| affected.aliases.iter().chain([&affected.api])).cloned());
+        let shown: HashSet<&String> = part.iter().flat_map(|part| &part.affected).flat_map(Affected::names).collect();
+        let held = finding.affected.iter().filter(|row| !shown.contains(&row.api));
+        self.apis.extend(held.flat_map(Affected::names).cloned());
         self.parts.insert(finding.id.clone(), part);
     }
 

@@ -30,8 +30,8 @@ pub(crate) struct Export {
     /// Their lines, which go to disk if they are many.
     findings: SpooledTempFile,
     /// Each with its line, which is also its record.
-    pub(super) notes: Vec<(String, Timestamp, String)>,
-    pub(super) campaigns: Vec<(String, String)>,
+    notes: Vec<(String, Timestamp, String)>,
+    campaigns: Vec<(String, String)>,
 }
 
 /// What a line says before its body. With neither name, the body is a finding.
@@ -52,6 +52,11 @@ pub(super) fn is_file_name(name: &str) -> bool {
     (1..=255).contains(&name.len()) && name.bytes().all(|c| c.is_ascii_hexdigit())
 }
 
+pub(super) fn has_sound_ids(finding: &Finding) -> bool {
+    let own = finding.each_observation().map(|affected| &affected.provenance).filter(|own| !own.id.is_empty());
+    finding.ids().chain(own.flat_map(|own| own.findings.iter().chain([&own.id]))).all(|id| is_file_name(id))
+}
+
 impl Store {
     /// Writes one record a line, the findings first, and returns their number. It leaves out, with a
     /// warning, a note or a campaign for which `import` would refuse the whole export.
@@ -70,7 +75,7 @@ impl Store {
                 count += 1;
             }
         }
-        for entry in self.database.scan(Table::Notes, "") {
+        for entry in self.records.scan(Table::Notes, "") {
             let (key, bytes) = entry?;
             let Note::<Json> { format, time, body } = serde_json::from_slice(&bytes)?;
             if let Err(error) = check(&key, str::from_utf8(&bytes)?) {
@@ -98,21 +103,19 @@ impl Store {
         Ok(count)
     }
 
-    /// Merges `export` in. Matching findings unite, the later of two notes wins, and a campaign that is here stays.
-    pub(crate) fn import(&self, export: Export) -> Result<()> {
-        self.import_with(export, |finding| self.adopt(finding).map(drop))
-    }
-
-    pub(super) fn import_with(&self, mut export: Export, keep: impl Fn(Finding) -> Result<()>) -> Result<()> {
-        export.findings()?.try_for_each(|finding| keep(finding?))?;
-        for (key, time, line) in export.notes {
-            let known = self.database.get(Table::Notes, &key)?;
-            let known = known.map(|bytes| serde_json::from_slice::<Note<IgnoredAny>>(&bytes));
-            if known.transpose()?.is_none_or(|known| known.time < time) {
-                self.database.write(&[(Table::Notes, key, Some(serde_json::from_str(&line)?))])?;
+    /// Merges `export` in. Its observations are added, the later of two notes wins, and a campaign that is here stays.
+    pub(crate) fn import(&self, mut export: Export) -> Result<()> {
+        self.changing(|outlines| {
+            export.findings()?.try_for_each(|finding| self.observe(&finding?, outlines))?;
+            for (key, time, line) in &export.notes {
+                let known = self.records.get(Table::Notes, key)?;
+                let known = known.map(|bytes| serde_json::from_slice::<Note<IgnoredAny>>(&bytes));
+                if known.transpose()?.is_none_or(|known| known.time < *time) {
+                    self.records.write(&[(Table::Notes, key.clone(), Some(serde_json::from_str(line)?))])?;
+                }
             }
-        }
-        self.flush()?;
+            Ok(())
+        })?;
         for (name, record) in export.campaigns {
             if !self.folder.join(CAMPAIGNS).join(&name).exists() {
                 self.write_in(CAMPAIGNS, &name, |file| Ok(file.write_all(record.as_bytes())?))?;
@@ -144,7 +147,7 @@ impl Export {
         Self { count: 0, findings, notes: Vec::new(), campaigns: Vec::new() }
     }
 
-    pub(super) fn parse(source: impl BufRead, name: &str, check: NoteCheck) -> Result<Self, BadInput> {
+    fn parse(source: impl BufRead, name: &str, check: NoteCheck) -> Result<Self, BadInput> {
         let mut export = Self::empty();
         for (at, line) in source.lines().enumerate() {
             let bad = |cause: String| BadInput(format!("{name}, line {}: {cause}", at + 1));
@@ -180,7 +183,8 @@ impl Export {
                     .push((name.clone(), format!("{{{}", record.ok_or("not a campaign as kinfuzz writes it")?)));
             }
             _ => match serde_json::from_str::<Record<Finding>>(line).map_err(not_ours)?.body {
-                finding if finding.ids().all(|id| is_file_name(id)) => {
+                finding if finding.affected.is_empty() => return Err(format!("finding {} lists no API", finding.id)),
+                finding if has_sound_ids(&finding) => {
                     writeln!(self.findings, "{line}")
                         .map_err(|error| format!("cannot write a temporary file: {error}"))?;
                     self.count += 1;

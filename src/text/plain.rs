@@ -53,6 +53,12 @@ fn with_escapes(text: &str, was_raw: bool) -> String {
     crate::pattern!(r"(?s)(\\?)(.)").replace_all(text, spelled).into_owned()
 }
 
+/// With what the person said, if one has decided it.
+pub(crate) fn phase(finding: &Finding) -> String {
+    let note = finding.decision.as_ref().and_then(|closing| closing.note.as_ref());
+    format!("{}{}", finding.phase(), note.map(|note| format!(": {}", note.replace('\n', " "))).unwrap_or_default())
+}
+
 pub(crate) fn finding_row(finding: &Finding) -> String {
     let first = finding.affected.first().map_or("", |affected| &affected.api);
     let apis = match finding.affected.len() {
@@ -60,9 +66,10 @@ pub(crate) fn finding_row(finding: &Finding) -> String {
         count => format!("{first} and {} more", count - 1),
     };
     safe(&format!(
-        "{}  {:9}  {:9}  {apis}: {:.70}",
+        "{}  {:9}  {:10}  {:9}  {apis}: {:.70}",
         finding.id,
         finding.severity,
+        finding.phase(),
         finding.witness,
         finding.symptom.to_string()
     ))

@@ -24,7 +24,7 @@ fn says_bug(run: &Run) -> bool {
 }
 
 /// Whether a reproducer's run shows its bug.
-pub(super) fn shows(run: &Run, symptom: &Symptom) -> bool {
+pub(crate) fn shows(run: &Run, symptom: &Symptom) -> bool {
     match run.outcome() {
         Outcome::Killed { signal: libc::SIGALRM, .. } => *symptom == Symptom::Hang,
         Outcome::Exited(_) => says_bug(run),

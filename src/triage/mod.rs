@@ -5,7 +5,7 @@ mod rules;
 mod stack;
 pub(crate) mod verify;
 
-pub(crate) use confirm::{confirm, confirm_together};
+pub(crate) use confirm::{confirm, confirm_together, shows};
 pub(crate) use rules::Rules;
 pub(crate) use stack::stack;
 
@@ -31,16 +31,10 @@ pub(crate) fn affected(
     }
 }
 
-/// A finding of one API. `origin` is the API that led to it.
-pub(crate) fn finding(
-    framework: Framework,
-    symptom: Symptom,
-    origin: &str,
-    report: &str,
-    affected: Affected,
-) -> Finding {
+/// A finding of one API.
+pub(crate) fn finding(framework: Framework, symptom: Symptom, report: &str, affected: Affected) -> Finding {
     let expected = affected.trial.as_ref().and_then(|trial| trial.check.as_ref()).map(|check| check.expectation());
-    let finding = Finding::new(framework, symptom, origin, report, vec![affected]);
+    let finding = Finding::new(framework, symptom, report, affected);
     Finding { expected: expected.unwrap_or_else(|| finding.expected.clone()), ..finding }
 }
 

@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::confirm::{replay, shows};
+use crate::error::BadInput;
 use crate::lab::{Lab, parallel_map};
 use crate::model::{Affected, BugKind, Finding, Mode, Outcome, Sighting, Symptom, Trial};
 use crate::pattern;
+use crate::render::reproducer;
 use crate::witness::{Opinion, consult, survival};
 
 /// Runs without a sign of a bug that depends on chance, before a release counts as clean.
@@ -65,12 +67,21 @@ pub(crate) struct Row {
 
 /// How each of the finding's APIs fares in `lab`. The finding's history learns of it.
 pub(crate) fn observe(lab: &Lab, finding: &mut Finding) -> Result<Vec<Observed>> {
+    if lab.release.framework != finding.framework {
+        bail!(BadInput(format!("finding {} is about {}, not {}", finding.id, finding.framework, lab.release)));
+    }
     let symptom = &finding.symptom;
     parallel_map(finding.affected.iter_mut(), lab.workers(), |affected| observe_one(lab, affected, symptom))
 }
 
 pub(crate) fn observe_one(lab: &Lab, affected: &mut Affected, symptom: &Symptom) -> Result<Observed> {
-    let (state, detail) = state(lab, affected, symptom)?;
+    let (mut state, mut detail) = self::state(lab, affected, symptom)?;
+    // A fix may reach one report's script and miss another's.
+    for other in affected.others.iter().filter(|it| it.set_aside.is_none() && it.reproducer != affected.reproducer) {
+        if state == State::Passes && !other.reproducer.is_empty() {
+            (state, detail) = self::state(lab, other, symptom)?;
+        }
+    }
     note(lab, affected, state);
     Ok(Observed { release: lab.release.to_string(), state, detail })
 }
@@ -91,9 +102,13 @@ fn state(lab: &Lab, affected: &Affected, symptom: &Symptom) -> Result<(State, St
     let compiled = affected.trial.as_ref().map_or(affected.reproducer.contains("compile"), Trial::compiles);
     let mode = Mode { compiled, ..affected.trial.as_ref().map(|trial| trial.mode.clone()).unwrap_or_default() };
     let is_flaky = *symptom == Symptom::MemoryFault || affected.reliability.shown < affected.reliability.runs;
+    // A short script has no second opinion on rounding, nor any proof that its compiler ran.
+    let whole = affected.trial.as_ref().filter(|_| affected.brief.is_some());
+    let script =
+        whole.map_or(affected.reproducer.clone(), |it| reproducer::of_trial(it, symptom, lab.time_limit(false)));
     let mut last_line = String::new();
     for _ in 0..if is_flaky { CLEAN_RUNS_IF_FLAKY } else { 1 } {
-        let run = replay(lab, &affected.reproducer, &mode, affected.trial.as_ref().is_some_and(Trial::is_timed), 1)?;
+        let run = replay(lab, &script, &mode, affected.trial.as_ref().is_some_and(Trial::is_timed), 1)?;
         last_line = format!("{:.200}", run.output.trim_end().lines().last().unwrap_or("returned"));
         match run.outcome() {
             Outcome::Exited(1) if shows(&run, symptom) => return Ok((State::Fails, last_line)),

@@ -6,13 +6,14 @@ function fill(element, attributes, children) {
 }
 
 const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
-const svg = (tag, attributes = {}, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const byId = (id) => document.getElementById(id);
+const bar = (part, whole) =>
+  html("span", { class: "bar", "aria-hidden": true }, html("span", { style: `width: ${(100 * part) / (whole || 1)}%` }));
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 function table(headings, rows) {
-  const line = (cells) => html("tr", {}, cells.map((cell) => html("td", {}, cell)));
+  // A narrow window shows each cell beside its heading.
+  const line = (cells) => html("tr", {}, cells.map((cell, at) => html("td", { "data-heading": headings[at] }, cell)));
   const head = html("tr", {}, headings.map((heading) => html("th", { scope: "col" }, heading)));
   return html("table", {}, html("thead", {}, head), html("tbody", {}, rows.map(line)));
 }

@@ -1,51 +1,23 @@
-const MARKS = { affected: "●", unaffected: "○", inconclusive: "◇" };
-const MOST_DRAWN = { affected: 14, unaffected: 5, inconclusive: 2 };
-
 const badge = (finding) =>
-  finding.is_fixed || finding.is_dismissed
-    ? html("span", { class: "badge fixed" }, finding.is_fixed ? "fixed" : "dismissed")
-    : html("span", { class: `badge ${finding.severity}` }, finding.severity);
+  finding.standing === "live"
+    ? html("span", { class: `badge ${finding.severity}` }, finding.severity)
+    : html("span", { class: `badge ${finding.standing}` }, finding.standing);
+const findingLink = (finding, text) => html("a", { href: `#${finding.id}` }, text);
+const linked = (text) => (/^https?:\/\//.test(text) ? html("a", { href: text, rel: "noreferrer" }, text) : findingById.has(text) ? findingLink(findingById.get(text), text) : text);
+const sourceList = (sources) =>
+  sources.flatMap(({ name, url }, at) => [at > 0 && ", ", url ? html("a", { href: url, rel: "noreferrer" }, name) : name]);
 
-// The search's own record, with the APIs that later runs added.
-function familyOf(finding) {
-  const culprit = finding.family?.culprit || finding.table.rows[0]?.api || "";
-  const listed = new Set(finding.table.rows.map((row) => row.api));
-  // A sibling that is affected and not listed has another symptom, and so another finding.
-  const tried = (finding.family?.members ?? []).filter((member) => listed.has(member.api) === (member.verdict === "affected"));
-  const added = [...listed].filter((api) => api !== culprit && !tried.some((member) => member.api === api));
-  const members = [...tried, ...added.map((api) => ({ api, verdict: "affected" }))];
-  return { culprit, members, verdict: listed.has(culprit) ? "affected" : "unaffected" };
+function facts(pairs) {
+  const given = pairs.filter(([, value]) => value && value.length !== 0);
+  return html("dl", {}, given.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
 }
 
-function familyPicture(finding) {
-  const { culprit, members, verdict } = familyOf(finding);
-  if (!members.length) return html("p", { class: "quiet" }, "No sibling has been tried.");
-  const having = (wanted) => members.filter((member) => member.verdict === wanted);
-  const drawn = Object.keys(MARKS).flatMap((kind) => having(kind).slice(0, MOST_DRAWN[kind]));
-  const tally = Object.keys(MARKS).map((kind) => `${having(kind).length} ${kind}`).join(", ");
-  const short = (name) => (name.length > 52 ? `…${name.slice(-51)}` : name);
-  const branch = (member, at) => {
-    const y = 40 + 21 * at;
-    const similarity = member.similarity === undefined ? [] : [
-      svg("rect", { class: "track", x: 660, y: y - 4, width: 140, height: 7, rx: 3 }),
-      svg("rect", { class: "solid", x: 660, y: y - 4, width: 140 * member.similarity, height: 7, rx: 3 }),
-      svg("text", { x: 810, y: y + 4 }, member.similarity.toFixed(2)),
-    ];
-    return svg("g", { class: member.verdict },
-      svg("path", { class: "link", d: `M 5 22 Q 5 ${y} 92 ${y}` }),
-      svg("text", { class: "solid", x: 96, y: y + 4 }, MARKS[member.verdict]),
-      svg("text", { x: 114, y: y + 4 }, short(member.api), svg("title", {}, member.api)),
-      svg("text", { class: "solid", x: 545, y: y + 4 }, member.verdict),
-      similarity);
-  };
-  return [
-    svg("svg", { viewBox: `0 0 860 ${34 + 21 * drawn.length}`, role: "img", "aria-label": `Siblings of ${culprit}: ${tally}` },
-      svg("text", { class: `solid ${verdict}`, x: 1, y: 16 }, MARKS[verdict]),
-      svg("text", { x: 18, y: 16, "font-weight": 700 }, short(culprit)),
-      svg("text", { class: "solid quiet", x: 660, y: 16 }, "similarity"),
-      drawn.map(branch)),
-    html("p", { class: "quiet" }, `${tally}${drawn.length < members.length ? "; the nearest of each are drawn" : ""}.`),
-  ];
+// A release fails if any API that counts does.
+function releaseStrip({ columns, rows }) {
+  const counted = rows.some((row) => !row.set_aside) ? rows.filter((row) => !row.set_aside) : rows;
+  const state = (at) => ["fails", "passes"].find((word) => counted.some((row) => row.cells[at] === word));
+  return html("ol", { id: "strip", "aria-label": "Releases, the oldest first" },
+    columns.map((name, at) => state(at) && html("li", { class: state(at) }, `${name} ${state(at)}`)));
 }
 
 function releaseTable({ columns, rows }) {
@@ -58,38 +30,63 @@ function releaseTable({ columns, rows }) {
   return table(["API", "Shown in", ...columns], rows.map((row) => [name(row), `${row.shown} runs`, ...cells(row)]));
 }
 
-function scriptBox(finding) {
-  const choice = html("select", { id: "script-api", "aria-label": "API" }, finding.table.rows.map((row) => html("option", {}, row.api)));
-  const script = html("pre", { id: "script", tabindex: 0 });
-  const copy = html("button", { id: "copy", type: "button", "aria-live": "polite" });
-  choice.selectedIndex = Math.max(0, finding.table.rows.findIndex((row) => row.api === finding.example));
-  choice.onchange = () => {
-    script.textContent = finding.scripts[choice.selectedIndex] ?? "";
-    copy.textContent = "Copy";
-  };
-  copy.onclick = async () => {
+function copyButton(script) {
+  const button = html("button", { id: "copy", type: "button", "aria-live": "polite" }, "Copy");
+  button.onclick = async () => {
     try {
       await navigator.clipboard.writeText(script.textContent);
-      copy.textContent = "Copied";
+      button.textContent = "Copied";
     } catch {
       getSelection().selectAllChildren(script);
-      copy.textContent = "Selected; press Ctrl+C";
+      button.textContent = "Selected; press Ctrl+C";
     }
   };
-  choice.onchange();
-  return [html("div", {}, choice, " ", copy), script];
+  return button;
 }
 
-function findingDetail(finding) {
-  const source = ({ name, url }, at) => [at > 0 && ", ", url ? html("a", { href: url, rel: "noreferrer" }, name) : name];
+// One API's input, result, script and stack.
+function caseView(finding, { call, trigger, detail, script, stack }) {
+  const text = html("pre", { id: "script", tabindex: 0 }, script);
+  return [
+    facts([
+      ["Input", call && html("code", {}, call)],
+      ["Unusual in it", trigger?.join(", ")],
+      ["Result", detail || finding.symptom],
+      ["Expected", finding.expected],
+    ]),
+    html("h3", {}, "Script ", copyButton(text)), text,
+    stack.length > 0 && [html("h3", {}, "Native stack"), html("pre", { id: "stack", tabindex: 0 }, stack.join("\n"))],
+  ].flat().filter(Boolean);
+}
+
+// It starts at the API that was searched for.
+function caseChooser(finding, words) {
+  const { cases } = finding;
+  const label = (it) => (cases.some((other) => other !== it && other.api === it.api) ? `${it.api}, from ${it.reports[0]?.name}` : it.api);
+  const choice = html("select", { id: "script-api", "aria-label": "API" }, cases.map((it) => html("option", {}, label(it))));
+  const shown = html("div");
+  const fit = (it) => words.filter((word) => it.names.some((name) => name.toLowerCase().includes(word))).length
+    + words.filter((word) => it.names.some((name) => name.toLowerCase().endsWith(word))).length + (it.api === finding.example) / 2;
+  choice.selectedIndex = cases.reduce((best, it, at) => (fit(it) > fit(cases[best]) ? at : best), 0);
+  choice.onchange = () => shown.replaceChildren(...caseView(finding, cases[choice.selectedIndex]));
+  choice.onchange();
+  return [html("p", {}, choice), shown];
+}
+
+function findingDetail(finding, words) {
+  const duplicate = ([id, why]) => html("div", {}, linked(id), `: ${why}`);
   return [
     html("h2", {}, finding.title),
-    html("p", { class: "quiet" }, badge(finding), html("code", {}, finding.id), ` · ${finding.witness} witness`,
-      finding.sources.length > 0 && " · from ", finding.sources.flatMap(source)),
-    html("p", {}, html("b", {}, "Expected: "), finding.expected),
-    html("h3", {}, "Family"), familyPicture(finding),
+    html("p", { class: "quiet" }, badge(finding), html("code", {}, finding.id), ` · ${finding.kind}`,
+      finding.sources.length > 0 && " · from ", sourceList(finding.sources)),
+    facts([
+      ["Standing", [finding.standing, finding.note && ": ", finding.note && linked(finding.note)]],
+      ["Releases", releaseStrip(finding.table)],
+      ["Stage", finding.stage && [STAGES[finding.stage], finding.pass && `, ${finding.pass}`]],
+      ["May be the same", finding.duplicates.map(duplicate)],
+    ]),
+    caseChooser(finding, words),
+    html("h3", {}, "Family"), familyView(finding),
     html("h3", {}, "APIs by release"), releaseTable(finding.table),
-    html("h3", {}, "Script"), scriptBox(finding),
-    finding.stack?.length ? [html("h3", {}, "Native stack"), html("pre", { tabindex: 0 }, finding.stack.join("\n"))] : [],
   ].flat();
 }

@@ -1,5 +1,7 @@
 //! TensorFlow, with its Keras.
 
+mod idioms;
+
 use std::sync::LazyLock;
 
 use super::operators::Table;
@@ -28,6 +30,7 @@ static HARNESSES: [Harness; 2] = [
 
 pub(super) static PROFILE: Profile = Profile {
     import: "import tensorflow as tf",
+    idioms: &idioms::IDIOMS,
     usual_namespaces: &["tf", "tf.math", "tf.nn"],
     tensor,
     backward: |call, operands| {

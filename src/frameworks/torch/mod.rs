@@ -1,5 +1,7 @@
 //! PyTorch.
 
+mod idioms;
+
 use std::sync::LazyLock;
 
 use super::operators::Table;
@@ -35,6 +37,7 @@ static HARNESSES: [Harness; 3] = [
 
 pub(super) static PROFILE: Profile = Profile {
     import: "import torch",
+    idioms: &idioms::IDIOMS,
     usual_namespaces: &["torch", "torch.nn.functional"],
     tensor,
     backward: |call, _| {

@@ -26,7 +26,7 @@ pub(super) fn with_model<T>(model: &str, load: impl Fn(&Path) -> Result<T>) -> R
         pattern!(r"^\w[\w.-]*/\w[\w.-]*$").is_match(model),
         "`{model}` is neither a folder nor a name on the model hub"
     );
-    let folder = lab::cache_folder()?.join("models").join(model.replace('/', "--"));
+    let folder = lab::cache::folder()?.join("models").join(model.replace('/', "--"));
     let _lock = lab::lock(&folder)?;
     fs::create_dir_all(&folder)?;
     for (name, checksum) in FILES.into_iter().zip(DEFAULT_CHECKSUMS).filter(|(name, _)| !folder.join(name).exists()) {

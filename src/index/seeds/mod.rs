@@ -205,7 +205,7 @@ impl<'a> Gatherer<'a> {
             (affected.trial, affected.stack) = (Some(trial), stack.frames);
             affected.local = *origin == Origin::User;
             affected.control = self.seeds.by_api.get(&call.api).map(|seeds| self.trial(&seeds[0].call));
-            Ok(Some(Finding::new(self.lab.release.framework, symptom, &call.api, "index", vec![affected])))
+            Ok(Some(Finding::new(self.lab.release.framework, symptom, "index", affected)))
         };
         let step = |crash| self.storage.step("crash", &crash, || confirm(crash)).inspect(|_| bar.inc(1));
         let findings = parallel_map(crashes, self.lab.workers(), step)?;
