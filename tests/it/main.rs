@@ -2,9 +2,11 @@
 //! torch and TensorFlow, and install them on first use.
 
 mod bot;
+mod cache;
 mod configuration;
 mod extract;
 mod frameworks;
+mod life_cycle;
 mod peers;
 mod promises;
 mod report;

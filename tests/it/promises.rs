@@ -146,6 +146,17 @@ fn records(export: &str) -> Vec<Value> {
     export.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
+/// Whether `now` still says all that `released` said.
+fn holds(now: &Value, released: &Value) -> bool {
+    match (now, released) {
+        (Value::Object(now), Value::Object(fields)) => {
+            fields.iter().all(|(name, field)| name == "format" || now.get(name).is_some_and(|own| holds(own, field)))
+        }
+        (Value::Array(now), Value::Array(items)) => now.len() == items.len() && now.iter().zip(items).all(|(a, b)| holds(a, b)),
+        _ => now == released,
+    }
+}
+
 /// A desk with the state folder that 0.1.0 wrote.
 pub(crate) fn with_released_state() -> Desk {
     let desk = Desk::new();
@@ -164,15 +175,20 @@ fn a_released_state_folder_and_its_export_open_whole() {
     );
     desk.run(&format!("import {RELEASED}/export.jsonl --state copy")).exits(0);
     for state in [".kinfuzz", ".kinfuzz", "copy"] {
-        assert_eq!(records(&desk.run(&format!("export --state {state}")).exits(0).stdout), released);
+        let now = records(&desk.run(&format!("export --state {state}")).exits(0).stdout);
+        assert!(holds(&json!(now), &json!(released)) && now[0]["format"] == 2, "{state}");
         let page = desk.run(&format!("report --html --state {state}")).exits(0);
         assert!(page.stdout.contains("similarity\":") && page.stderr.is_empty(), "{}", page.stderr);
     }
+    // The folder and the export become the same observations.
+    let migrated = desk.run("export").stdout;
+    desk.run(&format!("import {RELEASED}/export.jsonl")).exits(0);
+    assert_eq!([desk.run("export").stdout, desk.run("export --state copy").stdout], [&*migrated; 2]);
     // A field that this version does not know is lost, and the comparison sees that.
     let mut planted = released[0].clone();
     planted["body"]["planted"] = json!(1);
     desk.write("planted.jsonl", planted.to_string()).run("import planted.jsonl --state planted").exits(0);
-    assert_ne!(records(&desk.run("export --state planted").stdout), [planted]);
+    assert!(!holds(&records(&desk.run("export --state planted").stdout)[0], &planted));
 }
 
 #[test]
@@ -205,6 +221,6 @@ fn a_released_post_gives_back_its_finding_and_is_not_posted_again() {
     };
     let post = read(&format!("{RELEASED}/post.md"));
     let [finding] = &restored(&post)[..] else { panic!("one finding") };
-    assert!(records(&read(&format!("{RELEASED}/export.jsonl"))).iter().any(|record| record["body"] == *finding));
+    assert!(records(&read(&format!("{RELEASED}/export.jsonl"))).iter().any(|record| holds(finding, &record["body"])));
     assert!(restored(&post.replacen(" -->", "planted -->", 1)).is_empty());
 }

@@ -3,7 +3,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::peers::{node, on_path};
-use crate::samples::{crash, finding, id};
+use crate::samples::{crash, finding, id, memory_fault, note};
 use crate::support::{Desk, Done};
 
 const HOSTILE: &str = "</script><img src=x onerror=\"document.title=1\"> ]]> & \u{1b}[2J {0} [a](1)";
@@ -31,9 +31,43 @@ fn the_page_works_by_keyboard_with_two_thousand_findings_in_light_and_dark() {
     );
     desk.run("import run.jsonl").exits(0);
     desk.run("report --html report.html").exits(0);
+    browse(&desk, "browser.js");
+}
+
+fn browse(desk: &Desk, script: &str) {
     let chromium =
         ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(on_path).expect("Chromium on PATH");
-    Done::of(node("browser.js").arg(chromium).arg(desk.path("report.html")).arg(env!("CARGO_TARGET_TMPDIR"))).exits(0);
+    Done::of(node(script).arg(chromium).arg(desk.path("report.html")).arg(env!("CARGO_TARGET_TMPDIR"))).exits(0);
+}
+
+#[test]
+fn the_page_answers_a_maintainers_questions() {
+    let source = "https://github.com/a/b/issues/1";
+    let differs = json!({"wrong": {"witness": "mode", "kind": "value", "fault": "differs from eager execution"}});
+    let mut wrong = finding(differs.clone(), source, &["tf.sqrt", "tf.math.rsqrt"]);
+    let call = json!({"api": "tf.sqrt", "args": [{"name": "x", "value": {"float": "inf"}}]});
+    let row = &mut wrong["affected"][0];
+    (row["stage"], row["stage_pass"], row["detail"]) = ("xla".into(), "pass fold".into(), "got [nan], expected [inf]".into());
+    row["trial"] = json!({"framework": "tensorflow", "focus": call, "check": "compiled"});
+    let pass = |at: u32| json!({"release": format!("torch 2.{at}.0"), "build": at.to_string(), "device": "cpu", "driver": null, "time": "", "clean": true});
+    row["history"].as_array_mut().unwrap().extend((0..5).map(pass));
+    let mut alike = finding(differs, "other.md", &["tf._private"]);
+    (alike["affected"][0]["stage_pass"], alike["affected"][0]["private"]) = ("pass fold".into(), true.into());
+    let mut root = memory_fault(source, &["tf.root", "tf.second"]);
+    (root["affected"][0]["stack"], root["affected"][1]["stack"]) = (json!(["first_frame"]), json!(["second_frame"]));
+    let mut aside = crash("fuzz", &["torch.nn.functional.embedding_bag"]);
+    aside["affected"][0]["set_aside"] = "documented".into();
+
+    let member = |api: &str, verdict: &str| json!({"api": api, "verdict": verdict, "similarity": 0.5});
+    let members = [member("tf.sqrt", "affected"), member("tf.math.rsqrt", "affected"), member("tf.exp", "unaffected")];
+    let family = json!({"culprit": "tf.root", "members": members, "unlisted": {"unaffected": 400, "inconclusive": 35}});
+    let covered = json!({"apis": 30, "seeded": 20, "tested": 10});
+    let run = json!({"command": "hunt", "started": "2025-01-02T03:04:05Z", "findings": [id(&wrong)], "coverage": {"a": covered, "b": covered}});
+    let desk = Desk::new();
+    desk.write("notes.jsonl", note(&format!("family/{}", id(&wrong)), family) + &note("run/1", run));
+    desk.hold(&[wrong, alike, root, aside]).run("import notes.jsonl").exits(0);
+    desk.run("report --html report.html").exits(0);
+    browse(&desk, "maintainer.js");
 }
 
 #[test]

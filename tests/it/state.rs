@@ -12,7 +12,7 @@ use crate::samples::{crash, id, memory_fault, note};
 use crate::support::{Desk, Done};
 
 impl Desk {
-    fn shell(&self, line: &str) -> Done {
+    pub(crate) fn shell(&self, line: &str) -> Done {
         Done::of(self.program("sh").args(["-c", line]).env("BIN", env!("CARGO_BIN_EXE_kinfuzz")))
     }
 
@@ -135,7 +135,7 @@ fn an_import_with_any_bad_line_changes_nothing() {
         desk.run("import bad.jsonl").exits(2).complains("bad.jsonl, line 2");
     }
     assert_eq!(desk.run("export").exits(0).stdout, export);
-    desk.write("newer.jsonl", r#"{"format": 2, "note": "x", "body": 0}"#)
+    desk.write("newer.jsonl", r#"{"format": 3, "note": "x", "body": 0}"#)
         .run("import newer.jsonl")
         .exits(2)
         .complains("newer kinfuzz");

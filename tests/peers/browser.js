@@ -1,20 +1,6 @@
-// Uses the report page of tests/it/report.rs as a person would. Arguments: Chromium, the page, a folder for screenshots.
+// Uses the large report page of tests/it/report.rs by keyboard.
 import assert from "node:assert/strict";
-import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
-
-const [executablePath, file, folder] = process.argv.slice(2);
-const browser = await chromium.launch({ executablePath });
-const context = await browser.newContext({ viewport: { width: 1360, height: 860 }, permissions: ["clipboard-read", "clipboard-write"] });
-const page = await context.newPage();
-const trouble = [];
-page.on("pageerror", (error) => trouble.push(error.message));
-page.on("request", (request) => request.url().startsWith("file:") || trouble.push(request.url()));
-await page.goto(pathToFileURL(file).href);
-const text = (selector) => page.locator(selector).first().textContent();
-const press = async (...keys) => {
-  for (const key of keys) await page.keyboard.press(key);
-};
+import { close, folder, page, press, text } from "./page.js";
 
 assert.equal(await text("#count"), "2,001 of 2,001 findings");
 assert.equal(await text("#list .badge"), "critical");
@@ -28,7 +14,7 @@ await press("Enter", "Enter", "Tab", "Tab", "Tab", "Enter");
 await page.getByRole("button", { name: "Copied" }).waitFor();
 assert.match(await page.evaluate(() => navigator.clipboard.readText()), /torch\.op1234\(\)/);
 assert.match(await text("#detail table"), /torch 2\.5\.1.*torch\.op1234.*fails/);
-assert.equal(await page.locator("#detail svg g").count(), 1);
+assert.equal(await page.locator("#family li").count(), 2);
 
 await page.fill("#search", "");
 await page.selectOption("#severity", "critical");
@@ -51,5 +37,4 @@ await page.setViewportSize({ width: 400, height: 800 });
 await page.click("#to-findings");
 await page.locator("#list").waitFor();
 assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
-assert.deepEqual(trouble, []);
-await browser.close();
+await close();

@@ -52,3 +52,25 @@ def test_bad_input_is_a_value_error_or_status_2():
     with pytest.raises(ValueError, match="pass `on`"):
         kinfuzz.hunt(SCRIPT)
     assert command("extract", "absent.md").returncode == 2
+
+
+def test_a_session_triages_verifies_and_fuzzes_and_findings_lists_what_it_stored(tmp_path):
+    with kinfuzz.Session(**TARGET) as session:
+        answer = session.triage(EXAMPLE, state=tmp_path)
+        assert answer["standing"] == "live"
+        assert answer.keys() == kinfuzz.Answer.__annotations__.keys()
+        (row,) = session.verify(answer["findings"][0], state=tmp_path)
+        assert row["verdict"] == "still_failing"
+        assert row.keys() == kinfuzz.Verified.__annotations__.keys()
+        assert session.fuzz(seconds=1, state=tmp_path / "other")["summary"]["tests"] > 0
+    with pytest.raises(ValueError, match="closed"):
+        session.hunt(EXAMPLE)
+
+    (finding,) = kinfuzz.findings(tmp_path, standing="live")
+    assert finding["id"] == answer["findings"][0]
+    assert finding.keys() == kinfuzz.Finding.__required_keys__
+    assert kinfuzz.findings(tmp_path, api="*pool*") == []
+    with pytest.raises(ValueError, match="unknown variant"):
+        kinfuzz.findings(tmp_path, standing="soon")
+    with pytest.raises(ValueError, match="pass `on`"):
+        kinfuzz.triage(SCRIPT)

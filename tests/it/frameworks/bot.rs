@@ -15,7 +15,7 @@ fn a_report_is_filed_verified_on_a_pull_request_and_closed_by_a_release() {
     let github = Server::start(node("emulator.js").arg(desk.path("app.pem")));
     let config = format!(
         "github: {{api_url: '{}', pause: 1ms, app: {{id: 7, private_key: app.pem}}}}
-watch: [{{repository: maintainer/torch, on: {TORCH}, api: ['torch.nn.*shrink']}}]
+watch: [{{repository: maintainer/torch, on: {TORCH}, base: none, api: ['torch.nn.*shrink']}}]
 publish: {{repository: maintainer/bugs}}
 commands: {{pull_request_workflow: true}}
 fuzz: {{release_time: 2s}}",
@@ -72,7 +72,7 @@ fuzz: {{release_time: 2s}}",
 
 #[test]
 fn hunt_fuzz_and_verify_run_for_real() {
-    let watch = "watch: [{repository: acme/torch, on: torch==2.5.1, api: ['torch.nn.*shrink'], labels: [none]}]";
+    let watch = "watch: [{repository: acme/torch, on: torch==2.5.1, base: none, api: ['torch.nn.*shrink'], labels: [none]}]";
     let stage = Stage::new(&format!("{LIVE}\n{watch}\nfuzz: {{command_time: 2s}}"));
     let [title, code] = LOST_NAN;
     stage.open_issue(HOME, json!({"title": title, "body": report(title, code, "")}));

@@ -1,4 +1,5 @@
 mod bot;
+mod changes;
 mod cost;
 mod devices;
 mod doubts;
