@@ -14,11 +14,13 @@ RUN apt-get update \
     && install --directory --owner kinfuzz /work /cache
 COPY --from=build /source/target/release/kinfuzz /usr/local/bin/kinfuzz
 ENV KINFUZZ_CACHE=/cache \
+    KINFUZZ_LISTEN=0.0.0.0:8747 \
     UV_CACHE_DIR=/cache/uv-cache \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 10001
 WORKDIR /work
 VOLUME ["/work", "/cache"]
+EXPOSE 8747
 ENTRYPOINT ["kinfuzz"]
 CMD ["serve"]

@@ -62,7 +62,7 @@ outputs:
     description: The artifact's name
     value: ${{ steps.install.outputs.artifact }}
   folder:
-    description: The folder with report.html, findings.sarif and junit.xml
+    description: The folder with report.html, findings.sarif, its reproducers and junit.xml
     value: ${{ steps.install.outputs.folder }}
   writes:
     description: How many times the bot wrote to GitHub

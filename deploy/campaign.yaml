@@ -17,7 +17,8 @@ spec:
         fsGroup: 10001
       containers:
         - name: kinfuzz
-          image: kinfuzz # built from the Dockerfile
+          image: REGISTRY/kinfuzz:TAG # yours, built from the Dockerfile
+          imagePullPolicy: IfNotPresent
           command: [sh, -ec]
           args:
             - |

@@ -1,41 +1,84 @@
 //! Reads a user's text however it was saved, and replaces files without a moment at which they are cut short.
 
 use std::fs::{self, File, Permissions};
-use std::io::{BufWriter, Read, Write};
+use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::Context;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::error::BadInput;
 
-/// For a file that is read whole, and for one line of JSON Lines, which may have any number.
+/// For a file that is read whole.
 pub(crate) const MOST_FILE_BYTES: u64 = 64 << 20;
 
-/// Reads UTF-8, or UTF-16 with a byte order mark as Windows shells write it.
+/// The drafts that are being written.
+static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// UTF-8 as it is, and UTF-16 with a byte order mark, as Windows shells write it, as UTF-8.
+fn decoded(source: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
+}
+
+/// The error has the number of the line.
+fn checked(bytes: Vec<u8>) -> Result<String, (usize, &'static str)> {
+    let line_at = |bytes: &[u8], at: usize| bytes[..at].iter().filter(|byte| **byte == b'\n').count() + 1;
+    if let Some(at) = bytes.iter().position(|byte| *byte == 0) {
+        return Err((line_at(&bytes, at), "holds NUL bytes, so it is binary or UTF-16 without a mark"));
+    }
+    String::from_utf8(bytes)
+        .map_err(|error| (line_at(error.as_bytes(), error.utf8_error().valid_up_to()), "is not UTF-8"))
+}
+
+/// A whole file, with `\n` for any line end.
 pub(crate) fn text(source: impl Read) -> Result<String, String> {
     let mut bytes = Vec::new();
-    source.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    decoded(source).take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
     if bytes.len() as u64 > MOST_FILE_BYTES {
         return Err(format!("larger than {} MiB; only a .jsonl file may be", MOST_FILE_BYTES >> 20));
     }
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes[2..].chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
-        String::from_utf16(&units).map_err(|_| "not valid UTF-16".to_owned())
-    };
-    let text = match bytes[..] {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            let line = valid.iter().filter(|byte| **byte == b'\n').count() + 1;
-            format!("line {line} is not UTF-8; save the file as UTF-8")
-        })?,
-    };
-    if text.contains('\0') {
-        return Err("holds NUL bytes, so it is binary or UTF-16 without a mark; save it as UTF-8".into());
+    let text = checked(bytes).map_err(|(line, cause)| format!("line {line} {cause}; save the file as UTF-8"))?;
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+}
+
+/// The lines of a file of any size, as they are ended by `\n`. A fault of the reader ends them.
+pub(crate) fn lines(source: impl Read, most_bytes: u64) -> impl Iterator<Item = Result<String, String>> {
+    let mut source = Some(BufReader::new(decoded(source)));
+    std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        Some(match source.as_mut()?.take(most_bytes).read_until(b'\n', &mut line) {
+            Ok(0) => return None,
+            Ok(length) if (length as u64) < most_bytes => {
+                checked(line).map_err(|(_, cause)| format!("it {cause}; save the file as UTF-8"))
+            }
+            Ok(_) => {
+                source = source.take().and_then(|mut rest| rest.skip_until(b'\n').is_ok().then_some(rest));
+                Err(format!("longer than {} MiB", most_bytes >> 20))
+            }
+            Err(error) => {
+                source = None;
+                Err(error.to_string())
+            }
+        })
+    })
+}
+
+/// Ends the process, and leaves no draft behind.
+pub(crate) fn exit_without_drafts(status: i32) -> ! {
+    let drafts = DRAFTS.lock().expect("no holder panics");
+    drafts.iter().for_each(|draft| drop(fs::remove_file(draft)));
+    std::process::exit(status)
+}
+
+/// Keeps a draft on the list for as long as it lives.
+struct Listed(PathBuf);
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        DRAFTS.lock().expect("no holder panics").retain(|draft| *draft != self.0);
     }
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Makes `path` hold what `fill` writes. If anything fails, even the power, it holds what it did before.
@@ -53,8 +96,11 @@ fn replace_then<T>(
     fill: impl FnOnce(&mut dyn Write) -> anyhow::Result<T>,
     finish: fn(&File) -> std::io::Result<()>,
 ) -> anyhow::Result<T> {
-    let unusable = |error: std::io::Error| BadInput(format!("{}: {error}", path.display()));
     let failed = || format!("cannot write {}", path.display());
+    let unusable = |error: std::io::Error| match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => anyhow::Error::new(error).context(failed()),
+        _ => BadInput(format!("{}: {error}", path.display())).into(),
+    };
     let write = |file: &File| {
         let mut file = BufWriter::new(file);
         fill(&mut file).and_then(|filled| Ok(file.flush().map(|()| filled)?)).with_context(failed)
@@ -66,9 +112,12 @@ fn replace_then<T>(
     }
     let target = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(unusable)?;
     let permissions = old.as_ref().map_or(Permissions::from_mode(0o666), fs::Metadata::permissions);
-    let mut builder = tempfile::Builder::new();
+    let (mut builder, mut drafts) = (tempfile::Builder::new(), DRAFTS.lock().expect("no holder panics"));
     let draft = builder.prefix(".draft-").permissions(permissions.clone()).tempfile_in(target.with_file_name(""));
     let draft = draft.map_err(|error| unusable(error.kind().into()))?;
+    drafts.push(draft.path().to_owned());
+    drop(drafts);
+    let _listed = Listed(draft.path().to_owned());
     let filled = write(draft.as_file())?;
     if old.is_some() {
         draft.as_file().set_permissions(permissions).with_context(failed)?;

@@ -19,8 +19,15 @@ pub(crate) fn catch() -> std::io::Result<()> {
     Ok(())
 }
 
-/// For a host that takes the signals itself.
-#[cfg(feature = "python")]
+/// For a command that starts no process and has no result to finish, and so need not look at the flag.
+pub(crate) fn exit_at_once() {
+    std::thread::spawn(|| {
+        while sleep(Duration::from_secs(3600)).is_ok() {}
+        crate::file::exit_without_drafts(Exit::Interrupted as i32)
+    });
+}
+
+/// For a host that takes the signals itself, and for a thread that must end the others.
 pub(crate) fn set(is_raised: bool) {
     RAISED.store(is_raised, Ordering::Relaxed);
 }

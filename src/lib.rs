@@ -38,6 +38,7 @@ mod tests;
 mod text;
 #[cfg(feature = "bench")]
 mod throughput;
+mod tls;
 mod triage;
 mod witness;
 

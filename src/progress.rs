@@ -1,7 +1,8 @@
 //! Progress bars on a terminal, and logs that do not tear them.
 
 use std::borrow::Cow;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -16,7 +17,8 @@ static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 pub(crate) fn start_logs(verbose: bool) {
     let default = if verbose { "kinfuzz=debug" } else { "kinfuzz=info" };
     let filter = EnvFilter::try_from_env("KINFUZZ_LOG").unwrap_or_else(|_| EnvFilter::new(default));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(|| AboveBars);
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).log_internal_errors(false);
+    let logs = logs.with_writer(|| AboveBars);
     if io::stderr().is_terminal() { logs.without_time().init() } else { logs.with_ansi(false).init() }
 }
 
@@ -59,7 +61,7 @@ pub(crate) fn print(text: &str) -> io::Result<()> {
 
 /// Writes a line for a person to standard error.
 pub(crate) fn tell(text: &str) {
-    BARS.suspend(|| eprintln!("{}", defused(text)));
+    let _ = BARS.suspend(|| writeln!(io::stderr(), "{}", defused(text)));
 }
 
 /// An Actions runner obeys commands in what a step prints. JSON keeps its meaning.
@@ -70,6 +72,45 @@ fn defused(text: &str) -> Cow<'_, str> {
             crate::pattern!(r"(?m)(^|\r)(\s*):(:)").replace_all(text, "$1$2: $3").replace("##[", "#\\u0023[").into()
         }
         false => text.into(),
+    }
+}
+
+/// Writes a whole document to standard output. Unless that is a file, it may be a workflow's log.
+pub(crate) fn print_document<T>(fill: impl FnOnce(&mut dyn Write) -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let is_file = std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?).metadata()?.is_file();
+    let mut to = Lines { to: BufWriter::new(io::stdout().lock()), line: Vec::new(), is_file };
+    let filled = fill(&mut to)?;
+    to.pass_on(to.line.len()).and_then(|()| to.to.flush())?;
+    Ok(filled)
+}
+
+/// Holds back the last line until it is whole, since a command may come in two parts.
+struct Lines<W> {
+    to: W,
+    line: Vec<u8>,
+    is_file: bool,
+}
+
+impl<W: Write> Lines<W> {
+    fn pass_on(&mut self, length: usize) -> io::Result<()> {
+        let text = String::from_utf8_lossy(&self.line[..length]);
+        self.to.write_all(if self.is_file { text.clone() } else { defused(&text) }.as_bytes())?;
+        self.line.drain(..length);
+        Ok(())
+    }
+}
+
+impl<W: Write> Write for Lines<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.line.extend(bytes);
+        if let Some(rest) = bytes.iter().rev().position(|byte| *byte == b'\n') {
+            self.pass_on(self.line.len() - rest)?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.to.flush()
     }
 }
 

@@ -12,18 +12,22 @@ concurrency:
 jobs:
   build:
     name: Build
-    # An older C library, so that the files run on more machines.
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-latest
     permissions:
       contents: read # the checkout
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
+      # zig links against an old C library, so that the files run on older machines than the runner.
       - run: |
-          cargo build --locked --release
-          install -D target/release/kinfuzz dist/kinfuzz-x86_64-linux
-          pipx run maturin build --locked --release --out dist
+          python3 -m venv "$RUNNER_TEMP/tools"
+          "$RUNNER_TEMP/tools/bin/pip" install --quiet cargo-zigbuild==0.24.1 maturin==1.17.2 ziglang==0.15.2
+          echo "$RUNNER_TEMP/tools/bin" >>"$GITHUB_PATH"
+      - run: |
+          cargo zigbuild --locked --release --target x86_64-unknown-linux-gnu.2.28
+          install -D target/x86_64-unknown-linux-gnu/release/kinfuzz dist/kinfuzz-x86_64-linux
+          maturin build --locked --release --zig --compatibility manylinux_2_28 --out dist
           cargo package --locked --no-verify
           cp target/package/*.crate dist
           cd dist && sha256sum -- * | tee "$RUNNER_TEMP/SHA256SUMS" && mv "$RUNNER_TEMP/SHA256SUMS" .

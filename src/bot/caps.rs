@@ -4,6 +4,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Bot;
+use super::health::Duty;
 use super::ledger::Post;
 use crate::github::Error;
 
@@ -77,23 +78,28 @@ impl Bot<'_> {
         for note in self.store.notes::<Timestamp>(&format!("write/{}/", write.name())) {
             match note? {
                 (_, time) if time > yesterday => sent += 1,
-                (key, _) => self.store.remove_note(&key)?,
+                (key, _) => self.store.expire_note(&key)?,
             }
         }
         Ok(sent.max(self.posts()?.iter().map(shown).sum()))
     }
 
     /// Counts a write before it is sent, and takes that back if it surely did not happen.
-    pub(super) fn counted<T>(&self, write: Write, send: impl FnOnce() -> Result<T>) -> Result<T> {
-        let now = Timestamp::now();
-        let key = format!("write/{}/{now}", write.name());
-        self.store.set_note(&key, &now)?;
+    pub(super) fn counted<T>(&self, write: Write, now: Timestamp, send: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.store.set_note(&format!("write/{}/{now}", write.name()), &now)?;
         let result = send();
         match &result {
-            Ok(_) => self.meter.count(|totals| totals.writes += 1),
+            Ok(_) => {
+                self.meter.count(|totals| totals.writes += 1);
+                self.meter.health.progress(Duty::Posting);
+            }
             Err(error) if Error::is_unanswered(error) => {}
-            Err(_) => self.store.remove_note(&key)?,
+            Err(_) => self.uncount(write, now)?,
         }
         result
+    }
+
+    pub(super) fn uncount(&self, write: Write, sent: Timestamp) -> Result<()> {
+        self.store.remove_note(&format!("write/{}/{sent}", write.name()))
     }
 }

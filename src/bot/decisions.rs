@@ -1,6 +1,6 @@
 //! What maintainers have said of findings, and what is therefore kept from the public.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 
@@ -46,9 +46,14 @@ impl Decisions {
         };
         let is_file =
             |source: &String| !["fuzz", "index"].contains(&&**source) && Thread::parse(source, None).is_none();
-        let is_from_files = !finding.reports.is_empty() && finding.reports.iter().all(is_file);
+        let mut sources = HashMap::<&String, Vec<&String>>::new();
+        for Affected { provenance, .. } in finding.each_observation() {
+            sources.entry(&provenance.family).or_default().extend(&provenance.reports);
+        }
+        sources.retain(|_, sources| !sources.is_empty() && sources.iter().copied().all(is_file));
+        let is_own = |affected: &Affected| affected.local || sources.contains_key(&affected.provenance.family);
         let is_unsafe = self.hold_back && finding.may_be_memory_unsafety();
-        let needs_approval = |affected: &Affected| is_unsafe || (self.hold_local && (affected.local || is_from_files));
+        let needs_approval = |affected: &Affected| is_unsafe || (self.hold_local && is_own(affected));
         let mut part = finding.part(|affected| !needs_approval(affected) || is_approved(affected))?;
         if is_unsafe && part.affected.len() < finding.affected.len() {
             // Its own id may be that of the part that is held back.
@@ -64,7 +69,7 @@ impl Decisions {
     }
 
     pub(crate) fn redaction(&self, store: &Store) -> Result<Redaction> {
-        let mut redaction = Redaction::default();
+        let mut redaction = Redaction::public();
         for finding in store.each_finding() {
             let finding = finding?;
             let part = self.public_part(&finding);

@@ -63,7 +63,7 @@ impl Bot<'_> {
             };
             // A workflow has a new token on each run.
             for note in self.store.notes::<String>("login/") {
-                self.store.remove_note(&note?.0)?;
+                self.store.expire_note(&note?.0)?;
             }
             self.store.jot(&key, &login)?;
             let _ = self.logins.set([&[login], &self.config.github.former_logins[..]].concat());
@@ -85,8 +85,8 @@ impl Bot<'_> {
     /// A repository can be made public at any time, so this is asked before each post.
     pub(super) fn check_privacy(&self, home: &Repository) -> Result<()> {
         let key = format!("cursor/repository/{home}");
-        if let Some((is_private, etag)) = self.github.is_private(home, self.store.note(&key)?.flatten())? {
-            self.store.jot(&format!("private/{home}"), &is_private)?;
+        if let Some((about, etag)) = self.github.about(home, self.store.note(&key)?.flatten())? {
+            self.store.jot(&format!("private/{home}"), &about.private)?;
             self.store.jot(&key, &etag)?;
         }
         Ok(())

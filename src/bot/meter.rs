@@ -1,10 +1,12 @@
 //! Counts for a cycle's summary and for `/metrics`.
 
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
 
+use anyhow::Result;
+use jiff::Timestamp;
 use serde::Serialize;
 
+use super::health::{Duty, Health};
 use super::{posting, queue};
 use crate::store::Store;
 
@@ -17,6 +19,7 @@ pub(crate) struct Totals {
     pub requests: u64,
     pub requests_unchanged: u64,
     pub jobs_waiting: u64,
+    pub oldest_job_seconds: u64,
     pub posts_waiting: u64,
     pub findings_held: u64,
 }
@@ -24,8 +27,7 @@ pub(crate) struct Totals {
 #[derive(Default)]
 pub(super) struct Meter {
     totals: Mutex<Totals>,
-    /// Since when every poll has failed, and the last cause.
-    trouble: Mutex<Option<(Instant, String)>>,
+    pub health: Health,
 }
 
 impl Meter {
@@ -37,29 +39,32 @@ impl Meter {
         self.count(|totals| (totals.requests, totals.requests_unchanged) = traffic);
     }
 
-    pub(crate) fn totals(&self, store: &Store) -> Totals {
+    pub(crate) fn totals(&self, store: &Store) -> Result<Totals> {
         let mut totals = self.totals.lock().expect("no holder panics").clone();
-        totals.jobs_waiting = store.count_notes(queue::JOBS) as u64;
+        for note in store.notes::<queue::Entry>(queue::JOBS) {
+            let age = Timestamp::now().duration_since(note?.1.since()).as_secs().try_into().unwrap_or(0);
+            (totals.jobs_waiting, totals.oldest_job_seconds) =
+                (totals.jobs_waiting + 1, totals.oldest_job_seconds.max(age));
+        }
         totals.posts_waiting += store.count_notes(posting::OUTBOX) as u64;
-        totals
+        Ok(totals)
     }
 
-    pub(crate) fn note_poll(&self, fault: Option<String>) {
-        let mut trouble = self.trouble.lock().expect("no holder panics");
-        let since = trouble.as_ref().map_or_else(Instant::now, |(since, _)| *since);
-        *trouble = fault.map(|cause| (since, cause));
-    }
-
-    /// The cause, if polls have failed for longer than `time`.
-    pub(crate) fn lasting_fault(&self, time: Duration) -> Option<String> {
-        let trouble = self.trouble.lock().expect("no holder panics").clone();
-        trouble.filter(|(since, _)| since.elapsed() > time).map(|(_, cause)| cause)
+    /// In Prometheus's text format.
+    pub(super) fn exposition(&self, store: &Store) -> Result<String> {
+        let name = "kinfuzz_last_success_timestamp_seconds";
+        let mut text = self.totals(store)?.exposition();
+        text += &format!("# HELP {name} When a duty last succeeded; 0 if it has not yet\n# TYPE {name} gauge\n");
+        for duty in Duty::ALL {
+            let time = self.health.succeeded(duty).map_or(0, Timestamp::as_second);
+            text += &format!("{name}{{duty=\"{}\"}} {time}\n", duty.name());
+        }
+        Ok(text)
     }
 }
 
 impl Totals {
-    /// In Prometheus's text format.
-    pub(super) fn exposition(&self) -> String {
+    fn exposition(&self) -> String {
         let metrics = [
             ("issues_read_total", self.issues_read, "New or edited issues"),
             ("jobs_done_total", self.jobs_done, "Finished jobs"),
@@ -68,6 +73,7 @@ impl Totals {
             ("requests_total", self.requests, "Requests to GitHub"),
             ("requests_unchanged_total", self.requests_unchanged, "Those that cost no quota"),
             ("jobs_waiting", self.jobs_waiting, "Jobs in the queue"),
+            ("oldest_job_seconds", self.oldest_job_seconds, "How long the oldest of them has waited"),
             ("posts_waiting", self.posts_waiting, "Posts that a cap, the stop switch or a dry run keeps back"),
             ("findings_held", self.findings_held, "Findings that await approval"),
         ];

@@ -8,8 +8,11 @@ mod checkup;
 mod command;
 mod decisions;
 mod event;
+mod faults;
 mod filter;
+mod health;
 mod http;
+mod jobs;
 mod ledger;
 mod marker;
 mod meter;
@@ -39,20 +42,22 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-pub(crate) use checkup::checkup;
+pub(crate) use checkup::{Advice, checkup};
 pub(crate) use decisions::Decisions;
 pub(crate) use event::{Event, PullStage};
+pub(crate) use jobs::JobRow;
 pub(crate) use meter::Totals;
 pub(crate) use notes::check_note;
 pub(crate) use sessions::OpenLab;
 
 use crate::config::Config;
-use crate::error::{BadInput, Interrupted};
+use crate::error::BadInput;
 use crate::github::GitHub;
 use crate::mine::Abilities;
 use crate::model::{Repository, Status};
 use crate::standing::Standing;
 use crate::store::Store;
+use faults::Faults;
 use meter::Meter;
 use sessions::Sessions;
 
@@ -121,24 +126,11 @@ fn digest(of: impl std::fmt::Debug) -> String {
     format!("{:.12x}", Sha256::digest(format!("{of:?}")))
 }
 
-/// The faults of a cycle's steps, so that one tracker's trouble does not stop the others.
-#[derive(Default)]
-struct Faults(Option<anyhow::Error>);
-
-impl Faults {
-    fn note(&mut self, result: Result<()>) -> Result<()> {
-        match result {
-            Err(error) if error.is::<Interrupted>() => return Err(error),
-            Err(error) if self.0.is_some() => tracing::warn!("{error:#}"),
-            Err(error) => self.0 = Some(error),
-            Ok(()) => {}
-        }
-        Ok(())
-    }
-
-    fn finish(self) -> Result<()> {
-        self.0.map_or(Ok(()), Err)
-    }
+/// Parses all that a comment may hold, and counts its commands.
+#[cfg(test)]
+pub(crate) fn read_as_comment(body: &str) -> usize {
+    marker::Marker::of(body);
+    command::lines(body).iter().filter(|line| command::Command::of(line).is_ok()).count()
 }
 
 impl<'a> Bot<'a> {
@@ -161,7 +153,7 @@ impl<'a> Bot<'a> {
     /// One cycle. `since` reads the trackers again from there, and no job starts after `until`.
     pub(crate) fn poll(&self, since: Option<Timestamp>, until: Option<Instant>) -> Result<()> {
         // Without the ledger, anything could be posted twice.
-        self.read_home()?;
+        self.sync()?;
         let mut faults = Faults::default();
         faults.note(self.watch(since))?;
         faults.note(self.work("", until))?;
@@ -171,22 +163,18 @@ impl<'a> Bot<'a> {
     }
 
     fn watch(&self, since: Option<Timestamp>) -> Result<()> {
+        self.store.expire_tombstones()?;
         let mut faults = Faults::default();
+        faults.note(self.admit_commands(""))?;
         for watch in &self.config.watch {
             faults.note(self.watch_issues(watch, since).and_then(|()| self.watch_releases(watch)))?;
         }
         faults.finish()
     }
 
-    /// Takes in our posts, and the commands that have come.
-    fn read_home(&self) -> Result<()> {
-        self.sync()?;
-        self.admit_commands("")
-    }
-
     fn summarise(&self) -> Result<()> {
         self.meter.set_traffic(self.github.traffic());
-        self.tell(News::Summary(self.meter.totals(&self.store)));
+        self.tell(News::Summary(self.meter.totals(&self.store)?));
         Ok(())
     }
 

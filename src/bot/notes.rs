@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::faults::Delay;
 use super::ledger::Post;
 use super::posting::Draft;
 use super::queue::Entry;
@@ -17,13 +18,14 @@ pub(crate) fn check_note(key: &str, record: &str) -> serde_json::Result<()> {
         ["post", ..] => fits::<Post>(record),
         ["outbox", ..] => fits::<Draft>(record),
         ["job", ..] => fits::<Entry>(record),
+        ["failing", ..] => fits::<Delay>(record),
         ["standing", ..] => fits::<Said>(record),
         ["checked", ..] => fits::<Checked>(record),
         ["intent" | "write", ..] => fits::<Timestamp>(record),
         ["private", ..] => fits::<bool>(record),
         ["seen" | "hunted" | "login" | "nightly", ..] | ["cursor", "nightly", ..] => fits::<String>(record),
         ["cursor", "releases", ..] => fits::<Watched>(record),
-        ["cursor", "repository", ..] => fits::<Option<String>>(record),
+        ["cursor", "repository" | "tags", ..] => fits::<Option<String>>(record),
         ["cursor", ..] => fits::<Cursor>(record),
         _ => store::check_note(key, record),
     }

@@ -5,9 +5,10 @@ use jiff::Timestamp;
 
 use super::caps::Write;
 use super::command::{self, Command};
+use super::jobs::DROPPED;
 use super::order::Order;
 use super::queue::{COMMANDS, Entry, JOBS, Job};
-use super::{Bot, LOOK_BACK};
+use super::{Bot, Faults, LOOK_BACK};
 use crate::error::Interrupted;
 use crate::github::Comment;
 use crate::model::Repository;
@@ -21,6 +22,7 @@ impl Bot<'_> {
             let order =
                 Order { thread, comment: comment.id, author, line, time: comment.updated_at, is_admitted: false };
             let (key, job) = (order.reply_key(), Job::Command(order));
+            let is_wanted = is_wanted && !self.store.has_note(&format!("{DROPPED}{key}"))?;
             if is_wanted && !comment.user.is_bot() && !self.is_queued(&job)? && !self.is_written(&key)? {
                 self.enqueue(job)?;
             }
@@ -36,15 +38,18 @@ impl Bot<'_> {
     }
 
     pub(super) fn admit_commands(&self, prefix: &str) -> Result<()> {
+        let mut faults = Faults::default();
         for order in self.orders(prefix)?.into_iter().filter(|order| !order.is_admitted) {
-            if self.is_to_be_obeyed(&order)? {
-                self.react(&order)?;
-                self.enqueue(Job::Command(Order { is_admitted: true, ..order }))?;
-            } else {
-                self.dequeue(&Job::Command(order))?;
+            match self.attempt(&order.reply_key(), &mut faults, || self.is_to_be_obeyed(&order))? {
+                Some(true) => {
+                    self.react(&order)?;
+                    self.enqueue(Job::Command(Order { is_admitted: true, ..order }))?;
+                }
+                Some(false) => self.dequeue(&Job::Command(order))?,
+                None => {}
             }
         }
-        Ok(())
+        faults.finish()
     }
 
     fn is_to_be_obeyed(&self, order: &Order) -> Result<bool> {
@@ -66,7 +71,7 @@ impl Bot<'_> {
     fn react(&self, order: &Order) -> Result<()> {
         let content = if Command::of(&order.line).is_ok() { "eyes" } else { "confused" };
         let react = || self.github.react(&order.thread.repository, order.comment, content);
-        match self.may(Write::Reactions)?.then(|| self.counted(Write::Reactions, react)) {
+        match self.may(Write::Reactions)?.then(|| self.counted(Write::Reactions, Timestamp::now(), react)) {
             Some(Err(error)) if error.is::<Interrupted>() => return Err(error),
             Some(Err(error)) => tracing::warn!("cannot react: {error:#}"),
             _ => {}

@@ -75,9 +75,10 @@ impl Bot<'_> {
             || self.home().map(|home| self.post(home, key)).transpose()?.flatten().is_some())
     }
 
-    pub(super) fn send_outbox(&self) -> Result<()> {
+    /// The drafts whose keys start with `prefix`.
+    pub(super) fn send_outbox(&self, prefix: &str) -> Result<()> {
         let mut faults = Faults::default();
-        for note in self.store.notes::<Draft>(OUTBOX) {
+        for note in self.store.notes::<Draft>(&format!("{OUTBOX}{prefix}")) {
             let (key, draft) = note?;
             let send = || {
                 let sent = self.create(&draft)?;
@@ -95,7 +96,7 @@ impl Bot<'_> {
                 let is_complete = sent != Sent::Later && self.send_check(&draft)?;
                 if is_complete { self.store.remove_note(&key) } else { Ok(()) }
             };
-            faults.note(send())?;
+            self.attempt(&draft.marker.key, &mut faults, send)?;
         }
         faults.finish()
     }
@@ -126,6 +127,10 @@ impl Bot<'_> {
                 }
                 let age = Timestamp::now().duration_since(sent).unsigned_abs();
                 interrupt::sleep(SETTLING.min(2 * self.config.github.timeout).saturating_sub(age))?;
+                if look()? {
+                    break;
+                }
+                self.uncount(write, sent)?;
             }
             // Another run may have posted it, and with that used up the cap.
             if self.may(write)? && look()? {
@@ -134,8 +139,9 @@ impl Bot<'_> {
                 return Ok(Sent::Later);
             }
             attempts += 1;
-            self.store.jot(&intent, &Timestamp::now())?;
-            match self.counted(write, || self.send(repository, draft)) {
+            let now = Timestamp::now();
+            self.store.jot(&intent, &now)?;
+            match self.counted(write, now, || self.send(repository, draft)) {
                 Ok(()) => break,
                 Err(error) if Error::is_unanswered(&error) && attempts < MOST_ATTEMPTS => tracing::warn!("{error}"),
                 Err(error) if Error::is_unanswered(&error) => return Err(error),
@@ -206,7 +212,7 @@ impl Bot<'_> {
             Some(id) => self.github.edit_comment(&post.thread.repository, id, &body).map(drop),
             None => self.github.edit_issue(&post.thread, fields).map(drop),
         };
-        match self.counted(Write::Edits, edit) {
+        match self.counted(Write::Edits, now, edit) {
             Err(error) if Error::is_gone(&error) => {
                 tracing::info!("our post in {place} is locked or gone, and is left so");
                 self.keep_post(&Post { is_over: true, ..post.clone() }).map(|()| Sent::Never)

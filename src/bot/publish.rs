@@ -38,7 +38,7 @@ impl Bot<'_> {
     pub(super) fn publish(&self) -> Result<()> {
         self.home().map(|home| self.check_privacy(home)).transpose()?;
         let mut faults = Faults::default();
-        faults.note(self.send_outbox())?;
+        faults.note(self.send_outbox(""))?;
         faults.note(self.publish_findings())?;
         faults.note(self.publish_upstream())?;
         faults.finish()
@@ -57,8 +57,9 @@ impl Bot<'_> {
             held += u64::from(is_held && self.is_worth_posting(&finding, &decisions)?);
             findings.extend(part);
         }
-        let mut answers = BTreeMap::<Thread, Answer>::new();
+        let (mut answers, mut faults) = (BTreeMap::<Thread, Answer>::new(), Faults::default());
         for finding in &findings {
+            let name = format!("finding/{}", finding.id);
             let mut reports = Vec::new();
             for thread in finding.threads().filter(|thread| Some(&thread.repository) == self.home()) {
                 reports.extend(self.is_reachable(&thread)?.then_some(thread));
@@ -66,7 +67,7 @@ impl Bot<'_> {
             let number = match posts.iter().find(|post| post.is_home_of(finding)) {
                 Some(post) if post.is_over => continue,
                 Some(post) if post.comment.is_none() => {
-                    self.refresh_issue(post, finding, &decisions)?;
+                    self.attempt(&name, &mut faults, || self.refresh_issue(post, finding, &decisions))?;
                     post.thread.number
                 }
                 Some(post) => {
@@ -75,7 +76,7 @@ impl Bot<'_> {
                 }
                 None if !self.is_worth_posting(finding, &decisions)? => continue,
                 None if reports.is_empty() => {
-                    waiting += u64::from(self.file(finding)? == Sent::Later);
+                    waiting += u64::from(self.attempt(&name, &mut faults, || self.file(finding))? != Some(Sent::Done));
                     continue;
                 }
                 None => {
@@ -103,15 +104,15 @@ impl Bot<'_> {
             }
         }
         for (thread, answer) in &answers {
-            match self.answer(thread, answer)? {
-                Sent::Done => {}
-                Sent::Later => waiting += 1,
+            match self.attempt(&format!("report/{}", thread.number), &mut faults, || self.answer(thread, answer))? {
+                Some(Sent::Done) => {}
+                Some(Sent::Later) | None => waiting += 1,
                 // What it was to say now needs issues of its own.
-                Sent::Never => return self.mark_unreachable(thread).and_then(|()| self.publish_findings()),
+                Some(Sent::Never) => return self.mark_unreachable(thread).and_then(|()| self.publish_findings()),
             }
         }
         self.meter.count(|totals| (totals.findings_held, totals.posts_waiting) = (held, waiting));
-        Ok(())
+        faults.finish()
     }
 
     pub(super) fn is_reachable(&self, thread: &Thread) -> Result<bool> {

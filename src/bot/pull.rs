@@ -2,6 +2,7 @@
 //! that job and answers with what it found.
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::Bot;
@@ -63,7 +64,12 @@ impl Bot<'_> {
                 "The branch has changed since that comment. Look at it again, and repeat the command.".into()
             ));
         };
-        Ok(Comparison { base: pull.base.sha.clone(), head, findings })
+        // The base branch's tip may hold fixes that this branch lacks, which it would then seem to break.
+        Ok(Comparison {
+            base: self.github.merge_base(&order.thread.repository, &pull.base.sha, &head)?,
+            head,
+            findings,
+        })
     }
 
     /// `reported` comes from beside the pull request's code. Only its states are believed, and only
@@ -107,7 +113,9 @@ impl Bot<'_> {
         let send = || match self.github.has_check(home, commit, CHECK_NAME, key)? {
             true => Ok(true),
             false if !self.may(Write::Checks)? => Ok(false),
-            false => self.counted(Write::Checks, || self.github.create_check(home, fields)).map(|()| true),
+            false => {
+                self.counted(Write::Checks, Timestamp::now(), || self.github.create_check(home, fields)).map(|()| true)
+            }
         };
         match send() {
             // A personal token can never make one, and the comment says as much.

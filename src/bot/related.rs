@@ -47,7 +47,7 @@ impl Bot<'_> {
         let repositories: BTreeSet<_> = trackers.map(|watch| &watch.repository).chain(self.home()).collect();
         let mut links = Vec::new();
         for repository in repositories.into_iter().filter(|_| !names.is_empty()) {
-            let found = match self.github.search(repository, &format!("in:title {}", names.join(" OR ")), false) {
+            let found = match self.github.search(repository, &format!("in:title ({})", names.join(" OR ")), false) {
                 Err(error) if Error::status(&error).is_some() => {
                     tracing::warn!("cannot look for duplicates: {error}");
                     continue;

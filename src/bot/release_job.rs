@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -12,10 +12,11 @@ use super::Bot;
 use super::marker::Marker;
 use super::posting::{Draft, Place};
 use super::sessions::Target;
+use crate::config::Watch;
 use crate::fuzz::compare::{self, Standing};
 use crate::fuzz::{self, Plan};
 use crate::interrupt;
-use crate::lab::{Lab, Release, parallel_map, processor};
+use crate::lab::{Lab, Release, Source, parallel_map, processor};
 use crate::model::{Affected, Finding, Repository, Severity};
 use crate::present::post;
 use crate::store::Store;
@@ -32,6 +33,12 @@ pub(super) struct ReleaseJob {
     spec: String,
     /// The open spec that `spec` comes from, for a nightly build.
     nightly: Option<String>,
+    /// A candidate's, which its wheel must be built from.
+    #[serde(default)]
+    pub commit: Option<String>,
+    /// When the index first had that wheel.
+    #[serde(default)]
+    installed_on: Option<String>,
     base: Option<String>,
     /// Only the newest final release closes and reopens issues.
     is_newest: bool,
@@ -74,12 +81,18 @@ impl Checked {
     }
 }
 
+pub(super) fn today() -> String {
+    format!("{:.10}", Timestamp::now().to_string())
+}
+
 impl ReleaseJob {
     pub(crate) fn new(tracker: &Repository, spec: &str, base: Option<String>, is_newest: bool) -> Self {
         Self {
             tracker: tracker.clone(),
             spec: spec.to_owned(),
             nightly: None,
+            commit: None,
+            installed_on: None,
             base,
             is_newest,
             noticed: Timestamp::now(),
@@ -99,6 +112,27 @@ impl ReleaseJob {
         self.nightly.as_deref().unwrap_or(&self.spec)
     }
 
+    fn source(&self, watch: &Watch) -> Option<Source> {
+        let (index, label) = match (&self.nightly, &self.commit) {
+            (Some(_), _) => (&watch.nightly_index, String::new()),
+            (_, Some(commit)) => {
+                (&watch.candidate_index, format!("{commit} {}", self.installed_on.clone().unwrap_or_else(today)))
+            }
+            _ => return None,
+        };
+        Some(Source { index: index.clone()?, label })
+    }
+
+    fn install(&mut self, watch: &Watch) -> Result<Release> {
+        let (day, source) = (today(), self.source(watch));
+        let release = Release::install_from(&self.spec, source.as_ref())?;
+        if let (Some(wanted), Some(found)) = (&self.commit, release.commit()) {
+            ensure!(wanted.starts_with(&found), "the index still has the wheel of commit {found:.10}");
+        }
+        self.installed_on.get_or_insert(day);
+        Ok(release)
+    }
+
     fn summary_key(&self) -> String {
         format!("release/{}", self.spec)
     }
@@ -110,7 +144,7 @@ impl Bot<'_> {
         if self.is_written(&job.summary_key())? {
             return Ok(Progress::Done);
         }
-        let release = match Release::install(&job.spec) {
+        let release = match job.install(watch) {
             Ok(release) => release,
             Err(error) => {
                 interrupt::check()?;
@@ -128,7 +162,7 @@ impl Bot<'_> {
                 return Ok(Progress::More(job.into()));
             }
         }
-        let target = Target { spec: job.spec.clone(), python: None, ..watch.into() };
+        let target = Target { spec: job.spec.clone(), python: None, source: job.source(watch), ..watch.into() };
         let until = Instant::now() + SLICE;
         if job.fuzzed < self.config.fuzz.release_time {
             self.fuzz_release(&mut job, &target)?;
@@ -155,7 +189,9 @@ impl Bot<'_> {
     }
 
     fn compare_release(&self, job: &mut ReleaseJob, target: &Target, until: Instant) -> Result<()> {
-        let base = match self.sessions.open(&Target { spec: job.base.clone().unwrap_or_default(), ..target.clone() }) {
+        let (spec, source) =
+            (job.base.clone().unwrap_or_default(), target.source.clone().filter(|_| job.nightly.is_some()));
+        let base = match self.sessions.open(&Target { spec, source, ..target.clone() }) {
             Ok(base) => base,
             Err(error) => {
                 interrupt::check()?;
@@ -219,7 +255,7 @@ impl Bot<'_> {
             let failure = affected.history.iter().filter(|seen| !seen.clean).max_by_key(|seen| seen.version());
             let Some((_, version)) = failure.and_then(|seen| seen.release.split_once(' ')) else { continue };
             let lab = labs.entry(format!("{package}=={version}")).or_insert_with_key(|spec| {
-                let lab = self.sessions.open(&Target { spec: spec.clone(), ..target.clone() });
+                let lab = self.sessions.open(&Target { spec: spec.clone(), source: None, ..target.clone() });
                 lab.inspect_err(|error| tracing::warn!("a finding stays open without {spec}: {error:#}")).ok()
             });
             interrupt::check()?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::Bot;
 use crate::config::{Config, NO_BASE, Watch};
-use crate::lab::{self, Lab, Release};
+use crate::lab::{self, Lab, Release, Source};
 use crate::model::{Framework, Repository};
 use crate::propagate::Hunter;
 use crate::session::Session;
@@ -24,12 +24,19 @@ pub(super) struct Target {
     pub python: Option<PathBuf>,
     pub api: Vec<String>,
     pub packages: Vec<String>,
+    pub source: Option<Source>,
 }
 
 impl From<&Watch> for Target {
     fn from(watch: &Watch) -> Self {
         let spec = watch.on.as_deref().or(watch.package()).unwrap_or_default().to_owned();
-        Self { spec, python: watch.python.clone(), api: watch.api.clone(), packages: watch.packages.clone() }
+        Self {
+            spec,
+            python: watch.python.clone(),
+            api: watch.api.clone(),
+            packages: watch.packages.clone(),
+            source: None,
+        }
     }
 }
 
@@ -64,7 +71,7 @@ impl<'a> Sessions<'a> {
     pub(crate) fn open(&self, target: &Target) -> Result<Lab> {
         match &target.python {
             Some(python) => self.lab(Release::existing(python, Some(&target.spec))?, target),
-            None => self.lab(Release::install(&target.spec)?, target),
+            None => self.lab(Release::install_from(&target.spec, target.source.as_ref())?, target),
         }
     }
 

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::filter::Filter;
+use super::health::Duty;
 use super::marker::Marker;
 use super::queue::Job;
 use super::{Bot, News, digest};
@@ -29,6 +30,7 @@ impl<'a> Bot<'a> {
         };
         self.github.follow_issues(&watch.repository, None, cursor, &mut |issues, cursor| {
             self.consider(watch, &issues)?;
+            self.meter.health.progress(Duty::Watching);
             self.store.set_note(&key, cursor)
         })
     }

@@ -8,7 +8,7 @@ use crate::error::{BadInput, Exit};
 use crate::group::in_force;
 use crate::model::{Affected, Decision, Finding, Phase, Ruling, Thread};
 use crate::present::rows;
-use crate::store::Store;
+use crate::store::{Changes, Store, decision_key};
 use crate::text::plain;
 
 #[derive(Subcommand)]
@@ -87,7 +87,7 @@ fn undo(finding: &Finding, store: &Store) -> Result<Decision> {
 
 impl Decide {
     pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
-        let store = Store::existing(&shared.state)?;
+        let store = Store::for_reading(&shared.state)?;
         let names = match &self {
             Self::Dismiss { findings, .. } => findings.clone(),
             Self::Known { finding, .. }
@@ -113,9 +113,16 @@ impl Decide {
             Self::Split { parts, .. } => vec![split(&findings[0], &parts)?],
             Self::Undo { .. } => vec![undo(&findings[0], &store)?],
         };
+        let mut changes = Changes::default();
+        for (decision, finding) in decisions.iter().zip(&findings) {
+            changes.set(
+                &decision_key(decision, &format!("{}-{}", finding.id, decision.time.subsec_nanosecond())),
+                decision,
+            );
+        }
+        let Some(store) = changes.submit(&shared.state)? else { return Ok(Exit::Done) };
         let mut shown = std::collections::HashSet::new();
         for (decision, finding) in decisions.iter().zip(&findings) {
-            store.decide(decision, &format!("{}-{}", finding.id, decision.time.subsec_nanosecond()))?;
             for id in [&finding.id, &decision.ids[0]] {
                 let now = store.finding(id)?;
                 if shown.insert(now.id.clone()) {

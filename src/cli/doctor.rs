@@ -21,13 +21,20 @@ impl Doctor {
     pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let mut exit = Exit::Done;
         let mut report = |check: &str, result: Result<String>| {
-            let (ok, detail) =
-                (result.is_ok(), result.as_ref().map_or_else(|error| format!("{error:#}"), String::clone));
-            if let (Err(error), Exit::Done) = (&result, exit) {
+            let is_advice = result.as_ref().is_err_and(|error| error.is::<bot::Advice>());
+            let (ok, mark) = if is_advice {
+                (true, "warn")
+            } else if result.is_ok() {
+                (true, "ok")
+            } else {
+                (false, "FAIL")
+            };
+            if let (Err(error), Exit::Done, false) = (&result, exit, ok) {
                 exit = Exit::of(error);
             }
-            let row = json!({"check": check, "ok": ok, "detail": detail});
-            shared.print(&row, || format!("{:4}  {check:13}  {detail}", if ok { "ok" } else { "FAIL" }))
+            let detail = result.unwrap_or_else(|error| format!("{error:#}"));
+            let row = json!({"check": check, "ok": ok, "warning": is_advice, "detail": detail});
+            shared.print(&row, || format!("{mark:4}  {check:13}  {detail}"))
         };
         report("configuration", shared.config().map(|_| "valid".into()))?;
         report("kernel", lab::sandbox::landlock_version().map(|version| format!("Landlock version {version}")))?;
@@ -48,7 +55,7 @@ impl Doctor {
                 Err(error) => report("release", Err(error))?,
             }
         } else {
-            eprintln!("add --on or --python to try the sandbox and the devices with a release");
+            crate::progress::tell("add --on or --python to try the sandbox and the devices with a release");
         }
         Ok(exit)
     }

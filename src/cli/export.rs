@@ -9,8 +9,8 @@ use clap::Args;
 use super::Shared;
 use crate::bot::check_note;
 use crate::error::Exit;
-use crate::file;
 use crate::store::Store;
+use crate::{file, progress};
 
 #[derive(Args)]
 pub(super) struct Export {
@@ -31,7 +31,7 @@ impl Export {
         let write = |to: &mut dyn Write| store.export(to, &redaction, !self.public && !self.no_campaigns, check_note);
         let count = match self.file.as_ref().filter(|file| file.as_os_str() != "-") {
             Some(path) => file::replace(path, write)?,
-            None => write(&mut std::io::stdout().lock())?,
+            None => progress::print_document(write)?,
         };
         tracing::info!("exported {count} findings");
         Ok(Exit::Done)

@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use super::inputs::Inputs;
 use super::{Shared, complain, terminal};
 use crate::error::Exit;
-use crate::interrupt;
 use crate::lab::Device;
 use crate::mine::{self, Abilities};
 use crate::model::Report;
@@ -37,7 +36,6 @@ impl Extract {
         let mut reports = self.inputs.read(|| Ok(shared.config()?.github))?.peekable();
         let mut exit = Exit::Done;
         while reports.peek().is_some() {
-            interrupt::check()?;
             let chunk: Vec<_> = reports.by_ref().take(CHUNK).collect();
             let mine = |report: Report| (mine::extract(&report, &abilities), report);
             for result in chunk.into_par_iter().map(|report| report.map(mine)).collect::<Vec<_>>() {

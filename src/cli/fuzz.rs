@@ -100,7 +100,7 @@ impl Fuzz {
         }
         if !reached.is_empty() {
             let counts = |(finding, standing): &&(Finding, _)| {
-                finding.is_open() && matches!(standing, None | Some(Standing::New))
+                !finding.is_dismissed() && matches!(standing, None | Some(Standing::New))
             };
             let failing = rows.iter().filter(counts).flat_map(|(finding, _)| finding.counted()).map(|it| &it.api);
             let failing = BTreeSet::from_iter(failing.filter(|api| reached.contains(api))).len();

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
 
@@ -24,7 +24,8 @@ impl Import {
         let exports = self.files.iter().map(|file| Export::read(file, check_note)).collect::<Result<Vec<_>, _>>()?;
         let store = Store::open(&shared.state)?;
         let read: usize = exports.iter().map(|export| export.count).sum();
-        exports.into_iter().try_for_each(|export| store.import(export))?;
+        let imported = exports.into_iter().try_for_each(|export| store.import(export));
+        imported.with_context(|| format!("cannot write the state in {}", shared.state.display()))?;
         let held = store.count();
         shared.print(&json!({"read": read, "findings": held}), || {
             format!("read {read} findings; the state holds {held}")

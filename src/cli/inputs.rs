@@ -13,7 +13,7 @@ use crate::model::{Report, Thread};
 
 #[derive(Args)]
 pub(super) struct Inputs {
-    /// An issue's URL or owner/repo#N; a .md, .py, .ipynb, .json or .jsonl file; a folder of them; or -
+    /// An issue's URL or owner/repo#N; a .md, .txt, .py, .ipynb, .json, .jsonl or .csv file; a folder of them; or -
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 }

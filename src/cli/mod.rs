@@ -16,6 +16,7 @@ mod import;
 mod index;
 mod init;
 mod inputs;
+mod jobs;
 mod poll;
 mod relations;
 mod report;
@@ -37,7 +38,7 @@ use crate::bot::Decisions;
 use crate::config::Config;
 use crate::error::Exit;
 use crate::store::{Redaction, Store};
-use crate::text::plain::safe;
+use crate::text::plain::{self, safe};
 use crate::{interrupt, progress};
 
 #[derive(Parser)]
@@ -94,6 +95,8 @@ enum Command {
     Serve(serve::Serve),
     /// Run the bot on one Actions event
     Event(event::EventCommand),
+    /// List, retry or drop the bot's jobs
+    Jobs(jobs::Jobs),
     /// Write the state as JSON Lines
     Export(export::Export),
     /// Merge exports into the state
@@ -104,6 +107,16 @@ enum Command {
     Doctor(doctor::Doctor),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    fn is_only_about_files(&self) -> bool {
+        use Command::*;
+        matches!(
+            self,
+            Extract(_) | Findings(_) | Show(_) | Decide(_) | Report(_) | Jobs(_) | Export(_) | Import(_) | Init(_)
+        )
+    }
 }
 
 #[derive(Args)]
@@ -138,7 +151,7 @@ impl Shared {
 
     /// Prints one result, for a program or for a person.
     fn print(&self, row: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        Ok(progress::print(&if self.json { serde_json::to_string(row)? } else { text() })?)
+        Ok(progress::print(&if self.json { plain::json(serde_json::to_string(row)?) } else { text() })?)
     }
 }
 
@@ -146,6 +159,9 @@ impl Shared {
 pub(crate) fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> Exit {
     let Cli { command, shared } = Cli::parse_from(arguments);
     progress::start_logs(shared.verbose);
+    if command.is_only_about_files() {
+        interrupt::exit_at_once();
+    }
     let result = interrupt::catch().map_err(Into::into).and_then(|()| match command {
         Command::Triage(triage) => triage.run(&shared),
         Command::Extract(extract) => extract.run(&shared),
@@ -167,6 +183,7 @@ pub(crate) fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> Ex
         Command::Init(init) => init.run(&shared),
         Command::Poll(poll) => poll.run(&shared),
         Command::Serve(serve) => serve.run(&shared),
+        Command::Jobs(jobs) => jobs.run(&shared),
         Command::Event(event) => event.run(&shared),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -52,7 +52,7 @@ impl RelationsCommand {
             }
         }
         if listed.is_empty() {
-            eprintln!("{} has no verified relation", api.name);
+            crate::progress::tell(&format!("{} has no verified relation", api.name));
         }
         Ok(Exit::Done)
     }

@@ -1,6 +1,6 @@
 //! `kinfuzz report`
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -11,7 +11,8 @@ use crate::error::Exit;
 use crate::model::Finding;
 use crate::present::page;
 use crate::present::report::{self, Contents};
-use crate::store::Store;
+use crate::store::{Store, script_name, write_scripts};
+use crate::{file, progress};
 
 type Format<'a> = &'a dyn Fn(&Contents, &mut dyn Write) -> Result<()>;
 
@@ -32,6 +33,9 @@ pub(super) struct ReportCommand {
     /// SARIF 2.1.0
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
     sarif: Option<PathBuf>,
+    /// Write the reproducers into a folder `reproducers` beside the SARIF file, and locate its results there
+    #[arg(long, requires = "sarif")]
+    with_scripts: bool,
     /// Leave out the findings that are held back
     #[arg(long)]
     public: bool,
@@ -43,7 +47,13 @@ impl ReportCommand {
         let contents = Contents::of(&store, shared.redaction(self.public, &store)?)?;
         let is_unchosen = self.html.is_none() && self.junit.is_none() && self.sarif.is_none();
         let markdown = self.markdown.or(is_unchosen.then(|| "-".into()));
-        let script_of = |finding: &Finding, api: &str| uri(&store.script_path(&finding.id, api));
+        let script_of = |finding: &Finding, api: &str| match self.with_scripts {
+            true => uri(&script_name(&finding.id, api)),
+            false => uri(&store.script_path(&finding.id, api)),
+        };
+        if let Some(sarif) = self.sarif.as_ref().filter(|_| self.with_scripts) {
+            contents.all().try_for_each(|finding| write_scripts(&finding?, &sarif.with_file_name("")))?;
+        }
         let formats: [(_, Format); 4] = [
             (self.html, &page::html),
             (markdown, &report::markdown),
@@ -52,12 +62,8 @@ impl ReportCommand {
         ];
         for (file, render) in formats {
             match file {
-                Some(file) if file.as_os_str() == "-" => {
-                    let mut to = BufWriter::new(std::io::stdout());
-                    render(&contents, &mut to)?;
-                    to.flush()?;
-                }
-                Some(file) => crate::file::replace(&file, |to| render(&contents, to))?,
+                Some(file) if file.as_os_str() == "-" => progress::print_document(|to| render(&contents, to))?,
+                Some(file) => file::replace(&file, |to| render(&contents, to))?,
                 None => {}
             }
         }

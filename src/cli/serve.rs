@@ -15,7 +15,7 @@ use crate::error::Exit;
   kinfuzz serve --device cuda --listen 0.0.0.0:8747")]
 pub(super) struct Serve {
     /// Where the report, /healthz and /metrics are served [default: 127.0.0.1:8747]
-    #[arg(long, value_name = "ADDRESS:PORT")]
+    #[arg(long, value_name = "ADDRESS:PORT", env = "KINFUZZ_LISTEN")]
     listen: Option<SocketAddr>,
     #[command(flatten)]
     bot: BotOptions,

@@ -30,7 +30,7 @@ impl Show {
         let finding = Store::for_reading(&shared.state)?.finding(&self.finding)?;
         match self.api {
             None if self.pytest => {
-                let test = plain::safe(reproducer::pytest(&finding).trim_end());
+                let test = plain::script(reproducer::pytest(&finding).trim_end());
                 shared.print(&serde_json::json!({"id": finding.id, "pytest": test}), || test.clone())?
             }
             None => shared.print(&rows::finding(&finding), || terminal::finding(&finding))?,

@@ -17,7 +17,7 @@ fn indented(text: &str, margin: &str) -> String {
 
 fn heading(number: Option<u64>, source: &str, title: &str) -> String {
     let name = number.map_or(source.to_owned(), |number| format!("#{number}"));
-    format!("{name}  {title:.100}").trim_end().to_owned()
+    plain::line(format!("{name}  {title:.100}").trim_end())
 }
 
 pub(crate) fn mined(report: &Report, mined: &Mined) -> String {
@@ -146,7 +146,7 @@ pub(crate) fn finding(finding: &Finding) -> String {
             .map(|(stage, pass)| format!("stage    {stage}{}", pass.map(|it| format!(", {it}")).unwrap_or_default())),
     );
     for affected in &finding.affected {
-        lines.push(format!("\n{}", affected.api));
+        lines.extend([String::new(), affected.api.clone()]);
         lines.extend((!affected.aliases.is_empty()).then(|| format!("  also named {}", affected.aliases.join(", "))));
         lines.extend(affected.set_aside.iter().map(|why| format!("  set aside: {why}")));
         lines.extend((!affected.detail.is_empty()).then(|| format!("  {}", affected.detail)));
@@ -159,9 +159,10 @@ pub(crate) fn finding(finding: &Finding) -> String {
             lines.push(format!("  {state} on {} ({}) at {}", seen.release, seen.device, seen.time));
         }
         lines.extend(affected.stack.iter().map(|frame| format!("  in {frame}")));
-        lines.push(format!("\n{}", indented(&plain::script(&affected.reproducer), "    ")));
+        lines.push(String::new());
+        lines.extend(indented(&plain::script(&affected.reproducer), "    ").lines().map(str::to_owned));
     }
-    safe(&lines.join("\n"))
+    Vec::from_iter(lines.iter().map(|line| plain::line(line))).join("\n")
 }
 
 /// `width` is that of the longest API name.

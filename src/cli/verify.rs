@@ -60,7 +60,7 @@ impl Verify {
             shared.print(row, || terminal::verified(row, width))?;
         }
         let fixed = rows.iter().filter(|row| row.verdict == Change::Fixed).count();
-        eprintln!("{fixed} of {} affected APIs are fixed", rows.len());
+        crate::progress::tell(&format!("{fixed} of {} affected APIs are fixed", rows.len()));
         let affected = findings.iter().flat_map(|finding| &finding.affected);
         let counted = rows.iter().zip(affected).filter(|(_, affected)| affected.set_aside.is_none());
         let judged: Vec<Option<bool>> = counted.map(|(row, _)| fails(row, self.fail_on)).collect();

@@ -80,6 +80,9 @@ pub(crate) struct Watch {
     pub releases: Vec<Channel>,
     /// A spec that pip resolves to the latest nightly build.
     pub nightly: Option<String>,
+    /// Package indexes that are asked first for those two channels.
+    pub candidate_index: Option<String>,
+    pub nightly_index: Option<String>,
 }
 
 fn stable() -> Vec<Channel> {

@@ -234,6 +234,8 @@ impl Config {
             ("watch.packages", self.watch.iter().any(|watch| !watch.packages.is_empty())),
             ("cache.max_mb", self.cache.max_mb < CacheConfig::default().max_mb),
             ("watch.nightly", self.watch.iter().any(|watch| is_other(&watch.nightly))),
+            ("watch.candidate_index", self.watch.iter().any(|watch| watch.candidate_index.is_some())),
+            ("watch.nightly_index", self.watch.iter().any(|watch| watch.nightly_index.is_some())),
             ("serve.listen", !self.serve.listen.ip().is_loopback()),
         ];
         keys.into_iter().find(|(_, is_set)| *is_set).map(|(key, _)| key)

@@ -43,6 +43,8 @@ pub(crate) struct Profile {
     pub compiling: &'static [&'static str],
     /// Starting its compiler takes half a minute, and each compilation seconds.
     pub compiles_slowly: bool,
+    /// Its candidates and nightly builds have indexes of their own, where a candidate has the final version.
+    pub has_own_indexes: bool,
     pub traces_forward_mode: bool,
     /// Back ends that stop after ever more of its stages, but before it generates code.
     pub early_backends: &'static [&'static str],

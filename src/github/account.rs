@@ -46,7 +46,8 @@ impl GitHub {
         }
     }
 
-    pub(super) fn sender(&self, Call { path, is_anonymous, .. }: &Call) -> Result<Octocrab> {
+    pub(super) fn sender(&self, Call { path, first_path, is_anonymous, .. }: &Call) -> Result<Octocrab> {
+        let path = first_path.as_ref().unwrap_or(path);
         let (app, installations) = match &self.credentials {
             _ if *is_anonymous => return Ok(self.anonymous.clone()),
             Credentials::None => return Ok(self.anonymous.clone()),

@@ -10,13 +10,15 @@ use http::{HeaderMap, Method};
 use http_body_util::BodyExt;
 use jiff::Timestamp;
 use octocrab::Octocrab;
+use reqwest::redirect::Policy;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use super::credentials::Credentials;
-use super::error::Error;
+use super::error::{Error, Quota};
 use crate::config::GitHubConfig;
 use crate::error::BadInput;
+use crate::file::MOST_FILE_BYTES;
 use crate::{interrupt, pattern};
 
 const PUBLIC_API: &str = "https://api.github.com";
@@ -29,8 +31,9 @@ pub(crate) struct GitHub {
     pub(super) credentials: Credentials,
     pub(super) anonymous: Octocrab,
     base: String,
+    http: reqwest::Client,
     /// When each kind of quota may be used again.
-    blocked: Mutex<HashMap<&'static str, Timestamp>>,
+    blocked: Mutex<HashMap<Quota, Timestamp>>,
     last_write: Mutex<Option<Instant>>,
     requests: AtomicU64,
     unchanged: AtomicU64,
@@ -42,6 +45,8 @@ pub(super) struct Call {
     pub method: Method,
     /// With its query, and without the base.
     pub path: String,
+    /// The request that led here. A later page or a redirect names its repository only by number.
+    pub first_path: Option<String>,
     pub body: Option<Json>,
     pub etag: Option<String>,
     pub is_anonymous: bool,
@@ -58,11 +63,16 @@ impl Call {
         Self { path: path.to_owned(), ..Self::default() }
     }
 
-    fn quota(&self) -> &'static str {
+    /// The same request, for a page that GitHub has named.
+    pub(super) fn continued(self, path: String) -> Self {
+        Self { first_path: self.first_path.or(Some(self.path)), path, ..self }
+    }
+
+    fn quota(&self) -> Quota {
         match self.is_anonymous {
-            true => "anonymous",
-            false if self.path.starts_with("/search/") => "search",
-            false => "core",
+            true => Quota::Anonymous,
+            false if self.path.starts_with("/search/") => Quota::Search,
+            false => Quota::Core,
         }
     }
 }
@@ -106,12 +116,19 @@ impl GitHub {
             bail!(BadInput(format!("`{base}` is no API address, such as https://github.example/api/v3")));
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (credentials, anonymous) = runtime.block_on(async { Credentials::find(config, &base) })?;
+        crate::tls::install();
+        // A redirect could take the token elsewhere, and a request that is sent again could post twice.
+        let http =
+            reqwest::Client::builder().redirect(Policy::none()).retry(reqwest::retry::never()).user_agent("kinfuzz");
+        let is_loopback = pattern!(r"^\w+://(localhost|127\.[\d.]+|\[::1\])(:|/|$)").is_match(&base);
+        let http = if is_loopback { http.no_proxy() } else { http }.build()?;
+        let (credentials, anonymous) = runtime.block_on(async { Credentials::find(config, &base, &http) })?;
         Ok(Self {
             config: config.clone(),
             credentials,
             anonymous,
             base,
+            http,
             blocked: Mutex::default(),
             last_write: Mutex::default(),
             requests: AtomicU64::default(),
@@ -158,10 +175,10 @@ impl GitHub {
                     let is_followed = answer.status >= 307 || call.method == Method::GET;
                     match (answer.status, limit, answer.header("location")) {
                         (200..=299 | 304, ..) => return Ok(answer),
-                        (403 | 429, Some(until), _) if is_last => bail!(Error::RateLimited(until)),
+                        (403 | 429, Some(until), _) if is_last => bail!(Error::RateLimited(until, call.quota())),
                         (403 | 429, Some(_), _) => None,
                         (301 | 302 | 307 | 308, _, Some(url)) if is_followed && !is_last => {
-                            call.path = self.path_of(url);
+                            call = call.continued(self.path_of(url));
                             None
                         }
                         (500.., ..) => Some(format!("status {}", answer.status)),
@@ -181,12 +198,34 @@ impl GitHub {
         }
     }
 
+    /// A gist's raw file, asked for without the token. `None` if it is refused, elsewhere or too large.
+    pub(super) fn download(&self, url: &str) -> Result<Option<Vec<u8>>> {
+        if !url.starts_with("https://gist.githubusercontent.com/") && !self.serves(url) {
+            return Ok(None);
+        }
+        let download = async {
+            let (mut answer, mut bytes) = (self.http.get(url).timeout(self.config.timeout).send().await?, Vec::new());
+            if answer.status().is_server_error() || answer.status() == 429 {
+                answer.error_for_status_ref()?;
+            }
+            while let Some(chunk) = answer.chunk().await?.filter(|_| bytes.len() as u64 <= MOST_FILE_BYTES) {
+                bytes.extend(chunk);
+            }
+            Ok((answer.status().is_success() && bytes.len() as u64 <= MOST_FILE_BYTES).then_some(bytes))
+        };
+        let unanswered = |error: reqwest::Error| Error::Unanswered {
+            request: "GET a gist's file".into(),
+            cause: anyhow::Error::new(error).root_cause().to_string(),
+        };
+        Ok(self.runtime.block_on(download).map_err(unanswered)?)
+    }
+
     fn wait_for_turn(&self, call: &Call) -> Result<()> {
         interrupt::check()?;
-        let until = self.blocked.lock().expect("no holder panics").get(call.quota()).copied();
+        let until = self.blocked.lock().expect("no holder panics").get(&call.quota()).copied();
         if let Some((until, Ok(wait))) = until.map(|until| (until, Timestamp::now().duration_until(until).try_into())) {
-            if wait > self.config.patience {
-                bail!(Error::RateLimited(until));
+            if wait > self.config.patience || call.is_anonymous {
+                bail!(Error::RateLimited(until, call.quota()));
             }
             tracing::info!("waiting until {until:.0} for GitHub's rate limit");
             interrupt::sleep(wait)?;

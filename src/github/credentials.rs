@@ -5,7 +5,6 @@ use std::sync::Mutex;
 
 use anyhow::{Result, bail};
 use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
 use sha2::{Digest, Sha256};
 
 use crate::config::{AppConfig, GitHubConfig};
@@ -26,19 +25,18 @@ pub(super) fn variable(name: &str) -> Option<String> {
 
 impl Credentials {
     /// Also returns a sender without any.
-    pub(crate) fn find(config: &GitHubConfig, base: &str) -> Result<(Self, Octocrab)> {
-        // octocrab would send a POST again, which can post twice.
-        let builder = || Octocrab::builder().add_retry_config(RetryConfig::None).base_uri(base);
-        let anonymous = builder()?.build()?;
+    pub(crate) fn find(config: &GitHubConfig, base: &str, http: &reqwest::Client) -> Result<(Self, Octocrab)> {
+        let builder = || Octocrab::builder().base_uri(base);
+        let anonymous = builder()?.build_with_reqwest(http.clone())?;
         let credentials = if let Some(app) = &config.app {
-            let sender = builder()?.app(app.id.into(), key(app)?).build()?;
+            let sender = builder()?.app(app.id.into(), key(app)?).build_with_reqwest(http.clone())?;
             Self::App { sender, id: app.id, installations: Mutex::default() }
         } else if let Some((name, token)) = TOKEN_VARIABLES.iter().find_map(|name| Some((name, variable(name)?))) {
             if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
                 bail!(BadInput(format!("{name} holds characters that no token has")));
             }
             let fingerprint = format!("{:.12x}", Sha256::digest(&token));
-            Self::Token { sender: builder()?.personal_token(token).build()?, fingerprint }
+            Self::Token { sender: builder()?.personal_token(token).build_with_reqwest(http.clone())?, fingerprint }
         } else {
             Self::None
         };

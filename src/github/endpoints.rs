@@ -1,13 +1,13 @@
 //! One method for each thing that kinfuzz asks of GitHub.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use http::Method;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::error::{Error, unless_gone};
-use super::{Comment, Cursor, GitHub, Issue, Pull, Tag};
+use super::{About, Comment, Cursor, GitHub, GitTag, Issue, Pull, Tag};
 use crate::model::{Repository, Thread};
 
 type Take<'a, T> = &'a mut dyn FnMut(Vec<T>, &Cursor) -> Result<()>;
@@ -39,12 +39,45 @@ impl GitHub {
     }
 
     /// The latest releases and their ETag, unless nothing has changed.
-    pub(crate) fn tags(
+    pub(crate) fn releases(
         &self,
         repository: &Repository,
         etag: Option<String>,
     ) -> Result<Option<(Vec<Tag>, Option<String>)>> {
         self.if_changed(&format!("/repos/{repository}/releases?per_page=30"), etag)
+    }
+
+    /// The tags that start with `v` and their ETag, unless nothing has changed.
+    pub(crate) fn version_tags(
+        &self,
+        repository: &Repository,
+        etag: Option<String>,
+    ) -> Result<Option<(Vec<GitTag>, Option<String>)>> {
+        self.if_changed(&format!("/repos/{repository}/git/matching-refs/tags/v"), etag)
+    }
+
+    pub(crate) fn commit_of(&self, repository: &Repository, GitTag { object, .. }: &GitTag) -> Result<String> {
+        if object.kind != "tag" {
+            return Ok(object.sha.clone());
+        }
+        let annotated: Json = self.get(&format!("/repos/{repository}/git/tags/{}", object.sha))?;
+        Ok(annotated["object"]["sha"].as_str().context("GitHub named no commit for a tag")?.to_owned())
+    }
+
+    /// The address and the SHA-256 of a release's file.
+    pub(crate) fn asset(&self, repository: &Repository, tag: &str, name: &str) -> Result<Option<(String, String)>> {
+        let release: Option<Json> = unless_gone(self.get(&format!("/repos/{repository}/releases/tags/{tag}")))?;
+        let mut assets = release.iter().filter_map(|release| release["assets"].as_array()).flatten();
+        Ok(assets.find(|asset| asset["name"] == name).and_then(|asset| {
+            let digest = asset["digest"].as_str()?.strip_prefix("sha256:")?;
+            Some((asset["browser_download_url"].as_str()?.to_owned(), digest.to_owned()))
+        }))
+    }
+
+    /// Where `head` left the branch whose tip is `base`.
+    pub(crate) fn merge_base(&self, repository: &Repository, base: &str, head: &str) -> Result<String> {
+        let compared: Json = self.get(&format!("/repos/{repository}/compare/{base}...{head}?per_page=1"))?;
+        Ok(compared["merge_base_commit"]["sha"].as_str().context("GitHub named no common commit")?.to_owned())
     }
 
     /// Whether a job in `environment` gets the secret `name`; `None` if these credentials may not ask.
@@ -60,13 +93,12 @@ impl GitHub {
     }
 
     /// With the repository's ETag, unless nothing has changed.
-    pub(crate) fn is_private(
+    pub(crate) fn about(
         &self,
         repository: &Repository,
         etag: Option<String>,
-    ) -> Result<Option<(bool, Option<String>)>> {
-        let about = self.if_changed::<Json>(&format!("/repos/{repository}"), etag)?;
-        Ok(about.map(|(about, etag)| (about["private"] == true, etag)))
+    ) -> Result<Option<(About, Option<String>)>> {
+        self.if_changed(&format!("/repos/{repository}"), etag)
     }
 
     /// `None` if it was deleted.
@@ -136,7 +168,10 @@ impl GitHub {
         }
         let query = percent_encoded(&format!("repo:{repository} is:issue {words}"));
         let order = if by_age { "&sort=created&order=asc" } else { "" };
-        Ok(self.get::<Found>(&format!("/search/issues?q={query}&per_page=100{order}"))?.items)
+        let Found { mut items } =
+            self.get(&format!("/search/issues?q={query}&advanced_search=true&per_page=100{order}"))?;
+        items.retain(|issue| Thread::parse(&issue.html_url, None).is_some_and(|found| found.repository == *repository));
+        Ok(items)
     }
 
     pub(crate) fn create_issue(

@@ -3,13 +3,22 @@
 use http::Method;
 use jiff::Timestamp;
 
+pub(crate) const TURN_ON_ISSUES: &str = "turn on Issues under the repository's Settings, General, Features";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Quota {
+    Core,
+    Search,
+    Anonymous,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     /// The request was not carried out, and would not be if it were sent again.
     #[error("GitHub refused {request} ({status}: {message}){advice}")]
     Refused { request: String, status: u16, message: String, advice: String },
     #[error("GitHub's rate limit is used up until {0:.0}; nothing is lost, and the next run goes on")]
-    RateLimited(Timestamp),
+    RateLimited(Timestamp, Quota),
     /// A write may have been carried out all the same.
     #[error("GitHub gave no answer to {request}: {cause}")]
     Unanswered { request: String, cause: String },
@@ -33,15 +42,16 @@ impl Error {
             403 if message.contains("locked") => String::new(),
             403 => format!("; {grant}"),
             404 => format!("; check the name, and {grant}"),
+            410 if path.ends_with("/issues") => format!("; {TURN_ON_ISSUES}"),
             _ => String::new(),
         };
         Self::Refused { request: format!("{method} {path}"), status, message, advice }
     }
 
-    /// The status, if `error` is a refusal.
+    /// The status, if `error` refuses this very request. A bad token says nothing about that.
     pub(crate) fn status(error: &anyhow::Error) -> Option<u16> {
         match error.downcast_ref() {
-            Some(Self::Refused { status, .. }) => Some(*status),
+            Some(Self::Refused { status, .. }) => Some(*status).filter(|status| *status != 401),
             _ => None,
         }
     }
@@ -54,6 +64,11 @@ impl Error {
     /// Whether GitHub is in trouble or has had enough, so that waiting may help.
     pub(crate) fn is_passing(error: &anyhow::Error) -> bool {
         error.is::<Self>() && Self::status(error).is_none()
+    }
+
+    /// Whether every other request would fail too.
+    pub(crate) fn stops_all(error: &anyhow::Error) -> bool {
+        matches!(error.downcast_ref(), Some(Self::RateLimited(_, Quota::Core) | Self::Refused { status: 401, .. }))
     }
 
     /// Whether the issue or comment was deleted, moved or locked.

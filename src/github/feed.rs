@@ -45,11 +45,12 @@ impl GitHub {
 
     /// Every item of the list at `path`, a page at a time.
     pub(super) fn all<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        let (mut items, mut next) = (Vec::new(), Some(format!("{path}?per_page=100")));
-        while let Some(path) = next {
-            let answer = self.send(Call::get(&path))?;
+        let first = Call::get(&format!("{path}?per_page=100"));
+        let (mut items, mut next) = (Vec::new(), Some(first.clone()));
+        while let Some(call) = next {
+            let answer = self.send(call)?;
             items.extend(answer.json::<Vec<T>>()?);
-            next = self.next_page(&answer);
+            next = self.next_page(&answer).map(|path| first.clone().continued(path));
         }
         Ok(items)
     }
@@ -75,8 +76,8 @@ impl GitHub {
         let mut linked: Option<String> = None;
         loop {
             let first = format!("{list}sort=updated&direction=asc&per_page=100&since={:.0}", cursor.since);
-            let answer =
-                self.send(Call { etag: cursor.etag.take(), ..Call::get(linked.as_ref().unwrap_or(&first)) })?;
+            let call = Call::get(&first).continued(linked.clone().unwrap_or(first));
+            let answer = self.send(Call { etag: cursor.etag.take(), ..call })?;
             if answer.status == 304 {
                 return Ok(());
             }

@@ -11,6 +11,6 @@ mod types;
 
 pub(crate) use client::GitHub;
 pub(crate) use endpoints::percent_encoded;
-pub(crate) use error::Error;
+pub(crate) use error::{Error, TURN_ON_ISSUES};
 pub(crate) use feed::Cursor;
-pub(crate) use types::{Comment, Issue, Pull, Tag, User};
+pub(crate) use types::{About, Comment, GitTag, Issue, Pull, Tag, User};

@@ -13,6 +13,7 @@ use crate::pattern;
 
 /// Each costs a request.
 const MOST_GISTS: usize = 4;
+const MOST_DOWNLOADS: usize = 2;
 
 #[derive(Deserialize)]
 struct Gist {
@@ -22,6 +23,10 @@ struct Gist {
 #[derive(Deserialize)]
 struct GistFile {
     content: Option<String>,
+    /// It is cut at a megabyte, which a notebook's plots soon fill.
+    #[serde(default)]
+    truncated: bool,
+    raw_url: Option<String>,
 }
 
 fn gists_in(text: &str) -> impl Iterator<Item = String> {
@@ -95,6 +100,16 @@ impl GitHub {
             Err(error) if Error::status(&error).is_some() => return Ok(Vec::new()),
             answer => answer?.json::<Gist>()?.files,
         };
-        Ok(files.into_iter().filter_map(|(name, file)| mine::input::attachment(&name, &file?.content?)).collect())
+        let (mut scripts, mut downloads) = (Vec::new(), 0..MOST_DOWNLOADS);
+        for (name, file) in files.into_iter().filter_map(|(name, file)| Some((name, file?))) {
+            let content = match file.raw_url.filter(|_| file.truncated) {
+                Some(url) if mine::input::may_hold_script(&name) && downloads.next().is_some() => {
+                    self.download(&url)?
+                }
+                _ => file.content.filter(|_| !file.truncated).map(String::into_bytes),
+            };
+            scripts.extend(content.and_then(|content| mine::input::attachment(&name, &content)));
+        }
+        Ok(scripts)
     }
 }

@@ -124,3 +124,29 @@ pub(crate) struct Tag {
     /// Absent for a draft.
     pub published_at: Option<Timestamp>,
 }
+
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct GitTag {
+    /// Such as `refs/tags/v1.0.0`.
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub(super) object: GitObject,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(super) struct GitObject {
+    pub sha: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+}
+
+/// A repository's settings.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct About {
+    pub private: bool,
+    pub archived: bool,
+    pub has_issues: Option<bool>,
+    /// The token's own.
+    pub permissions: std::collections::BTreeMap<String, bool>,
+}

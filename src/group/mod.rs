@@ -24,6 +24,7 @@ pub(crate) const RULES: u32 = 1;
 pub(crate) struct Outline {
     provenance: Provenance,
     symptom: u64,
+    script: Option<u64>,
     stack: Vec<String>,
     clues: Vec<u64>,
 }
@@ -46,6 +47,7 @@ impl Outline {
             clues: clues.map(|clue| hasher.hash_one((framework.module(), clue.key))).collect(),
             provenance: Provenance { reports: Vec::new(), ..affected.provenance.clone() },
             symptom: hasher.hash_one((framework.module(), symptom.to_string())),
+            script: (!affected.reproducer.is_empty()).then(|| hasher.hash_one(&affected.reproducer)),
             stack: affected.stack.clone(),
         }
     }
@@ -106,7 +108,14 @@ fn units<'o>(mut outlines: Vec<&'o Outline>, decisions: &[&Decision]) -> Vec<Uni
         units[place].closing = units[place].closing.max(ruling);
         units[place].members.push(outline);
     }
-    units.iter_mut().for_each(|unit| unit.closing = unit.closing.filter(|at| decisions[*at].ruling.closes()));
+    // A shard may bring the very script that was judged, with a time from before the decision.
+    let script = |member: &Outline| Some((member.symptom, member.script?));
+    let judged = |unit: &Unit| Vec::from_iter(unit.members.iter().filter_map(|it| Some((script(it)?, unit.closing?))));
+    let judged: HashMap<_, _> = units.iter().flat_map(judged).collect();
+    for unit in &mut units {
+        let alike = || judged.get(&script(unit.members[0]).filter(|_| unit.split.is_none())?).copied();
+        unit.closing = unit.closing.or_else(alike).filter(|at| decisions[*at].ruling.closes());
+    }
     units
 }
 

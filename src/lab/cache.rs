@@ -10,6 +10,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use walkdir::WalkDir;
 
+/// Names the packages beside the release. Written last: an environment without it was cut off, and is made again.
+pub(super) const READY: &str = "kinfuzz-ready";
 /// For releases that are installed only while they are used.
 const BORROWED: &str = "borrowed";
 const KINDS: [(&str, &str); 4] =
@@ -116,7 +118,7 @@ fn remove(entry: &Path) -> Result<bool> {
     }
     for part in parts(entry).into_iter().filter(|part| part.exists()) {
         // A removal that is cut short must not leave what looks like a whole environment.
-        let _ = fs::remove_file(part.join(super::environment::READY));
+        let _ = fs::remove_file(part.join(READY));
         fs::remove_dir_all(&part).with_context(|| format!("cannot remove {}", part.display()))?;
     }
     Ok(true)

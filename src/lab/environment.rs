@@ -8,15 +8,26 @@ use pep440_rs::{Version, VersionSpecifier};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
+use super::cache::READY;
 use super::uv::{self, Uv};
 use crate::error::BadInput;
 use crate::model::Framework;
 use crate::{file, interrupt, pattern};
 
-/// Names the packages beside the release. Written last: an environment without it was cut off, and is made again.
-pub(super) const READY: &str = "kinfuzz-ready";
 /// In order of how many releases have wheels for them.
 const PYTHONS: [&str; 6] = ["3.11", "3.12", "3.13", "3.10", "3.14", "3.9"];
+
+/// An index that is asked before the user's own, for candidates or nightly builds.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Source {
+    pub index: String,
+    /// The index may change the wheel under one version, so each label gets an environment of its own.
+    pub label: String,
+}
+
+fn uv_for(source: Option<&Source>) -> Result<Uv> {
+    Uv::find().map(|uv| uv.asking_first(source.map(|source| &*source.index)))
+}
 
 fn is_wheel(spec: &str) -> bool {
     spec.ends_with(".whl") && !spec.contains("://")
@@ -41,10 +52,15 @@ pub(super) fn framework_of(spec: &str) -> Result<Framework, BadInput> {
 }
 
 /// The interpreter of the environment for `spec`, and what keeps that in the cache. One that the cache lacks goes into `scratch`, if that is given.
-pub(super) fn ensure(spec: &str, framework: Framework, scratch: Option<&Path>) -> Result<(PathBuf, File)> {
+pub(super) fn ensure(
+    spec: &str,
+    framework: Framework,
+    source: Option<&Source>,
+    scratch: Option<&Path>,
+) -> Result<(PathBuf, File)> {
     let environments = super::cache::folder()?.join("environments");
-    let spec = if parts(spec).1.is_some() { spec.to_owned() } else { pinned(spec, &environments)? };
-    let name = folder_name(&spec)?;
+    let spec = if parts(spec).1.is_some() { spec.to_owned() } else { pinned(spec, source, &environments)? };
+    let name = folder_name(&spec, source)?;
     let scratch = scratch.filter(|_| !environments.join(&name).join(READY).exists());
     let folder = scratch.unwrap_or(&environments).join(name);
     let python = folder.join("bin/python");
@@ -66,7 +82,7 @@ pub(super) fn ensure(spec: &str, framework: Framework, scratch: Option<&Path>) -
         }
         return Ok((python, held));
     }
-    let uv = Uv::find()?;
+    let uv = uv_for(source)?;
     let base = with_some_python(&uv, |base| resolve(&uv, &requirements, &["--python", base]).map(|_| base.to_owned()))
         .with_context(|| format!("cannot install {spec}"))?;
     tracing::info!("installing {spec}{}", if scratch.is_some() { " for this run" } else { "; this happens once" });
@@ -116,23 +132,24 @@ fn check_version(folder: &Path, spec: &str) -> Result<()> {
     Ok(())
 }
 
-fn folder_name(spec: &str) -> Result<String> {
+fn folder_name(spec: &str, source: Option<&Source>) -> Result<String> {
     let mut hash = Sha256::new();
     if is_wheel(spec) {
         let mut wheel = File::open(spec).map_err(|error| BadInput(format!("{spec}: {error}")))?;
         std::io::copy(&mut wheel, &mut hash)?;
     } else {
         hash.update(spec.replace(' ', "") + &uv::sources());
+        source.inspect(|Source { index, label }| hash.update(format!("{index} {label}")));
     }
     let (name, version) = parts(spec);
     Ok(format!("{name}-{}-{:.8x}", version.unwrap_or("any"), hash.finalize()))
 }
 
 /// The exact release that an open `spec` means today or, without a network, meant last time.
-fn pinned(spec: &str, environments: &Path) -> Result<String> {
-    let memo = environments.join(format!("{}.pin", folder_name(spec)?));
+fn pinned(spec: &str, source: Option<&Source>, environments: &Path) -> Result<String> {
+    let memo = environments.join(format!("{}.pin", folder_name(spec, source)?));
     let _lock = super::lock(&memo)?;
-    let resolved = Uv::find().and_then(|uv| newest(&uv, spec));
+    let resolved = uv_for(source).and_then(|uv| newest(&uv, spec));
     interrupt::check()?;
     match (resolved, fs::read_to_string(&memo)) {
         (Ok(pin), _) => file::replace_unsynced(&memo, pin.as_bytes()).map(|()| pin),

@@ -16,6 +16,7 @@ mod server;
 mod trials;
 mod uv;
 mod watchdog;
+mod workspace;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock};
@@ -23,11 +24,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nix::time::{ClockId, clock_gettime};
-use tempfile::TempDir;
 
 pub(crate) use batch::{Batch, Ran};
 pub(crate) use cases::CaseRun;
-pub(crate) use environment::{package_of, versions};
+pub(crate) use environment::{Source, package_of, versions};
 pub(crate) use pool::{Device, parallel_map, side_by_side};
 pub(crate) use release::Release;
 pub(crate) use run::Run;
@@ -39,8 +39,7 @@ use pool::Pool;
 use protocol::Job;
 use sandbox::Sandbox;
 use server::Server;
-
-static WORKER: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/worker/kinfuzz_worker");
+use workspace::Workspace;
 
 /// Each holds an imported framework, which takes about half a gigabyte.
 const MOST_SERVERS: usize = 5;
@@ -98,13 +97,13 @@ pub(crate) struct Lab {
     /// The most recently used comes last.
     servers: Mutex<Vec<(Settings, Slot)>>,
     /// Declared last, so that it is removed after the servers have gone.
-    folder: TempDir,
+    folder: Workspace,
 }
 
 impl Lab {
     pub(crate) fn open(release: Release, options: Options) -> Result<Self> {
         options.cache_bytes.map(cache::trim).transpose()?;
-        let folder = unpack_worker()?;
+        let folder = Workspace::new()?;
         let mut readable = release.readable();
         readable.whole.push(folder.path().join("worker"));
         readable.visible.extend(options.readable.iter().cloned());
@@ -242,15 +241,6 @@ impl Lab {
 pub(crate) fn threads(count: u64) -> Settings {
     let value = |name: &str| if name == "MKL_DYNAMIC" { "false".to_owned() } else { count.to_string() };
     THREAD_COUNTS.iter().map(|name| ((*name).to_owned(), value(name))).collect()
-}
-
-/// A new private folder with the worker package under `worker/`.
-fn unpack_worker() -> Result<TempDir> {
-    let folder = tempfile::Builder::new().prefix("kinfuzz-").tempdir().context("cannot make a temporary folder")?;
-    let package = folder.path().join("worker/kinfuzz_worker");
-    std::fs::create_dir_all(&package)?;
-    WORKER.extract(&package)?;
-    Ok(folder)
 }
 
 /// The CPU's maker and vector instructions.

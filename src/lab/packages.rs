@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
 
-use super::environment::{READY, package_of, resolve};
+use super::cache::READY;
+use super::environment::{package_of, resolve};
 use super::uv::{self, Uv};
 use super::{Release, cache};
 use crate::error::BadInput;

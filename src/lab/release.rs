@@ -13,6 +13,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use super::environment::Source;
 use super::sandbox::Readable;
 use super::{cache, environment, packages};
 use crate::error::BadInput;
@@ -70,16 +71,27 @@ struct Probe {
 impl Release {
     /// The release that `spec` names as pip would, installed first if the cache lacks it.
     pub(crate) fn install(spec: &str) -> Result<Self> {
+        Self::install_from(spec, None)
+    }
+
+    pub(crate) fn install_from(spec: &str, source: Option<&Source>) -> Result<Self> {
         let framework = environment::framework_of(spec)?;
-        let (python, held) = environment::ensure(spec, framework, None)?;
-        Ok(Self { held: vec![held.into()], ..Self::probe(&python, Some(framework), String::new())? })
+        let candidate = crate::pattern!(r"^(.+==[\d.]+)(rc\d+)$").captures(spec);
+        let candidate = candidate.filter(|_| source.is_some() && framework.profile().has_own_indexes);
+        let (python, held) =
+            environment::ensure(candidate.as_ref().map_or(spec, |it| &it[1]), framework, source, None)?;
+        let mut release = Self { held: vec![held.into()], ..Self::probe(&python, Some(framework), String::new())? };
+        if let Some(candidate) = candidate {
+            release.version.insert_str(release.version.find('+').unwrap_or(release.version.len()), &candidate[2]);
+        }
+        Ok(release)
     }
 
     /// The same, but one that the cache lacks is removed again with its last user.
     pub(crate) fn borrow(spec: &str) -> Result<Self> {
         let framework = environment::framework_of(spec)?;
         let (scratch, borrowed) = cache::borrow()?;
-        let (python, held) = environment::ensure(spec, framework, Some(scratch.path()))?;
+        let (python, held) = environment::ensure(spec, framework, None, Some(scratch.path()))?;
         let (_scratch, held) = (Some(Arc::new(scratch)), vec![borrowed.into(), held.into()]);
         Ok(Self { _scratch, held, ..Self::probe(&python, Some(framework), String::new())? })
     }
@@ -92,7 +104,8 @@ impl Release {
         let (folder, held) = packages::ensure(&self, wanted)?;
         self.held.push(held.into());
         let path = format!("{}:{}", self.python_path, folder.display()).trim_start_matches(':').to_owned();
-        Ok(Self { _scratch: self._scratch, held: self.held, ..Self::probe(&self.python, Some(self.framework), path)? })
+        let probed = Self::probe(&self.python, Some(self.framework), path)?;
+        Ok(Self { version: self.version, _scratch: self._scratch, held: self.held, ..probed })
     }
 
     /// The commit that it was built from, where its files say so.
@@ -111,7 +124,7 @@ impl Release {
 
     fn probe(python: &Path, wanted: Option<Framework>, python_path: String) -> Result<Self> {
         let bad = |cause: String| BadInput(format!("{}: {cause}", python.display()));
-        let worker = super::unpack_worker()?;
+        let worker = super::workspace::Workspace::new()?;
         let program = if python.components().count() > 1 { std::path::absolute(python)? } else { python.to_owned() };
         let output = Command::new(program)
             .args(["-B", "-m", "kinfuzz_worker", "probe"])

@@ -24,6 +24,7 @@ pub(super) struct Uv {
     program: PathBuf,
     environment: BTreeMap<String, String>,
     has_no_index: bool,
+    first_index: Option<String>,
 }
 
 impl Uv {
@@ -44,12 +45,22 @@ impl Uv {
         let links = std::env::var("UV_FIND_LINKS").ok().and_then(|links| places(links.split(','), ","));
         environment.extend(links.map(|links| ("UV_FIND_LINKS".into(), links)));
         let is_on = |value: String| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase());
-        Ok(Self { program, environment, has_no_index: setting("no-index").is_some_and(is_on) })
+        Ok(Self { program, environment, has_no_index: setting("no-index").is_some_and(is_on), first_index: None })
+    }
+
+    pub(crate) fn asking_first(self, index: Option<&str>) -> Self {
+        Self { first_index: index.map(str::to_owned), ..self }
     }
 
     /// Runs uv and returns what it printed.
     pub(crate) fn run<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<String> {
-        finish(Command::new(&self.program).args(args).envs(&self.environment).env_remove("VIRTUAL_ENV"))
+        let mut command = Command::new(&self.program);
+        command.args(args).envs(&self.environment).env_remove("VIRTUAL_ENV");
+        if let Some(index) = &self.first_index {
+            // A choice of back end would send uv to the index of final releases.
+            command.env("UV_INDEX", index).env("UV_INDEX_STRATEGY", "first-index").env_remove("UV_TORCH_BACKEND");
+        }
+        finish(&mut command)
     }
 
     /// Runs `uv pip ACTION`, which takes wheels from the user's indexes.

@@ -10,6 +10,7 @@ mod markdown;
 mod modernise;
 mod obstacles;
 mod repair;
+mod saved;
 mod shell;
 mod spoken;
 mod test_calls;

@@ -145,11 +145,11 @@ impl Affected {
         id_of(&(symptom, origin, &self.api, self.stack.first(), program.map(Trial::oddities), script))
     }
 
-    /// Whether it passes on the newest release that it has run on.
+    /// Whether it passes on the newest release that it has run on. Of two builds of one version, either may be the later.
     pub(crate) fn is_fixed(&self) -> bool {
         self.history
             .iter()
-            .max_by_key(|seen| (seen.version(), &seen.time, !seen.clean))
+            .max_by_key(|seen| (seen.version(), !seen.clean))
             .is_some_and(|seen| seen.clean && self.may_fail_on(&seen.processor))
     }
 

@@ -12,6 +12,7 @@ use super::table::Table;
 use crate::group::Causes;
 use crate::literal::Literals;
 use crate::model::{Affected, BugKind, Finding, Symptom, Thread, Witness};
+use crate::text::plain;
 use crate::text::template::fill;
 
 const MOST_COLUMNS: usize = 12;
@@ -47,7 +48,7 @@ fn case(finding: &Finding, affected: &Affected) -> Json {
     let program = affected.trial.as_ref().and_then(|trial| trial.program());
     let call = program.map(|program| format!("{:.600}", literals.call(&program.steps[program.focus].call.sampled())));
     json!({
-        "api": affected.api, "names": Vec::from_iter(affected.names()), "script": affected.reproducer, "stack": affected.stack,
+        "api": affected.api, "names": Vec::from_iter(affected.names()), "script": plain::script(&affected.reproducer), "stack": affected.stack,
         "call": call, "detail": affected.detail, "reports": affected.provenance.reports.iter().map(source).collect::<Json>(),
         "trigger": affected.trial.as_ref().map(|trial| trial.oddities()),
     })
@@ -77,7 +78,7 @@ pub(crate) fn html(contents: &Contents, to: &mut dyn Write) -> Result<()> {
         })
     };
     // Nothing else can end the element that holds it.
-    let embedded = |data: Json| data.to_string().replace('<', "\\u003c");
+    let embedded = |data: Json| plain::safe(&data.to_string()).replace('<', "\\u003c");
     let page = fill("report/page.html", context! { data => GAP });
     let (head, tail) = page.split_once(GAP).expect("the page has its data");
     write!(

@@ -33,7 +33,7 @@ impl<'a> Contents<'a> {
         Ok(Self { store, ids: store.ranked_ids()?, runs, held })
     }
 
-    pub(super) fn all(&self) -> impl Iterator<Item = Result<Finding>> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = Result<Finding>> {
         self.store.each_of(&self.ids).filter_map(|finding| finding.map(|it| self.held.finding(it)).transpose())
     }
 
@@ -114,7 +114,7 @@ pub(crate) fn sarif(
         json!({
             "ruleId": finding.witness, "level": level, "message": {"text": text},
             "locations": post::example(finding).into_iter().map(location).collect::<Json>(),
-            "partialFingerprints": {"kinfuzz/v1": finding.id},
+            "partialFingerprints": {"kinfuzz/v1": finding.id, "primaryLocationLineHash": format!("{}:1", finding.id)},
             "suppressions": suppression.iter().map(|why| json!({"kind": "external", "justification": why})).collect::<Json>(),
             "properties": {"apis": finding.affected.iter().map(|affected| &*affected.api).collect::<Json>()},
         })

@@ -7,7 +7,7 @@ use crate::checks::{Complaint, Sides, Sketch};
 use crate::literal::Literals;
 use crate::model::{Brief, Call, Check, Follow, Program, Setup, Symptom, Tensor, Test, Trial, Value, Witness};
 use crate::pattern;
-use crate::syntax::Script;
+use crate::syntax::{Script, Span};
 use crate::text::python::{dotted, is_identifier};
 
 const LIBRARIES: [&str; 3] = ["io", "timeit", "scipy.special"];
@@ -76,24 +76,57 @@ fn of_script(source: &str, symptom: &Symptom, complaint: Complaint) -> Vec<Sides
         let control = Some([&[idioms.without_compiler.to_owned()], &lines[..]].concat());
         return vec![Sides { control, ..Sides::new(lines, test) }];
     }
-    let names =
-        script.assignments.iter().rev().map(|(target, _)| script.text(target)).filter(|name| is_identifier(name));
     let seed = pattern!(r"rand|nn\.|keras").is_match(source).then(|| idioms.seed.to_owned());
-    let with = |name: &str| {
-        let body: Vec<String> = seed.iter().chain(&lines).cloned().chain([format!("return {name}")]).collect();
-        let [compiled, eager] = ["actual", "expected"].map(|side| format!("{side} = {}", (idioms.plain)("run()")));
-        let off = idioms.without_compiler.to_owned();
+    let off = idioms.without_compiler.to_owned();
+    if complaint.detail.starts_with("accepts") {
+        let body: Vec<String> = seed.into_iter().chain(without_handlers(&lines)).collect();
+        let refuses = |own: Sides| Sides {
+            setup: vec![format!("def run():\n{}", indented(&body))],
+            control: Some([std::slice::from_ref(&off), &own.steps].concat()),
+            ..own
+        };
+        return complaint.between("run()", "run()").into_iter().map(refuses).collect();
+    }
+    let with = |target: &Span| {
+        let (name, before) = (script.text(target), &source[..target.start]);
+        let margin = before.rsplit('\n').next().filter(|it| is_identifier(name) && it.trim().is_empty())?;
+        let owner =
+            before.lines().rfind(|line| line.starts_with(|c: char| !c.is_whitespace())).filter(|_| !margin.is_empty());
+        let (setup, run) = match owner.and_then(|line| pattern!(r"^def (\w+)\((.*)\):").captures(line)) {
+            // A test's own variable: the test ends once it is set.
+            Some(test) if test[2].is_empty() && seed.is_none() => {
+                let end = source[target.start..].find('\n').map_or(source.len(), |length| target.start + length);
+                let start = source[..end].lines().filter(is_kept).map(str::to_owned);
+                (Vec::from_iter(start.chain([format!("{margin}return {name}")])), format!("{}()", &test[1]))
+            }
+            Some(_) => return None,
+            None => {
+                let body: Vec<String> = seed.iter().chain(&lines).cloned().chain([format!("return {name}")]).collect();
+                (vec![format!("def run():\n{}", indented(&body))], "run()".to_owned())
+            }
+        };
+        let [compiled, eager] = ["actual", "expected"].map(|side| format!("{side} = {}", (idioms.plain)(&run)));
         let close = format!("{}.allclose(actual, expected, rtol=0.002, atol=0.002, equal_nan=True)", idioms.library);
         let test = Test::Holds { condition: format!("actual is not None and {close}"), shown: String::new() };
         let control = Some(vec![off.clone(), compiled.clone(), eager.clone()]);
-        Sides {
-            setup: vec![format!("def run():\n{}", indented(&body))],
-            steps: vec![compiled, off, eager],
-            test,
-            control,
-        }
+        Some(Sides { setup, steps: vec![compiled, off.clone(), eager], test, control })
     };
-    names.take(3).map(with).collect()
+    script.assignments.iter().rev().filter_map(|(target, _)| with(target)).take(4).collect()
+}
+
+/// The script with the bodies of its outermost `try` statements in their place, so that an error ends it.
+fn without_handlers(lines: &[String]) -> Vec<String> {
+    let (mut kept, mut clause) = (Vec::new(), "");
+    for line in lines {
+        let is_nested = line.starts_with(char::is_whitespace);
+        clause = if is_nested { clause } else { line };
+        match (clause.starts_with("try:"), pattern!(r"^except\b").is_match(clause)) {
+            (true, _) if is_nested => kept.push(pattern!(r"^(\t| {1,4})").replace(line, "").into_owned()),
+            (false, false) => kept.push(line.clone()),
+            _ => {}
+        }
+    }
+    kept
 }
 
 fn of_program(program: &Program, trial: &Trial, symptom: &Symptom, complaint: Complaint) -> Vec<Sides> {

@@ -8,7 +8,7 @@ use minijinja::context;
 use super::source::{Source, split_future};
 use super::trial::{REPEATS, source};
 use crate::model::{Affected, Brief, BugKind, Check, Finding, Framework, Mode, Symptom, Test, Trial, Witness};
-use crate::text::python::{block, dotted, string};
+use crate::text::python::{block, comment, dotted, string};
 use crate::text::template::fill;
 
 /// `patience` is how long a call may take before it counts as a hang.
@@ -20,7 +20,7 @@ pub(crate) fn of_trial(trial: &Trial, symptom: &Symptom, patience: Duration) -> 
         Source::Parts { imports, setup, action } => {
             let expected = trial.check.as_ref().map_or(symptom.expectation().to_owned(), Check::expectation);
             let repeated = trial.repeated.then_some(REPEATS);
-            let expected = one_line(&expected);
+            let expected = comment(&expected);
             let action = [Some(action), wait(trial.framework, trial.accelerator())].into_iter().flatten();
             let action = action.collect::<Vec<_>>().join("\n");
             let mut verdict = verdict(symptom, patience, trial.accelerator().is_some());
@@ -42,7 +42,7 @@ pub(crate) fn of_brief(brief: &Brief, trial: &Trial) -> String {
         }
         _ => None,
     };
-    let expected = trial.check.as_ref().map(|check| one_line(&check.expectation()));
+    let expected = trial.check.as_ref().map(|check| comment(&check.expectation()));
     fill("brief", context! { expected, is_bug, ..minijinja::Value::from_serialize(brief) })
 }
 
@@ -91,13 +91,8 @@ pub(crate) fn pytest(finding: &Finding) -> String {
     for line in shared.iter().flat_map(|it| &it.brief).flat_map(|it| it.imports.lines()).chain(["import pytest"]) {
         imports.extend((!imports.contains(&line)).then_some(line));
     }
-    let (symptom, expected) = (one_line(&finding.symptom.to_string()), one_line(&finding.expected));
+    let (symptom, expected) = (comment(&finding.symptom.to_string()), comment(&finding.expected));
     fill("pytest", context! { id => finding.id, symptom, expected, scripts, cases, imports => imports.join("\n") })
-}
-
-/// Words that are safe inside a comment.
-fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 fn verdict(symptom: &Symptom, patience: Duration, is_on_device: bool) -> minijinja::Value {

@@ -14,7 +14,8 @@ pub(crate) use linking::{Links, answers};
 
 use crate::error::BadInput;
 use crate::lab::Lab;
-use crate::model::{Finding, Hunt, Report, Stage, Status};
+use crate::model::{Finding, Hunt, Report, Stage, Status, Symptom};
+use crate::reproduce::REPORTERS_WORD;
 use crate::session::{Depth, Session};
 use crate::triage::verify::{self, State};
 
@@ -116,14 +117,15 @@ impl Inquiry {
         self.hunts.push((hunt, seen));
     }
 
-    /// Where the report's own script gave no answer on `lab`'s release and did not recur, asks the reproducer.
+    /// Asks the reproducer where the report's own script gave no answer on `lab`'s release, unless the bug may recur there.
     pub(crate) fn settle(&mut self, lab: &Lab) -> Result<()> {
         let Some((_, Finding { affected, symptom, .. })) = &mut self.confirmed else { return Ok(()) };
         let is_open = |(hunt, seen): &&mut (Hunt, OnRelease)| {
-            seen.release == lab.release.to_string()
-                && seen.state == State::Unknown
-                && hunt.status == Status::Inconclusive
-                && hunt.recurs != Some(true)
+            let is_silent = hunt.status == Status::Inconclusive && hunt.recurs != Some(true);
+            // A report quotes eager execution's error too, which a mended compiler then raises as well.
+            let only_raises =
+                hunt.set_aside.as_deref() == Some(REPORTERS_WORD) && matches!(symptom, Symptom::Wrong { .. });
+            seen.release == lab.release.to_string() && seen.state == State::Unknown && (is_silent || only_raises)
         };
         if let Some((_, seen)) = self.hunts.iter_mut().find(is_open) {
             let started = std::time::Instant::now();

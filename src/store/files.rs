@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
@@ -16,27 +16,33 @@ use crate::model::{Finding, Hunt};
 /// A file's name may have 255 bytes.
 const LONGEST_NAME: usize = 200;
 
-impl Store {
-    pub(crate) fn script_path(&self, finding: &str, api: &str) -> PathBuf {
-        // The dots keep a script from shadowing a module that it imports.
-        let mut name = api.replace(|c: char| !c.is_alphanumeric() && c != '_', ".");
-        if name.len() > LONGEST_NAME {
-            name = format!("{name:.40}.{:.10x}", Sha256::digest(api));
-        }
-        self.folder.join(REPRODUCERS).join(finding).join(name + ".bug.py")
+/// Where an API's reproducer lies, within a state or beside a report.
+pub(crate) fn script_name(finding: &str, api: &str) -> PathBuf {
+    // The dots keep a script from shadowing a module that it imports.
+    let mut name = api.replace(|c: char| !c.is_alphanumeric() && c != '_', ".");
+    if name.len() > LONGEST_NAME {
+        name = format!("{name:.40}.{:.10x}", Sha256::digest(api));
     }
+    Path::new(REPRODUCERS).join(finding).join(name + ".bug.py")
+}
 
-    /// Writes a finding's reproducers where a person can run them.
-    pub(super) fn write_scripts(&self, finding: &Finding) -> Result<()> {
-        for row in finding.affected.iter().filter(|row| !row.reproducer.is_empty()) {
-            for path in row.with_others().map(|affected| self.script_path(&finding.id, &affected.api)) {
-                if !fs::read(&path).is_ok_and(|script| script == row.reproducer.as_bytes()) {
-                    fs::create_dir_all(path.with_file_name(""))?;
-                    file::replace_unsynced(&path, row.reproducer.as_bytes())?;
-                }
+/// Writes a finding's reproducers where a person can run them.
+pub(crate) fn write_scripts(finding: &Finding, folder: &Path) -> Result<()> {
+    for row in finding.affected.iter().filter(|row| !row.reproducer.is_empty()) {
+        for path in row.with_others().map(|affected| folder.join(script_name(&finding.id, &affected.api))) {
+            if !fs::read(&path).is_ok_and(|script| script == row.reproducer.as_bytes()) {
+                fs::create_dir_all(path.with_file_name(""))
+                    .with_context(|| format!("cannot write {}", path.display()))?;
+                file::replace_unsynced(&path, row.reproducer.as_bytes())?;
             }
         }
-        Ok(())
+    }
+    Ok(())
+}
+
+impl Store {
+    pub(crate) fn script_path(&self, finding: &str, api: &str) -> PathBuf {
+        self.folder.join(script_name(finding, api))
     }
 
     /// What a long run last saved under `name`. One that cannot be read costs only that run's progress.

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::to_raw_value;
 
 use super::journal::Table;
-use super::{FORMAT, Record, Store, transfer};
+use super::{FORMAT, Record, Store, transfer, write_scripts};
 use crate::error::BadInput;
 use crate::group::{self, Group, Outline};
 use crate::model::{Decision, Finding, Observation};
@@ -21,6 +21,11 @@ const GROUPED: &str = "\0grouped";
 pub(super) struct Outlines {
     by_id: HashMap<String, Outline>,
     changed: HashSet<String>,
+}
+
+/// `name` tells it from other decisions of the same second.
+pub(crate) fn decision_key(decision: &Decision, name: &str) -> String {
+    format!("{DECISIONS}{:.0}/{name}", decision.time)
 }
 
 impl Store {
@@ -104,9 +109,8 @@ impl Store {
         Ok(all)
     }
 
-    /// `name` tells it from other decisions of the same second.
     pub(crate) fn decide(&self, decision: &Decision, name: &str) -> Result<()> {
-        self.changing(|_| self.jot(&format!("{DECISIONS}{:.0}/{name}", decision.time), decision)).map(drop)
+        self.changing(|_| self.jot(&decision_key(decision, name), decision)).map(drop)
     }
 
     pub(super) fn is_grouped(&self) -> Result<bool> {
@@ -168,7 +172,7 @@ impl Store {
             let record = to_raw_value(&Record { format: FORMAT, body: group })?;
             let is_new = stale.remove(&group.ids[0]).is_none_or(|stored| *stored != *record.get().as_bytes());
             if is_new || group.members.iter().any(|id| outlines.changed.contains(id)) {
-                self.write_scripts(&self.assembled(group.clone())?)?;
+                write_scripts(&self.assembled(group.clone())?, &self.folder)?;
             }
             fresh.extend(is_new.then(|| (group.ids[0].clone(), record)));
         }

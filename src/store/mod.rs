@@ -4,6 +4,7 @@ mod database;
 mod files;
 mod findings;
 mod history;
+mod inbox;
 mod journal;
 mod notes;
 mod redaction;
@@ -18,7 +19,10 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use files::{script_name, write_scripts};
+pub(crate) use findings::decision_key;
 pub(crate) use history::check_note;
+pub(crate) use inbox::Changes;
 pub(crate) use notes::fits;
 pub(crate) use redaction::Redaction;
 pub(crate) use transfer::{Export, read_export, write_findings};
@@ -34,7 +38,8 @@ const JOURNAL: &str = "journal";
 const REPRODUCERS: &str = "reproducers";
 const CAMPAIGNS: &str = "campaigns";
 const ANSWERS: &str = "answers";
-const FOLDERS: [&str; 5] = [SLED, JOURNAL, REPRODUCERS, CAMPAIGNS, ANSWERS];
+const INBOX: &str = "inbox";
+const FOLDERS: [&str; 6] = [SLED, JOURNAL, REPRODUCERS, CAMPAIGNS, ANSWERS, INBOX];
 
 /// The version of the records that this build writes, and the newest that it reads.
 const FORMAT: u32 = 2;
@@ -86,14 +91,16 @@ impl Store {
         if !store.is_grouped()? {
             store.migrate()?;
         }
-        Ok(store)
+        store.take_in_changes().map(|()| store)
     }
 
     /// The state as it is now. It keeps nobody waiting, and needs no right to write.
     pub(crate) fn for_reading(folder: &Path) -> Result<Self> {
         let read = || Ok::<_, anyhow::Error>(Snapshot::open(&database::journal_path(folder))?.map(Records::ReadOnly));
         match read()?.map(|records| Self::of(records, folder)) {
-            Some(store) if store.is_grouped()? && database::is_sealed(folder) => return Ok(store),
+            Some(store) if store.is_grouped()? && database::is_sealed(folder) && inbox::waiting(folder).is_empty() => {
+                return Ok(store);
+            }
             _ => {}
         }
         // It is in use, or else damaged, cut off or of an earlier format, which opening it mends.

@@ -1,13 +1,17 @@
 //! Small records under path-like keys: cursors, jobs, what was posted, and what runs did.
 
 use anyhow::Result;
-use jiff::Timestamp;
-use serde::de::DeserializeOwned;
+use jiff::{SignedDuration, Timestamp};
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
 
 use super::journal::Table;
 use super::{FORMAT, Record, Store};
+
+/// Before the key of a removed note. Without this tombstone an older copy of the state would bring the note back.
+pub(super) const GONE: &str = "gone/";
+const TOMBSTONES_LAST: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Note<T> {
@@ -59,9 +63,43 @@ impl Store {
 
     pub(crate) fn remove_note(&self, key: &str) -> Result<()> {
         if self.has_note(key)? {
-            self.records.write(&[(Table::Notes, key.to_owned(), None)])?;
+            let tombstone = to_raw_value(&Note { format: FORMAT, time: Timestamp::now(), body: () })?;
+            self.records.write(&[
+                (Table::Notes, key.to_owned(), None),
+                (Table::Notes, format!("{GONE}{key}"), Some(&tombstone)),
+            ])?;
             self.flush()?;
         }
         Ok(())
+    }
+
+    /// Leaves no tombstone, for a note that every copy of the state drops by itself.
+    pub(crate) fn expire_note(&self, key: &str) -> Result<()> {
+        self.records.write(&[(Table::Notes, key.to_owned(), None)])
+    }
+
+    pub(crate) fn expire_tombstones(&self) -> Result<()> {
+        for entry in self.records.scan(Table::Notes, GONE) {
+            let (key, bytes) = entry?;
+            if serde_json::from_slice::<Note<IgnoredAny>>(&bytes)?.time < Timestamp::now() - TOMBSTONES_LAST {
+                self.expire_note(&key)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes in another state's note or tombstone, unless this one has a later word on it.
+    pub(super) fn merge_note(&self, key: &str, time: Timestamp, record: &str) -> Result<()> {
+        let own = key.strip_prefix(GONE).unwrap_or(key);
+        for known in [own.to_owned(), format!("{GONE}{own}")] {
+            let Some(bytes) = self.records.get(Table::Notes, &known)? else { continue };
+            if serde_json::from_slice::<Note<IgnoredAny>>(&bytes)?.time >= time {
+                return Ok(());
+            }
+        }
+        self.records.write(&[
+            (Table::Notes, own.to_owned(), None),
+            (Table::Notes, key.to_owned(), Some(serde_json::from_str(record)?)),
+        ])
     }
 }

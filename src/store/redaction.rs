@@ -15,9 +15,14 @@ pub(crate) struct Redaction {
     apis: HashSet<String>,
     /// How many of those findings still count as bugs.
     pub open: usize,
+    is_public: bool,
 }
 
 impl Redaction {
+    pub(crate) fn public() -> Self {
+        Self { is_public: true, ..Self::default() }
+    }
+
     /// Leaves out all of `finding` but `part`.
     pub(crate) fn hold(&mut self, finding: &Finding, part: Option<Finding>) {
         let is_shown = |id: &&String| part.iter().flat_map(Finding::ids).any(|shown| shown == *id);
@@ -52,6 +57,10 @@ impl Redaction {
 
     /// A note's body without what is held back, unless it is about nothing else.
     pub(super) fn note(&self, key: &str, mut body: Json) -> Option<Json> {
+        // A failed job's error may name the operator's paths and hosts.
+        if let (true, Json::Object(fields)) = (self.is_public && key.starts_with("job/"), &mut body) {
+            fields.remove("fault");
+        }
         if self.parts.is_empty() {
             return Some(body);
         } else if key.starts_with("family/") {

@@ -1,7 +1,7 @@
 //! Tells the state's owner where `serve` listens, and the key to its `/export`.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::Write;
 use std::net::SocketAddr;
 use std::os::unix::fs::OpenOptionsExt;
 
@@ -17,7 +17,7 @@ impl Store {
     /// Returns the key.
     pub(crate) fn announce(&self, address: SocketAddr) -> Result<String> {
         let mut noise = [0; 32];
-        File::open("/dev/urandom")?.read_exact(&mut noise)?;
+        getrandom::fill(&mut noise)?;
         let key = format!("{:x}", Sha256::digest(noise));
         self.withdraw();
         let file = File::options().write(true).create_new(true).mode(0o600).open(self.folder.join(FILE));

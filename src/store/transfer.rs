@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -16,9 +16,12 @@ use super::journal::Table;
 use super::notes::Note;
 use super::{CAMPAIGNS, FORMAT, Record, Redaction, Store};
 use crate::error::BadInput;
+use crate::file;
 use crate::model::Finding;
 
 const MOST_BYTES_IN_MEMORY: usize = 4 << 20;
+/// A whole campaign stands on one line.
+const MOST_LINE_BYTES: u64 = 1 << 30;
 
 /// Whether a note's record holds what its key says, so that whatever reads it later can.
 pub(crate) type NoteCheck = fn(&str, &str) -> serde_json::Result<()>;
@@ -32,6 +35,12 @@ pub(crate) struct Export {
     /// Each with its line, which is also its record.
     notes: Vec<(String, Timestamp, String)>,
     campaigns: Vec<(String, String)>,
+}
+
+#[derive(PartialEq)]
+enum Kind {
+    Finding,
+    Other,
 }
 
 /// What a line says before its body. With neither name, the body is a finding.
@@ -95,7 +104,7 @@ impl Store {
             let record = fs::read_to_string(&path).unwrap_or_default().replace(['\n', '\r'], " ");
             let line = format!("{{\"campaign\":\"{name}\",{}", record.strip_prefix('{').unwrap_or_default());
             match Export::empty().take(&line, check) {
-                Ok(()) => writeln!(to, "{line}")?,
+                Ok(_) => writeln!(to, "{line}")?,
                 Err(_) => tracing::warn!("leaving out {}, which is damaged", path.display()),
             }
         }
@@ -107,14 +116,7 @@ impl Store {
     pub(crate) fn import(&self, mut export: Export) -> Result<()> {
         self.changing(|outlines| {
             export.findings()?.try_for_each(|finding| self.observe(&finding?, outlines))?;
-            for (key, time, line) in &export.notes {
-                let known = self.records.get(Table::Notes, key)?;
-                let known = known.map(|bytes| serde_json::from_slice::<Note<IgnoredAny>>(&bytes));
-                if known.transpose()?.is_none_or(|known| known.time < *time) {
-                    self.records.write(&[(Table::Notes, key.clone(), Some(serde_json::from_str(line)?))])?;
-                }
-            }
-            Ok(())
+            export.notes.iter().try_for_each(|(key, time, line)| self.merge_note(key, *time, line))
         })?;
         for (name, record) in export.campaigns {
             if !self.folder.join(CAMPAIGNS).join(&name).exists() {
@@ -127,37 +129,29 @@ impl Store {
 
 impl Export {
     /// `-` is standard input. An error names the file and the line.
-    pub(crate) fn read(path: &Path, check: NoteCheck) -> Result<Self, BadInput> {
-        let name = path.display().to_string();
-        let bad = |cause: String| BadInput(format!("{name}: {cause}"));
-        let file: Box<dyn std::io::Read> = match path.to_str() {
+    pub(crate) fn read(path: &Path, check: NoteCheck) -> Result<Self> {
+        let name = path.display();
+        let source: Box<dyn std::io::Read> = match path.to_str() {
             Some("-") => Box::new(std::io::stdin()),
-            _ => Box::new(File::open(path).map_err(|error| bad(error.to_string()))?),
+            _ => Box::new(File::open(path).map_err(|error| BadInput(format!("{name}: {error}")))?),
         };
-        let mut file = BufReader::new(file);
-        // As kinfuzz wrote it, it may have any size. An editor may have changed its encoding or line ends.
-        match file.fill_buf() {
-            Ok(start) if start.starts_with(b"{\"") && !start.contains(&b'\r') => Self::parse(file, &name, check),
-            _ => Self::parse(crate::file::text(file).map_err(bad)?.as_bytes(), &name, check),
+        let mut export = Self::empty();
+        for (at, line) in file::lines(source, MOST_LINE_BYTES).enumerate() {
+            let bad = |cause: String| BadInput(format!("{name}, line {}: {cause}", at + 1));
+            for line in line.map_err(bad)?.split('\r').filter(|line| !line.trim().is_empty()) {
+                if export.take(line, check).map_err(bad)? == Kind::Finding {
+                    let failed = || format!("cannot write a temporary file in {}", std::env::temp_dir().display());
+                    writeln!(export.findings, "{}", line.trim()).with_context(failed)?;
+                    export.count += 1;
+                }
+            }
         }
+        Ok(export)
     }
 
     fn empty() -> Self {
         let findings = SpooledTempFile::new(MOST_BYTES_IN_MEMORY);
         Self { count: 0, findings, notes: Vec::new(), campaigns: Vec::new() }
-    }
-
-    fn parse(source: impl BufRead, name: &str, check: NoteCheck) -> Result<Self, BadInput> {
-        let mut export = Self::empty();
-        for (at, line) in source.lines().enumerate() {
-            let bad = |cause: String| BadInput(format!("{name}, line {}: {cause}", at + 1));
-            let text = line.map_err(|error| bad(error.to_string()))?;
-            text.split('\r')
-                .filter(|line| !line.trim().is_empty())
-                .try_for_each(|line| export.take(line, check))
-                .map_err(bad)?;
-        }
-        Ok(export)
     }
 
     fn findings(&mut self) -> Result<impl Iterator<Item = Result<Finding>>> {
@@ -166,7 +160,8 @@ impl Export {
         Ok(lines.map(|line| Ok(serde_json::from_str::<Record<Finding>>(&line?)?.body)))
     }
 
-    fn take(&mut self, line: &str, check: NoteCheck) -> Result<(), String> {
+    /// Keeps a note or a campaign, and only checks a finding.
+    fn take(&mut self, line: &str, check: NoteCheck) -> Result<Kind, String> {
         let not_ours = |error: serde_json::Error| format!("not a record of `kinfuzz export`: {error}");
         match serde_json::from_str::<Line<IgnoredAny>>(line).map_err(not_ours)? {
             Line { format, .. } if format > FORMAT => {
@@ -174,7 +169,7 @@ impl Export {
             }
             Line { note: Some(key), time: Some(time), .. } => {
                 check(&key, line).map_err(not_ours)?;
-                self.notes.push((key, time, line.to_owned()));
+                self.notes.push((key, time, line.trim().to_owned()));
             }
             Line { campaign: Some(name), .. } => {
                 let record =
@@ -184,15 +179,11 @@ impl Export {
             }
             _ => match serde_json::from_str::<Record<Finding>>(line).map_err(not_ours)?.body {
                 finding if finding.affected.is_empty() => return Err(format!("finding {} lists no API", finding.id)),
-                finding if has_sound_ids(&finding) => {
-                    writeln!(self.findings, "{line}")
-                        .map_err(|error| format!("cannot write a temporary file: {error}"))?;
-                    self.count += 1;
-                }
+                finding if has_sound_ids(&finding) => return Ok(Kind::Finding),
                 finding => return Err(format!("`{}` is no finding's id", finding.id)),
             },
         }
-        Ok(())
+        Ok(Kind::Other)
     }
 }
 

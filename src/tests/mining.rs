@@ -75,7 +75,7 @@ fn case(body: &str) -> Case {
 }
 
 fn as_file(code: &str) -> String {
-    input::attachment("a.py", code).unwrap()
+    input::attachment("a.py", code.as_bytes()).unwrap()
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod frameworks;
 mod layout;
 mod mining;
+mod parsers;
 mod properties;
 
 use std::io::{Seek, Write};

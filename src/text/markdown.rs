@@ -9,7 +9,8 @@ fn longest_backtick_run(text: &str) -> usize {
 
 /// On one line, and cut to `most` characters.
 fn line(text: &str, most: usize) -> String {
-    let line = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let line =
+        text.split(|c: char| c.is_whitespace() || super::plain::is_unprintable(c)).filter(|word| !word.is_empty());
     let line = line.collect::<Vec<_>>().join(" ");
     if line.chars().count() > most { format!("{line:.most$}…") } else { line }
 }

@@ -8,9 +8,23 @@ pub(crate) fn safe(text: &str) -> String {
     text.replace(is_unprintable, "")
 }
 
-/// XML cannot hold the last two.
+/// For a field, which must not pass for the next one.
+pub(crate) fn line(text: &str) -> String {
+    safe(text).replace('\n', " ")
+}
+
+/// The same JSON, with escapes for what `safe` would remove.
+pub(crate) fn json(json: String) -> String {
+    match json.contains(is_unprintable) {
+        true => json.chars().map(|c| if is_unprintable(c) { escaped(c) } else { c.to_string() }).collect(),
+        false => json,
+    }
+}
+
 pub(super) fn is_unprintable(c: char) -> bool {
-    (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{fffe}' | '\u{ffff}')
+    let reorders_or_breaks = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_beyond_xml = matches!(c, '\u{fffe}' | '\u{ffff}');
+    (c.is_control() && !matches!(c, '\n' | '\t')) || reorders_or_breaks || is_beyond_xml
 }
 
 /// As both Python and JSON spell it in a string.
@@ -65,7 +79,7 @@ pub(crate) fn finding_row(finding: &Finding) -> String {
         0 | 1 => first.to_owned(),
         count => format!("{first} and {} more", count - 1),
     };
-    safe(&format!(
+    line(&format!(
         "{}  {:9}  {:10}  {:9}  {apis}: {:.70}",
         finding.id,
         finding.severity,
@@ -88,7 +102,7 @@ mod tests {
             let prefix = rng.choice(["", "r", "b", "Rb", "f", "rf"]).unwrap();
             let quote = rng.choice(["'", "\"", "'''"]).unwrap();
             let text: String = (0..rng.usize(1..6)).map(|_| rng.choice(pieces).unwrap()).collect();
-            format!("\x0cs = {prefix}{quote}{text}{quote}, '\u{85}\u{ffff}'  # \x1b\r\nt = 1\n")
+            format!("\x0cs = {prefix}{quote}{text}{quote}, '\u{85}\u{202e}\u{ffff}'  # \x1b\r\nt = 1\n")
         };
         let pairs: Vec<[String; 2]> = (0..2000).map(&mut script).map(|it| [super::script(&it), it]).collect();
         assert!(pairs.iter().all(|[printed, _]| safe(printed) == *printed));

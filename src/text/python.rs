@@ -1,15 +1,11 @@
 //! Text, names and numbers as Python source.
 
-use super::plain::{escaped, is_unprintable};
+use super::plain::{is_unprintable, json};
 use crate::pattern;
 
 pub(crate) fn string(text: &str) -> String {
     // JSON's escapes are all Python's too.
-    let json = serde_json::Value::from(text).to_string();
-    match json.contains(is_unprintable) {
-        true => json.chars().map(|c| if is_unprintable(c) { escaped(c) } else { c.to_string() }).collect(),
-        false => json,
-    }
+    json(serde_json::Value::from(text).to_string())
 }
 
 /// Text of several lines, readable as it is where Python allows that.
@@ -31,4 +27,9 @@ pub(crate) fn is_identifier(name: &str) -> bool {
     const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
         finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
     dotted(name) == name && !name.contains('.') && KEYWORDS.split(' ').all(|keyword| keyword != name)
+}
+
+/// Words that stay inside a comment. In a file's first two lines, Python takes `coding:` for its encoding.
+pub(crate) fn comment(text: &str) -> String {
+    pattern!("coding([:=])").replace_all(&super::plain::line(text), "coding $1").into_owned()
 }

@@ -8,6 +8,9 @@ on:
 
 permissions: {}
 
+env:
+  UV_TORCH_BACKEND: cpu # CUDA builds fill a hosted runner's disk. With a GPU, say `auto`
+
 concurrency:
   group: kinfuzz-change-${{ github.event.pull_request.number }}-${{ github.event.label.name }}
   cancel-in-progress: true

@@ -7,13 +7,38 @@ on:
 
 permissions: {}
 
+env:
+  UV_TORCH_BACKEND: cpu # CUDA builds fill a hosted runner's disk. With a GPU, say `auto`
+
 concurrency:
   group: kinfuzz-comment-${{ github.event.comment.id }}
 
 jobs:
+  # A stranger's comment must not cost more than this one request.
+  author:
+    name: Check the author
+    if: contains(github.event.comment.body, '/kinfuzz') && !startsWith(github.event.comment.body, '<!-- kinfuzz')
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read # the author's permission
+    outputs:
+      may-write: ${{ steps.ask.outputs.may-write }}
+    steps:
+      - id: ask
+        run: |
+          answer=$(curl --silent --globoff --retry 3 --header "Authorization: Bearer $TOKEN" \
+            "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/collaborators/$AUTHOR/permission")
+          if grep -qE '"(permission|role_name)": ?"(admin|maintain|write)"' <<<"$answer"; then
+            echo may-write=true >>"$GITHUB_OUTPUT"
+          fi
+        env:
+          AUTHOR: ${{ github.event.comment.user.login }}
+          TOKEN: ${{ github.token }}
+
   obey:
     name: Obey
-    if: contains(github.event.comment.body, '/kinfuzz') && !startsWith(github.event.comment.body, '<!-- kinfuzz')
+    needs: author
+    if: needs.author.outputs.may-write == 'true'
     runs-on: ubuntu-latest
     environment: { name: kinfuzz, deployment: false } # holds the secret
     permissions:
@@ -40,7 +65,7 @@ jobs:
   build:
     name: Verify the pull request
     needs: obey
-    if: needs.obey.outputs.verify != ''
+    if: ${{ !cancelled() && needs.obey.outputs.verify != '' }}
     # Use a runner that is thrown away afterwards.
     runs-on: ubuntu-latest
     permissions:

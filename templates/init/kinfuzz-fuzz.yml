@@ -12,6 +12,9 @@ on:
 
 permissions: {}
 
+env:
+  UV_TORCH_BACKEND: cpu # CUDA builds fill a hosted runner's disk. With a GPU, say `auto`
+
 concurrency:
   group: kinfuzz-fuzz
 

@@ -4,9 +4,10 @@ watch:
   - repository: pytorch/pytorch
     # The release that reports run on, as pip names it. Without a version it is the newest.
     on: torch
-    # preset: citadel                # only labelled, discussed and fixed bugs
-    # releases: [stable, candidate]  # which new releases are fuzzed; [] for none
-    # api: ["*conv*", "*pool*"]      # only these APIs
+    # base: none                 # by default, reports also run on the release before it
+    # preset: citadel            # only labelled, discussed and fixed bugs
+    # releases: []               # fuzz no new release
+    # api: ["*conv*", "*pool*"]  # only these APIs
 
 publish:
   # Until this is set, every run only shows what it would post.

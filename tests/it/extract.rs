@@ -83,16 +83,16 @@ fn each_bad_file_is_named_with_its_cause_and_costs_no_other_result() {
         .write("latin.md", b"ok\ncaf\xe9")
         .write("cut.json", "{\"title\": ")
         .write("good.py", CODE);
-    desk.write("huge.md", "x".repeat(2 << 20)).write("notes.txt", CODE).write("other.json", "{\"id\": 1}");
+    desk.write("huge.md", "x".repeat(2 << 20)).write("notes.pdf", CODE).write("other.json", "{\"id\": 1}");
     desk.write("mixed.jsonl", "{\"title\": \"a\", \"body\": null}\nnot json\n{\"title\": \"b\", \"number\": []}\n");
     let done = (desk
-        .run("extract empty.md latin.md cut.json huge.md notes.txt other.json absent.md mixed.jsonl good.py --json")
+        .run("extract empty.md latin.md cut.json huge.md notes.pdf other.json absent.md mixed.jsonl good.py --json")
         .exits(2))
     .complains("empty.md: empty")
     .complains("latin.md: line 2 is not UTF-8")
     .complains("cut.json: not valid JSON")
     .complains("huge.md: the report is larger than 1 MiB")
-    .complains("notes.txt: not a .md")
+    .complains("notes.pdf: not a .md")
     .complains("other.json: not an issue")
     .complains("absent.md: No such file")
     .complains("mixed.jsonl, line 2: not valid JSON")
@@ -113,4 +113,38 @@ fn a_configuration_error_names_the_file_the_key_and_the_line() {
     let desk = Desk::new();
     desk.write("kinfuzz.yaml", "limits:\n  seconds: soon\n").write("a.py", CODE);
     desk.run("hunt a.py --on torch").exits(2).complains("kinfuzz.yaml: limits.seconds").complains("line 2");
+}
+
+#[test]
+fn an_issue_gives_the_same_case_however_it_was_saved() {
+    let desk = Desk::new();
+    let (title, url) = ("`torch.vsplit` crashes, \"always\"", "https://github.com/a/b/issues/7");
+    let body = "It dies.\n\n```python\nimport torch\ntorch.vsplit(torch.ones(2, 2), 0)\n```\n";
+    let node = json!({"number": 7, "title": title, "body": body, "url": url, "labels": {"nodes": [{"name": "bug"}]}});
+    let rest = json!({"number": 7, "title": title, "body": body, "html_url": url, "labels": [{"name": "bug"}], "repository": {}});
+    let table = format!(
+        "\u{feff}Number,Title,Body,Labels,URL\r\n7,\"{}\",\"{body}\",\"bug, cpu\",{url}\r\n",
+        title.replace('"', "\"\"")
+    );
+    let viewed =
+        format!("title:\t{title}\nstate:\tOPEN\nlabels:\tbug\nmilestone:\t\nnumber:\t7\nurl:\t{url}\n--\n{body}");
+    desk.write("all/rest.txt", rest.to_string()).write("all/table.csv", table).write("all/viewed.txt", viewed);
+    desk.write("all/one.json", json!({"data": {"repository": {"issue": node}}}).to_string())
+        .write("all/data.csv", "x,y\n1,2\n");
+    desk.write("all/many.json", json!({"data": {"search": {"pageInfo": {}, "edges": [{"node": node}]}}}).to_string());
+    let clean = desk.write("clean.json", rest.to_string()).run("extract clean.json --json").exits(0).rows().remove(0);
+    assert_eq!(desk.run("extract all --json").exits(0).rows(), vec![clean; 5]);
+    desk.run("extract all/data.csv").exits(2).complains("no `title` or `body` column");
+}
+
+#[test]
+fn a_flood_of_bad_entries_is_counted_and_costs_no_good_one() {
+    let desk = Desk::new();
+    desk.write("list.json", format!("[{}{{\"title\": \"a\"}}]", "1,".repeat(10_000)))
+        .write("lines.jsonl", "1\n".repeat(10_000));
+    let done = desk
+        .write("deep.json", "[".repeat(100_000) + &"]".repeat(100_000))
+        .run("extract list.json lines.jsonl deep.json --json");
+    let done = done.exits(2).complains("list.json: 9980 more entries are bad").complains("nested more than");
+    assert_eq!([done.rows().len(), done.stderr.lines().count()], [1, 43]);
 }

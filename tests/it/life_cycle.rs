@@ -61,10 +61,17 @@ fn a_new_report_neither_replaces_a_script_nor_carries_a_decision_to_another_caus
     let mut excused = later(crash("three", &["torch.b"]), "e1");
     excused["affected"][0]["set_aside"] = "documented".into();
     desk.hold(&[first.clone(), other.clone()]).run(&format!("dismiss {}", id(&first))).exits(0);
-    desk.hold(&[later(crash("four", &["torch.a", "torch.b"]), "e2"), later(crash("five", &["torch.c", "torch.a"]), "e3"), excused]);
+    desk.hold(&[
+        later(crash("four", &["torch.a", "torch.b"]), "e2"),
+        later(crash("five", &["torch.c", "torch.a"]), "e3"),
+        excused,
+    ]);
     assert_eq!(desk.listed(""), ["torch.a dismissed", "torch.b live", "torch.c live"]);
     let shown = desk.run("show e1 --json").exits(0).rows().remove(0);
-    assert_eq!([&shown["id"], &shown["affected"][0]["reproducer"]], [&other["id"], &other["affected"][0]["reproducer"]]);
+    assert_eq!(
+        [&shown["id"], &shown["affected"][0]["reproducer"]],
+        [&other["id"], &other["affected"][0]["reproducer"]]
+    );
     let observation = shown["affected"][0]["others"][0]["observation"]["id"].as_str().unwrap();
     assert_eq!(desk.run(&format!("show e1 --api {observation}")).exits(0).stdout, "# e1\n");
 }
@@ -96,10 +103,13 @@ fn findings_are_filtered_by_standing_severity_api_stage_and_release() {
         found
     };
     let (desk, mut compiled) = (Desk::new(), memory_fault("fuzz", &["torch.nn.MaxPool2d"]));
-    (compiled["affected"][0]["stage"], compiled["affected"][0]["history"][0]["release"]) = ("inductor".into(), "torch 2.16.0".into());
+    (compiled["affected"][0]["stage"], compiled["affected"][0]["history"][0]["release"]) =
+        ("inductor".into(), "torch 2.16.0".into());
     desk.hold(&[seen("torch.a", "torch 2.16.0"), seen("torch.b", "torch 2.4.0"), compiled]);
     assert_eq!(desk.listed("--standing fixed,regression"), ["torch.a fixed", "torch.b regression"]);
-    for options in ["--severity critical", "--api *pool*", "--stage inductor", "--release 2.16", "--release torch==2.16.0"] {
+    for options in
+        ["--severity critical", "--api *pool*", "--stage inductor", "--release 2.16", "--release torch==2.16.0"]
+    {
         assert_eq!(desk.listed(options), ["torch.nn.MaxPool2d live"], "{options}");
     }
     assert!(desk.listed("--release 2.1").is_empty() && desk.listed("--stage inductor --standing fixed").is_empty());
@@ -137,7 +147,9 @@ fn many_reports_of_one_cause_take_disk_in_proportion() {
 fn readers_keep_nobody_out_and_need_no_right_to_write() {
     let many = Vec::from_iter((0..30).map(|at| crash("fuzz", &[&format!("torch.f{at}")])));
     let desk = Desk::new();
-    let piped = desk.hold(&many).shell("$BIN findings | while read id rest; do $BIN show $id && $BIN dismiss $id || exit 9; done");
+    let piped = desk
+        .hold(&many)
+        .shell("$BIN findings | while read id rest; do $BIN show $id && $BIN dismiss $id || exit 9; done");
     assert_eq!(piped.exits(0).stdout.matches("standing live").count(), 30);
 
     for desk in [desk, crate::promises::with_released_state()] {

@@ -7,6 +7,7 @@ mod configuration;
 mod extract;
 mod frameworks;
 mod life_cycle;
+mod mishaps;
 mod peers;
 mod promises;
 mod report;

@@ -34,11 +34,38 @@ static NODE: LazyLock<PathBuf> = LazyLock::new(|| {
         own.join("bin/node")
     });
     let peers = Path::new(ROOT).join("tests/peers");
-    if !peers.join("node_modules/.package-lock.json").exists() {
+    let written = |name: &str| std::fs::metadata(peers.join(name)).and_then(|file| file.modified()).ok();
+    if written("node_modules/.package-lock.json") < written("package-lock.json") {
         let path = format!("{}:{}", node.parent().unwrap().display(), std::env::var("PATH").unwrap());
         Done::of(Command::new("npm").args(["ci", "--ignore-scripts"]).env("PATH", path).current_dir(peers)).exits(0);
     }
     node
+});
+
+/// The folder that has that Node.
+pub(crate) fn node_folder() -> &'static Path {
+    NODE.parent().unwrap()
+}
+
+/// Runs workflows on this machine.
+pub(crate) static ACT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let own = Path::new(env!("CARGO_TARGET_TMPDIR")).join("act");
+    on_path("act").unwrap_or_else(|| {
+        if !own.join("bin/act").exists() {
+            let micromamba = on_path("micromamba").expect("the tests need act, or micromamba to fetch it");
+            Done::of(Command::new(micromamba).args(["create", "-qy", "-c", "conda-forge", "act", "-p"]).arg(&own))
+                .exits(0);
+        }
+        own.join("bin/act")
+    })
+});
+
+/// For `LD_PRELOAD`: a clock that is ahead, a disk that fills, and a kill.
+pub(crate) static PRELOAD: LazyLock<PathBuf> = LazyLock::new(|| {
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("preload.so");
+    let source = Path::new(ROOT).join("tests/peers/preload.cc");
+    Done::of(Command::new("g++").args(["-shared", "-fPIC", "-o"]).args([&library, &source]).arg("-ldl")).exits(0);
+    library
 });
 
 pub(crate) fn node(script: &str) -> Command {
@@ -48,8 +75,10 @@ pub(crate) fn node(script: &str) -> Command {
 }
 
 /// For loopback. Without certificates it is quick to make.
+#[expect(deprecated, reason = "it is the product's provider")]
 pub(crate) fn client() -> reqwest::blocking::Client {
-    reqwest::blocking::Client::builder().no_proxy().tls_built_in_root_certs(false).build().unwrap()
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
 
 /// A stand-in for GitHub on loopback.

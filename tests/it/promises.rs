@@ -152,7 +152,9 @@ fn holds(now: &Value, released: &Value) -> bool {
         (Value::Object(now), Value::Object(fields)) => {
             fields.iter().all(|(name, field)| name == "format" || now.get(name).is_some_and(|own| holds(own, field)))
         }
-        (Value::Array(now), Value::Array(items)) => now.len() == items.len() && now.iter().zip(items).all(|(a, b)| holds(a, b)),
+        (Value::Array(now), Value::Array(items)) => {
+            now.len() == items.len() && now.iter().zip(items).all(|(a, b)| holds(a, b))
+        }
         _ => now == released,
     }
 }

@@ -47,7 +47,8 @@ fn the_page_answers_a_maintainers_questions() {
     let mut wrong = finding(differs.clone(), source, &["tf.sqrt", "tf.math.rsqrt"]);
     let call = json!({"api": "tf.sqrt", "args": [{"name": "x", "value": {"float": "inf"}}]});
     let row = &mut wrong["affected"][0];
-    (row["stage"], row["stage_pass"], row["detail"]) = ("xla".into(), "pass fold".into(), "got [nan], expected [inf]".into());
+    (row["stage"], row["stage_pass"], row["detail"]) =
+        ("xla".into(), "pass fold".into(), "got [nan], expected [inf]".into());
     row["trial"] = json!({"framework": "tensorflow", "focus": call, "check": "compiled"});
     let pass = |at: u32| json!({"release": format!("torch 2.{at}.0"), "build": at.to_string(), "device": "cpu", "driver": null, "time": "", "clean": true});
     row["history"].as_array_mut().unwrap().extend((0..5).map(pass));

@@ -42,7 +42,7 @@ export const shaped = (name, fields) => ({ ...(skeletons[name] ??= least(descrip
 // A fixed part wins over a parameter, as in `issues/comments`.
 const routes = Object.keys(description.paths)
   .sort((a, b) => a.split("{").length - b.split("{").length)
-  .map((path) => [new RegExp(`^${path.replace(/\{[^}]+\}/g, "[^/]+")}$`), description.paths[path]]);
+  .map((path) => [new RegExp(`^${path.replace("matching-refs/{ref}", "matching-refs/.+").replace(/\{[^}]+\}/g, "[^/]+")}$`), description.paths[path]]);
 
 /** What in one exchange the description does not allow. */
 export function violations(method, url, sent, status, answer) {

@@ -3,7 +3,8 @@ import { shaped } from "./openapi.js";
 
 const WRITERS = ["maintainer", "bot"];
 const MOST_CHARACTERS = 65536;
-const now = () => `${new Date().toISOString().slice(0, 19)}Z`;
+export const clock = { ahead: 0, now: () => Date.now() + 1000 * clock.ahead };
+const now = () => `${new Date(clock.now()).toISOString().slice(0, 19)}Z`;
 const user = (login) => shaped("simple-user", { login, type: login.endsWith("[bot]") ? "Bot" : "User" });
 
 export class Refusal {
@@ -16,9 +17,12 @@ const refuse = (status, message) => {
 };
 
 export const gists = {};
-const repositories = {};
+export const repositories = [];
+const lists = () => Object.fromEntries("issues comments releases tags checks reactions pushes secrets".split(" ").map((name) => [name, []]));
+// With `installation`, only that installation's token reads it. With `is_foreign`, the bot may not write there.
 export const repository = (name) =>
-  (repositories[name] ??= { name, private: false, issues: [], comments: [], releases: [], checks: [], reactions: [], pushes: [], secrets: [] });
+  repositories.find((repo) => repo.name === name) ??
+  repositories[repositories.push({ name, id: repositories.length, private: false, has_issues: true, has_cursors: true, ...lists() }) - 1];
 
 export function addIssue(repo, login, { labels = [], ...fields }) {
   const number = repo.issues.length + 1;
@@ -49,12 +53,14 @@ function updatedSince(items, query) {
 }
 
 function search({ query }) {
-  const words = query.get("q").split(" ");
-  const repo = repository(words[0].slice("repo:".length));
+  const words = query.get("q").split(/[ ()]+/).filter(Boolean);
   const terms = words.filter((word) => !word.includes(":") && word !== "OR");
-  const texts = (issue) =>
+  const texts = (repo, issue) =>
     words.includes("in:comments") ? liveComments(repo).filter((it) => it.number === issue.number).map((it) => it.body) : [issue.title];
-  const found = repo.issues.filter((issue) => !issue.deleted && !issue.pull_request && terms.some((term) => texts(issue).join().includes(term)));
+  const matching = (repo) => repo.issues.filter((it) => !it.deleted && !it.pull_request && terms.some((term) => texts(repo, it).join().includes(term)));
+  // An `OR` outside brackets escapes `repo:`.
+  const isLoose = query.get("q").replace(/\(.*\)/, "").includes(" OR ");
+  const found = (isLoose ? repositories : [repository(words[0].slice("repo:".length))]).flatMap(matching);
   const items = found.slice(0, 100).map((issue) => shaped("issue-search-result-item", { ...asIssue(issue), body: issue.body ?? "" }));
   return { total_count: found.length, incomplete_results: false, search_type: "lexical", items };
 }
@@ -82,6 +88,7 @@ function pull({ repo }, number) {
   return { ...least, title, body, base: side(base, "main"), head: side(head, "fix") };
 }
 
+const installation = (id) => shaped("installation", { id });
 const pushed = (repo, list, item) => (repo[list].push(item), item);
 
 /** Method, path (under a repository unless it starts with a slash), and handler. A list is given with its shaper. */
@@ -89,12 +96,15 @@ export const endpoints = [
   ["GET", "/user", ({ login }) => (login.endsWith("[bot]") ? refuse(403, "Resource not accessible by integration") : shaped("public-user", { login }))],
   ["GET", "/search/issues", search],
   ["GET", "/gists/(\\w+)", (_, id) => ({ files: gists[id] ?? refuse(404, "Not Found") })],
-  ["GET", "", ({ repo }) => shaped("full-repository", { private: repo.private })],
+  ["GET", "/app/installations", () => [[1, 2], installation]],
+  ["POST", "/app/installations/(\\d+)/access_tokens", (_, id) => ({ token: `installation-${id}`, expires_at: "2999-01-01T00:00:00Z", permissions: {} })],
+  ["GET", "installation", ({ repo }) => installation(repo.installation ?? refuse(404, "Not Found"))],
+  ["GET", "", ({ repo }) => shaped("full-repository", { private: repo.private, has_issues: repo.has_issues })],
   ["GET", "issues", ({ repo, query }) => {
     const own = repo.issues.filter((issue) => !issue.deleted && [null, issue.user.login].includes(query.get("creator")));
     return [updatedSince(own, query), asIssue];
   }],
-  ["POST", "issues", ({ repo, login, sent }) => asIssue(addIssue(repo, login, checked(sent)))],
+  ["POST", "issues", ({ repo, login, sent }) => (repo.has_issues ? asIssue(addIssue(repo, login, checked(sent))) : refuse(410, "Issues are disabled for this repo"))],
   ["GET", "issues/(\\d+)", ({ repo }, number) => asIssue(issueOf(repo, number))],
   ["PATCH", "issues/(\\d+)", ({ repo, sent }, number) => asIssue(Object.assign(issueOf(repo, number), checked(sent), { updated_at: now() }))],
   ["GET", "issues/(\\d+)/timeline", ({ repo }, number) => [issueOf(repo, number).timeline ?? [], (event) => shaped("state-change-issue-event", { ...event, performed_via_github_app: null })]],
@@ -112,6 +122,9 @@ export const endpoints = [
   ["GET", "(?:actions/organization-|environments/[^/]+/)secrets", () => ({ total_count: 0, secrets: [] })],
   ["GET", "activity", ({ repo }) => [repo.pushes, (push) => shaped("activity", push)]],
   ["GET", "releases", ({ repo }) => [repo.releases, (release) => release]],
+  ["GET", "releases/tags/(.+)", ({ repo }, tag) => repo.releases.find((it) => it.tag_name === tag) ?? refuse(404, "Not Found")],
+  ["GET", "git/matching-refs/tags/v", ({ repo }) => [repo.tags, ([name, sha]) => shaped("git-ref", { ref: `refs/tags/${name}`, object: { type: "commit", sha, url: "" } })]],
+  ["GET", "compare/(\\w+)\\.\\.\\.\\w+", ({ repo }, base) => shaped("commit-comparison", { merge_base_commit: shaped("commit", { sha: repo.merge_base ?? base }) })],
   ["POST", "releases", ({ repo, sent }) => pushed(repo, "releases", shaped("release", { ...sent, published_at: now() }))],
   ["GET", "commits/(\\w+)/check-runs", ({ repo }) => ({ total_count: repo.checks.length, check_runs: repo.checks })],
   ["POST", "check-runs", ({ repo, sent }) =>

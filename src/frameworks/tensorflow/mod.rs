@@ -55,6 +55,7 @@ pub(super) static PROFILE: Profile = Profile {
     harnesses: &HARNESSES,
     compiling: &["jit_compile"],
     compiles_slowly: false,
+    has_own_indexes: false,
     traces_forward_mode: true,
     early_backends: &[],
     other_kernels: |current| ("TF_ENABLE_ONEDNN_OPTS", if current == Some("1") { "0" } else { "1" }),

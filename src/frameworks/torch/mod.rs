@@ -64,6 +64,7 @@ pub(super) static PROFILE: Profile = Profile {
     harnesses: &HARNESSES,
     compiling: &[],
     compiles_slowly: true,
+    has_own_indexes: true,
     traces_forward_mode: false,
     early_backends: &["eager", "aot_eager", "aot_eager_decomp_partition"],
     other_kernels: |_| ("ATEN_CPU_CAPABILITY", "default"),

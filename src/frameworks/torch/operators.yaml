@@ -68,6 +68,12 @@
   operators: >
     detach detach_copy gradient
 
+- traits: [own_gradient]
+  reason: it sets, takes or reads derivatives itself
+  operators: >
+    make_dual make_dual_copy unpack_dual fw_primal fw_primal_copy grad grad_and_value jvp vjp jacobian jacfwd jacrev
+    hessian hvp vhp
+
 - traits: [shifts]
   reason: a shift by a negative count, or by the whole width, is undefined
   operators: >

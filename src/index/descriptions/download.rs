@@ -41,6 +41,7 @@ fn fetch(model: &str, name: &str, checksum: Option<&str>, to: &Path) -> Result<(
     let _bar = progress::bar(&format!("fetching {name} of {model}"), None);
     let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
     let revision = if checksum.is_some() { DEFAULT_COMMIT } else { "main" };
+    crate::tls::install();
     let client = reqwest::blocking::Client::builder()
         .connect_timeout(Duration::from_secs(15))
         .timeout(Duration::from_secs(300))

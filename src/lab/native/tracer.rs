@@ -3,7 +3,7 @@
 //! The child raises SIGUSR1 before a call and SIGUSR2 after it. A breakpoint is lifted when it is
 //! hit, so a loop costs one stop, and it is put back at the next SIGUSR1.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::mpsc;
 use std::thread::JoinHandle;
@@ -61,14 +61,15 @@ struct Session<'p> {
 
 impl<'p> Session<'p> {
     fn open(probes: &'p Probes, process: Pid) -> Result<Self> {
-        let maps = fs::read_to_string(format!("/proc/{process}/maps"))?;
-        let base = |path: &str| {
-            u64::from_str_radix(maps.lines().find(|line| line.ends_with(path))?.split('-').next()?, 16).ok()
+        let maps = procfs::process::Process::new(process.as_raw())?.maps()?;
+        let base = |path: &std::path::Path| {
+            let wanted = procfs::process::MMapPath::Path(path.to_owned());
+            maps.iter().find(|map| map.pathname == wanted).map(|map| map.address.0)
         };
         Ok(Self {
             probes,
             memory: File::options().read(true).write(true).open(format!("/proc/{process}/mem"))?,
-            bases: probes.libraries.iter().map(|library| base(&library.path.to_string_lossy())).collect(),
+            bases: probes.libraries.iter().map(|library| base(&library.path)).collect(),
             lifted: (0..probes.entries.len()).collect(),
             traces: Vec::new(),
             is_collecting: false,

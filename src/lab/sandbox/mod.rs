@@ -103,8 +103,9 @@ impl Sandbox {
                 ],
             ),
         ];
+        // Only a limit of 1 keeps a crash from starting a collector such as apport. No core file is that small.
         let mut rlimits =
-            vec![rlimit(libc::RLIMIT_CORE as i64, 0), rlimit(libc::RLIMIT_FSIZE as i64, limits.disk_mb << 20)];
+            vec![rlimit(libc::RLIMIT_CORE as i64, 1), rlimit(libc::RLIMIT_FSIZE as i64, limits.disk_mb << 20)];
         if !self.with_devices && !is_replay {
             // The watchdog limits resident memory. This refuses the absurd requests at once, and
             // leaves room for what the frameworks map and never touch. CUDA maps far more.
@@ -122,14 +123,15 @@ impl Sandbox {
                 vec![Int(libc::SECCOMP_SET_MODE_FILTER.into()), Int(0), Counted(program.len(), code.collect())],
             )
         });
-        Ok(vec![
-            Step { name: "shared memory", optional: true, calls: private_shm },
-            // A hard limit that is already lower stays.
-            Step { name: "limits", optional: true, calls: rlimits },
+        let mut plan = vec![Step { name: "shared memory", optional: true, calls: private_shm }];
+        // A hard limit that is already lower stays, and must not cost the others.
+        plan.extend(rlimits.into_iter().map(|call| Step { name: "limit", optional: true, calls: vec![call] }));
+        plan.extend([
             step("capabilities", vec![(libc::SYS_capset, no_capabilities), prctl(libc::PR_SET_NO_NEW_PRIVS, 1)]),
             step("parent death", vec![prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL)]),
             step("Landlock", vec![(libc::SYS_landlock_restrict_self, vec![Ruleset, Int(0)])]),
             step("seccomp", filters.collect()),
-        ])
+        ]);
+        Ok(plan)
     }
 }

@@ -106,6 +106,8 @@ pub(super) fn filters(pid: i32, signals_are_scoped: bool) -> Result<Vec<BpfProgr
     ] {
         refuse(call, &[(0, Ne, 0), (0, Ne, pid)])?;
     }
+    // It would hide the process's open files from the watchdog.
+    refuse(SYS_prctl, &[(0, Eq, PR_SET_DUMPABLE), (1, Eq, 0)])?;
     refuse(SYS_setpriority, &[(0, Ne, PRIO_PROCESS as c_int)])?;
     refuse(SYS_setpriority, &[(1, Ne, 0)])?;
     for request in [FS_IOC_SETFLAGS as c_int, FS_IOC_FSSETXATTR, FIOSETOWN, SIOCSPGRP] {

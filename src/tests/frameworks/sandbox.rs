@@ -138,9 +138,26 @@ fn a_runaway_script_is_stopped_at_a_limit_and_the_next_one_runs() {
         ("while True: print('x' * 999)".to_owned(), Limit::Output),
         (format!("import os\nfor _ in range(6): os.fork(){linger}"), Limit::Processes),
         (format!("for n in range(16): open(str(n), 'wb').write(b'x' * 2**20){linger}"), Limit::Disk),
+        (
+            format!(
+                "import tempfile\nkept = [tempfile.TemporaryFile() for _ in range(16)]\nfor it in kept: it.write(b'x' * 2**20){linger}"
+            ),
+            Limit::Disk,
+        ),
+        (
+            format!("import os\nfor _ in range(500): os.write(os.memfd_create('a'), b'x' * 2**22){linger}"),
+            Limit::Memory,
+        ),
     ] {
         assert_eq!(run(&lab, &script).outcome(), Outcome::Stopped(limit), "{script}");
     }
+    // A limit of 1 starts no collector of core dumps. The user's own hard limit may be lower.
+    let core = "import resource\nprint(resource.getrlimit(resource.RLIMIT_CORE)[0])";
+    let allowed = procfs::process::Process::myself().unwrap().limits().unwrap().max_core_file_size.hard_limit;
+    assert_eq!(
+        run(&lab, core).output,
+        if matches!(allowed, procfs::process::LimitValue::Value(0)) { "0\n" } else { "1\n" }
+    );
     let hung = lab.run(&Job::script("while True: pass"), &Settings::new(), Duration::from_millis(300)).unwrap();
     assert_eq!(hung.outcome(), Outcome::Stopped(Limit::Time));
     assert_eq!(run(&lab, "import torch\nprint(int(torch.ones(3).sum()))").output, "3\n");

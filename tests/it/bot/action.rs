@@ -65,8 +65,9 @@ impl Stage {
                     .exits(if step["id"] == "run" { status } else { 0 });
             public += &(done.stdout + &done.stderr);
         }
-        for file in fs::read_dir(self.desk.path("temp/kinfuzz/public")).unwrap() {
-            public += &String::from_utf8_lossy(&fs::read(file.unwrap().path()).unwrap());
+        for file in walkdir::WalkDir::new(self.desk.path("temp/kinfuzz/public")) {
+            let path = file.unwrap().into_path();
+            public += &format!("{}{}", path.display(), String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()));
         }
         let pair = |line: &str| line.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
         (self.desk.read("output").lines().filter_map(pair).collect(), public + &self.desk.read("summary"))
@@ -127,6 +128,14 @@ fn a_second_use_in_a_job_has_the_state_of_the_first_and_an_artifact_of_its_own()
     let (first, _) = stage.act("schedule", &[("command", "merge"), ("import", "shards")]);
     let (second, _) = stage.act_again("schedule", &[(PRIVATE, "true")], 0);
     assert_eq!(second["writes"], "1");
+    let sarif: Value = serde_json::from_str(&stage.desk.read("temp/kinfuzz/public/findings.sarif")).unwrap();
+    let result = &sarif["runs"][0]["results"][0];
+    let script = result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].as_str().unwrap();
+    assert!(stage.desk.read(&format!("temp/kinfuzz/public/{script}")).contains("torch.vsplit()"));
+    assert_eq!(
+        result["partialFingerprints"]["primaryLocationLineHash"],
+        format!("{}:1", id(&crash("", &["torch.vsplit"])))
+    );
     assert!(first["artifact"].starts_with("kinfuzz-job-") && first["artifact"] != second["artifact"]);
     assert!(
         stage.desk.read("temp/kinfuzz/public/state.jsonl").contains("torch.secret"),
@@ -158,8 +167,11 @@ fn a_comment_on_a_pull_request_gives_the_next_job_its_commits_and_a_failed_build
 fn init_writes_a_configuration_that_posts_nothing_and_overwrites_nothing() {
     let desk = Desk::new();
     assert_eq!(
-        desk.run("init --framework tensorflow --repository a/b --action a/kinfuzz@v1 --json").exits(0).rows().len(),
-        4
+        desk.run("init --framework tensorflow --repository a/b --action a/kinfuzz@v1 --binary /bin/kinfuzz --json")
+            .exits(0)
+            .rows()
+            .len(),
+        5
     );
     let config: Value = serde_norway::from_str(&desk.read("kinfuzz.yaml")).unwrap();
     assert_eq!([&config["watch"][0]["on"], &config["publish"]["repository"]], [&json!("tensorflow-cpu"), &Value::Null]);
@@ -172,7 +184,7 @@ fn init_writes_a_configuration_that_posts_nothing_and_overwrites_nothing() {
     assert!(desk.read("kinfuzz.yaml").contains("# repository: a/b"));
 
     let commands: Value = serde_norway::from_str(&desk.read(".github/workflows/kinfuzz-commands.yml")).unwrap();
-    for job in commands["jobs"].as_object().unwrap().values() {
+    for job in ["obey", "build", "answer"].map(|name| &commands["jobs"][name]) {
         let is_trusted = job["permissions"].to_string().contains("write") || job.to_string().contains("secrets.");
         assert_ne!(is_trusted, job["steps"].to_string().contains("outputs.head"), "{job}");
     }

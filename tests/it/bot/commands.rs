@@ -113,11 +113,11 @@ fn a_pull_request_is_verified_at_its_head_as_of_the_comment_and_never_by_poll() 
     says(&stage.posted("comments")[1], "The branch has changed");
 
     let pushes = json!([{"after": COMMITS[2], "timestamp": "2999-01-01T00:00:00Z"}, {"after": COMMITS[1], "timestamp": "2020-01-01T00:00:00Z"}]);
-    stage.steer("set", json!({"repo": HOME, "fields": {"pushes": pushes}}));
+    stage.steer("set", json!({"repo": HOME, "fields": {"pushes": pushes, "merge_base": "4".repeat(40)}}));
     stage.write_event(&stage.say("maintainer", 2, "/kinfuzz verify"));
     stage.poll();
     let plan = event("--plan plan.jsonl").rows().remove(0);
-    assert_eq!([&plan["base"], &plan["head"]], COMMITS[..2]);
+    assert_eq!([&plan["base"], &plan["head"]], [&"4".repeat(40), COMMITS[1]], "where its branch began");
 
     let row = |api: &str, head: &str| {
         let releases = ["fails", head].map(|state| json!({"release": "@team", "state": state, "detail": "@team"}));

@@ -75,7 +75,7 @@ fn no_run_job_or_family_names_what_is_held_back() {
     let public = stage.in_public();
     assert!(!public.contains("torch.secret") && !public.contains(id(&held)), "{public}");
     stage.desk.write("public.jsonl", stage.run("export --public").stdout);
-    assert_eq!(stage.desk.read("public.jsonl").lines().filter(|line| line.contains(id(&open))).count(), 5);
+    assert_eq!(stage.desk.read("public.jsonl").lines().filter(|line| line.contains(id(&open)) && !line.contains("\"gone/")).count(), 5);
     stage.run("import public.jsonl --state next").exits(0);
     assert!(stage.run("report --public --junit").stdout.contains("message=\"Findings that are held back: 2\""));
 }
@@ -88,7 +88,7 @@ fn an_approval_covers_only_the_scripts_that_were_there() {
     stage.say("maintainer", 1, "/kinfuzz approve");
     stage.poll();
     let (later, merged) =
-        (memory_fault(&source, &["torch.secret"]), memory_fault("fuzz", &["torch.secret_", "torch.seen"]));
+        (memory_fault(&source, &["torch.secret"]), memory_fault("fuzz", &["torch.secret2", "torch.seen"]));
     stage.desk.hold(&[later.clone(), merged.clone()]);
     assert_eq!(summary(&stage.poll())["findings_held"], 2);
     let public = stage.in_public();
@@ -98,7 +98,7 @@ fn an_approval_covers_only_the_scripts_that_were_there() {
     stage.say("maintainer", 1, "/kinfuzz approve");
     stage.poll();
     assert!(
-        ["torch.secret`", "torch.secret_`"].iter().all(|api| format!("{:?}", stage.posted("comments")).contains(api))
+        ["torch.secret`", "torch.secret2`"].iter().all(|api| format!("{:?}", stage.posted("comments")).contains(api))
     );
 }
 
@@ -110,12 +110,12 @@ fn what_came_from_an_operators_own_script_or_build_waits_for_approval() {
         (crash("mine.py", &["torch.mine"]), crash("fuzz", &["torch.open", "torch.mine_"]));
     of_a_build["affected"][1]["local"] = true.into();
     stage.desk.hold(&[of_a_file.clone(), of_a_build]);
-    assert_eq!(summary(&stage.poll())["findings_held"], 2);
+    assert_eq!(summary(&stage.poll())["findings_held"], 1, "they share an operator");
     let [issue] = &stage.posted("issues")[..] else { panic!("one issue") };
     assert!(body(issue).contains("torch.open") && !body(issue).contains("torch.mine"));
     stage.say("maintainer", 1, &format!("/kinfuzz approve {}", id(&of_a_file)));
     stage.poll();
-    says(&stage.posted("issues")[1], "torch.mine()");
+    says(&stage.posted("issues")[0], "`torch.mine`");
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn a_dismissed_finding_fails_no_report() {
             && !report("junit").contains("<failure")
     );
     assert!(report("sarif").contains("\"justification\": \"A maintainer dismissed it"));
-    assert!(report("markdown").contains("Findings: 0.") && report("html").contains("\"is_dismissed\":true"));
+    assert!(report("markdown").contains("Findings: 0.") && report("html").contains("\"standing\":\"dismissed\""));
 }
 
 #[test]

@@ -5,7 +5,9 @@ mod commands;
 mod faults;
 mod holding;
 mod publishing;
+mod queue;
 mod service;
+mod set_up;
 mod watching;
 
 use std::process::Command;

@@ -1,3 +1,5 @@
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::process::Stdio;
 
 use nix::sys::signal::{Signal, kill};
@@ -5,7 +7,7 @@ use nix::unistd::Pid;
 use serde_json::json;
 
 use super::*;
-use crate::samples::{crash, memory_fault};
+use crate::samples::{crash, id, memory_fault};
 use crate::support::wait_until;
 
 #[test]
@@ -34,8 +36,21 @@ fn the_service_answers_commands_first_lends_its_state_and_stops_cleanly() {
     assert!(page.contains("torch.vsplit") && !page.contains("torch.secret"));
     assert_eq!(stage.run("findings --json").exits(0).rows().len(), 2);
     stage.run("poll").exits(3).complains("another kinfuzz");
+    assert!(get("/metrics").text().unwrap().contains("kinfuzz_last_success_timestamp_seconds{duty=\"posting\"} 1"));
+
+    let half_sent =
+        |_| TcpStream::connect(&address).and_then(|mut it| it.write_all(b"GET / HTTP/1.1\r\nHost").map(|()| it));
+    let mut idle: Vec<TcpStream> = (0..300).map(half_sent).collect::<Result<_, _>>().unwrap();
+    assert!(get("/healthz").text().unwrap().contains("the oldest of 0 jobs"));
+    assert!(!matches!(idle[0].read(&mut [0]), Ok(1)), "the oldest is closed");
+
+    let says_of_health = |words: &str| get("/healthz").text().unwrap().starts_with(words);
+    stage.steer("fault", json!({"request": "PATCH", "status": 422, "times": 9999}));
+    stage.run(&format!("undo {}", id(&crash("", &["torch.vsplit"])))).exits(0).complains("at its next step");
+    wait_until("it cannot reopen the issue", || says_of_health("posting is overdue"));
     stage.steer("fault", json!({"request": "GET", "status": 401, "times": 9999}));
-    wait_until("it is unwell", || get("/healthz").status() == 503);
+    wait_until("it cannot watch", || says_of_health("watching is overdue"));
+    assert_eq!(get("/healthz").status(), 503);
 
     kill(Pid::from_raw(service.id() as i32), Signal::SIGTERM).unwrap();
     let output = std::io::read_to_string(service.stdout.take().unwrap()).unwrap();

@@ -8,8 +8,9 @@ const WATCH: &str = "watch: [{repository: pytorch/pytorch}]";
 #[test]
 fn a_backfill_misses_nothing_and_an_idle_poll_is_all_conditional() {
     // With 150 issues to a second, pages must be followed as well as times.
-    for per_second in [1, 150] {
+    for (per_second, has_cursors) in [(1, false), (150, false), (150, true)] {
         let stage = Stage::new(&format!("{WATCH}\n{LIVE}"));
+        stage.steer("set", json!({"repo": TRACKER, "fields": {"has_cursors": has_cursors}}));
         let links = json!({"url": null, "html_url": null, "diff_url": null, "patch_url": null});
         let issues = json!([
             {"title": "torch.vsplit crashes", "body": format!("```\n{SCRIPT}\n```")},
@@ -45,7 +46,9 @@ fn a_reproducer_is_found_in_a_comment_a_gist_or_a_colab_gist() {
         "gist",
         json!({"id": script_id, "files": {"notes.txt": {"content": "hello"}, "bug.py": {"content": SCRIPT}}}),
     );
-    stage.steer("gist", json!({"id": notebook_id, "files": {"bug.ipynb": {"content": notebook}}}));
+    let cut = json!({"content": notebook[..9], "truncated": true, "raw_url": format!("{}/raw/whole", stage.fake.url)});
+    stage.steer("gist", json!({"id": notebook_id, "files": {"bug.ipynb": cut}}));
+    stage.steer("gist", json!({"id": "whole", "files": notebook}));
     for text in [
         format!("See https://gist.github.com/a/{script_id}"),
         format!("https://gist.github.com/{}", "c".repeat(32)),
@@ -87,6 +90,20 @@ fn a_release_waits_until_it_installs_and_candidates_are_a_choice() {
         Done::of(stage.command("poll --json").env("UV_OFFLINE", "1")).exits(0).complains("waiting for torch==99.0.0");
     assert_eq!(summary(&done)["jobs_waiting"], 1);
     stage.desk.lose_state();
-    stage.configure("watch: [{repository: pytorch/pytorch, releases: [stable, candidate], nightly: 'torch>=0.dev0'}]");
-    assert_eq!(summary(&stage.run("poll --json --queue-only").exits(0))["jobs_waiting"], 3);
+    let channels = "releases: [stable, candidate], candidate_index: 'file:///absent', nightly: 'torch>=0.dev0'";
+    stage.configure(&format!("watch: [{{repository: pytorch/pytorch, {channels}}}]"));
+    let queued_with = |tags: &[&str]| {
+        let tags = Vec::from_iter(tags.iter().map(|tag| json!([tag, "1".repeat(40)])));
+        stage.steer("set", json!({"repo": TRACKER, "fields": {"tags": tags}}));
+        stage.run("poll --queue-only").exits(0);
+        Vec::from_iter(
+            stage
+                .run("jobs --json")
+                .rows()
+                .iter()
+                .map(|row| row["job"].as_str().unwrap()["release/torch".len()..].to_owned()),
+        )
+    };
+    assert_eq!(queued_with(&["v99.0.0-rc1", "v99.0.0", "v99.1.0-rc1"]), ["==99.0.0", "==99.1.0rc1", ">=0.dev0"]);
+    assert_eq!(queued_with(&["v99.0.0", "v99.1.0-rc1", "v99.1.0-rc2"]), ["==99.0.0", "==99.1.0rc2", ">=0.dev0"]);
 }

@@ -7,7 +7,7 @@ use super::witnesses::LOST_NAN;
 use crate::bot::{HOME, LIVE, Stage, body, says, summary};
 use crate::peers::{Server, node};
 use crate::samples::{crash, note};
-use crate::support::{Desk, NEWER_TORCH, TORCH};
+use crate::support::{Desk, Done, NEWER_TORCH, TORCH};
 
 #[test]
 fn a_report_is_filed_verified_on_a_pull_request_and_closed_by_a_release() {
@@ -72,7 +72,8 @@ fuzz: {{release_time: 2s}}",
 
 #[test]
 fn hunt_fuzz_and_verify_run_for_real() {
-    let watch = "watch: [{repository: acme/torch, on: torch==2.5.1, base: none, api: ['torch.nn.*shrink'], labels: [none]}]";
+    let watch =
+        "watch: [{repository: acme/torch, on: torch==2.5.1, base: none, api: ['torch.nn.*shrink'], labels: [none]}]";
     let stage = Stage::new(&format!("{LIVE}\n{watch}\nfuzz: {{command_time: 2s}}"));
     let [title, code] = LOST_NAN;
     stage.open_issue(HOME, json!({"title": title, "body": report(title, code, "")}));
@@ -123,4 +124,35 @@ fn a_release_job_passes_over_a_lost_finding_and_closes_only_what_has_failed_on_t
     let issues = stage.posted("issues");
     let state = |title: &str| &issues.iter().find(|issue| issue["title"] == title).unwrap()["state"];
     assert_eq!([state("torch.fixed: SIGFPE"), state("torch.unproven: SIGFPE")], ["closed", "open"]);
+}
+
+#[test]
+fn a_candidate_comes_from_its_own_index_and_waits_for_the_wheel_of_its_commit() {
+    let stage = Stage::new("");
+    let (wheel, about) = ("torch-99.0.0-py3-none-any.whl", "torch-99.0.0.dist-info");
+    stage.desk.write("torch/__init__.py", "").write("torch/version.py", "git_version = '2222222222'");
+    stage.desk.write(&format!("{about}/METADATA"), "Metadata-Version: 2.1\nName: torch\nVersion: 99.0.0\n");
+    stage.desk.write(&format!("{about}/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
+    stage
+        .desk
+        .write(&format!("{about}/RECORD"), "")
+        .write("index/torch/index.html", format!("<a href=\"{wheel}\">{wheel}</a>"));
+    Done::of(stage.desk.program("python3").args([
+        "-m",
+        "zipfile",
+        "-c",
+        &format!("index/torch/{wheel}"),
+        "torch",
+        about,
+    ]))
+    .exits(0);
+    let index = stage.desk.path("index");
+    stage.configure(&format!(
+        "watch: [{{repository: pytorch/pytorch, releases: [candidate], candidate_index: 'file://{}'}}]",
+        index.display()
+    ));
+    stage.steer("set", json!({"repo": "pytorch/pytorch", "fields": {"tags": [["v99.0.0-rc2", "1".repeat(40)]]}}));
+    Done::of(stage.command("poll").env("KINFUZZ_CACHE", stage.desk.path("cache")))
+        .exits(0)
+        .complains("waiting for torch==99.0.0rc2: the index still has the wheel of commit 2222222222");
 }

@@ -5,7 +5,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::hunt::TORCH_PART;
-use crate::support::{Desk, TORCH, processes_in, wait_until};
+use crate::support::{Desk, Done, TORCH, processes_in, wait_until};
 
 /// Sends `signal` to a hunt that has one result and is stuck in a second report.
 fn interrupted_by(signal: Signal) -> (Desk, Option<i32>) {
@@ -41,6 +41,10 @@ fn ctrl_c_keeps_finished_results_and_leaves_nothing_behind() {
 fn even_a_kill_leaves_no_process_and_a_resumed_hunt_repeats_no_report() {
     let (desk, status) = interrupted_by(Signal::SIGKILL);
     assert_eq!(status, None);
+    let left = || std::fs::read_dir(desk.path("tmp")).unwrap().count() - 1;
+    assert_eq!(left(), 1);
+    Done::of(desk.command(&format!("doctor --on {TORCH}")).env("TMPDIR", desk.path("tmp"))).exits(0);
+    assert_eq!(left(), 0, "the next run removes its temporary folder");
     let hunted = |options: &str| {
         let done = desk.run(&format!("hunt a.py --on {TORCH} {TORCH_PART} --fail-on any --verbose{options}")).exits(1);
         assert!(done.stdout.contains("torch.mkldnn_max_pool2d.bug.py"), "{}", done.stdout);

@@ -18,4 +18,6 @@ mod transforms;
 mod triage;
 mod twins;
 mod verdicts;
+mod week;
 mod witnesses;
+mod workflows;

@@ -64,8 +64,12 @@ fn a_bisection_passes_over_a_wheel_that_cannot_be_installed() {
 #[test]
 fn reproducers_are_short_fail_only_where_the_bug_is_and_become_plain_tests() {
     let desk = Desk::new();
-    let compiled = "f = lambda x: torch.reciprocal(x + torch.zeros_like(x))\nx = torch.tensor([-0.0])\nprint(f(x), torch.compile(f)(x))";
-    desk.write("issues.jsonl", [issue(1, LOST_NAN[0], LOST_NAN[1]), issue(2, "`torch.compile` gives a wrong infinity", compiled)].join("\n"));
+    let compiled = "f = lambda x: x * 1\nx = torch.ones(2)\nprint(torch.compile(f)(x).data_ptr() == x.data_ptr())";
+    desk.write(
+        "issues.jsonl",
+        [issue(1, LOST_NAN[0], LOST_NAN[1]), issue(2, "`torch.compile` returns an alias of its input", compiled)]
+            .join("\n"),
+    );
     let rows = desk.run(&format!("triage issues.jsonl --on {TORCH} --on {NEWER_TORCH} --json")).exits(0).rows();
     let scripts = rows.iter().map(|row| row["reproducer"].as_str().unwrap());
     assert!(scripts.clone().all(|script| script.lines().count() <= 25), "{rows:?}");
@@ -84,7 +88,9 @@ fn reproducers_are_short_fail_only_where_the_bug_is_and_become_plain_tests() {
     run(TORCH, &["-m", "pytest", "-q"]).exits(1);
     run(NEWER_TORCH, &["-m", "pytest", "-q"]).exits(0);
 
-    desk.write("one.json", issue(7, LOST_NAN[0], LOST_NAN[1])).write("none.jsonl", "").write("kinfuzz.yaml", "hunt: {siblings: 0}");
+    desk.write("one.json", issue(7, LOST_NAN[0], LOST_NAN[1]))
+        .write("none.jsonl", "")
+        .write("kinfuzz.yaml", "hunt: {siblings: 0}");
     let gate = format!("hunt one.json --on {TORCH} --fail-on new --baseline none.jsonl");
     desk.run(&gate).exits(1);
     desk.run(&format!("known {id} pytorch/pytorch#1")).exits(0);
@@ -113,7 +119,12 @@ fn the_bot_tells_a_new_report_its_standing_once_and_keeps_a_memory_fault_to_itse
 #[test]
 fn a_script_may_import_what_the_operator_allows_and_nothing_else() {
     let desk = Desk::new();
-    desk.write("report.md", report("It dies", &format!("import einops\neinops.reduce(torch.ones(2), 'a -> 1', 'sum')\n{DIVISION}"), ""));
-    let standing = |more: &str| desk.run(&format!("triage report.md --on {TORCH} --json{more}")).exits(0).rows()[0]["standing"].clone();
+    desk.write(
+        "report.md",
+        report("It dies", &format!("import einops\neinops.reduce(torch.ones(2), 'a -> 1', 'sum')\n{DIVISION}"), ""),
+    );
+    let standing = |more: &str| {
+        desk.run(&format!("triage report.md --on {TORCH} --json{more}")).exits(0).rows()[0]["standing"].clone()
+    };
     assert_eq!([standing(""), standing(" --with einops==0.8.1"), standing("")], ["unknown", "live", "unknown"]);
 }
