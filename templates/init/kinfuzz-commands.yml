@@ -65,7 +65,7 @@ jobs:
   build:
     name: Verify the pull request
     needs: obey
-    if: ${{ !cancelled() && needs.obey.outputs.verify != '' }}
+    if: ${{ !cancelled() && needs.obey.result != 'skipped' && needs.obey.outputs.verify != '' }}
     # Use a runner that is thrown away afterwards.
     runs-on: ubuntu-latest
     permissions:
@@ -112,7 +112,7 @@ jobs:
   answer:
     name: Answer
     needs: [obey, build]
-    if: ${{ !cancelled() && needs.obey.outputs.verify != '' }}
+    if: ${{ !cancelled() && needs.obey.result != 'skipped' && needs.obey.outputs.verify != '' }}
     runs-on: ubuntu-latest
     environment: { name: kinfuzz, deployment: false } # holds the secret
     permissions:

@@ -42,11 +42,6 @@ static NODE: LazyLock<PathBuf> = LazyLock::new(|| {
     node
 });
 
-/// The folder that has that Node.
-pub(crate) fn node_folder() -> &'static Path {
-    NODE.parent().unwrap()
-}
-
 /// Runs workflows on this machine.
 pub(crate) static ACT: LazyLock<PathBuf> = LazyLock::new(|| {
     let own = Path::new(env!("CARGO_TARGET_TMPDIR")).join("act");

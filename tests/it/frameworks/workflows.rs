@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::hunt::report;
 use super::witnesses::LOST_NAN;
 use crate::bot::says;
-use crate::peers::{ACT, ROOT, Server, node, node_folder};
+use crate::peers::{ACT, ROOT, Server, node};
 use crate::support::{Desk, Done, NEWER_TORCH, TORCH};
 
 const HOME: &str = "maintainer/bugs";
@@ -32,9 +32,9 @@ impl Runner {
 watch: [{{repository: maintainer/torch, on: {TORCH}, base: none, api: ['torch.nn.*shrink']}}]"
         );
         desk.write("project/kinfuzz.yaml", config);
-        // The tests' releases are installed already, and stand for the builds.
+        // The tests' releases are installed already, and stand for the builds. act knows no `deployment`.
         for name in ["poll", "commands", "fuzz"] {
-            runner.edit(name, r"(?m)^env:\n.*\n", "");
+            runner.edit(name, r"(?m)^env:\n.*\n|, deployment: false", "");
         }
         runner.edit(
             "commands",
@@ -65,7 +65,7 @@ watch: [{{repository: maintainer/torch, on: {TORCH}, base: none, api: ['torch.nn
         let name = format!("project/.github/workflows/kinfuzz-{workflow}.yml");
         let (text, pattern) = (self.desk.read(&name), Regex::new(pattern).unwrap());
         assert!(pattern.is_match(&text), "{pattern}");
-        self.desk.write(&name, &*pattern.replace(&text, replacement));
+        self.desk.write(&name, &*pattern.replace_all(&text, replacement));
     }
 
     fn git(&self, line: &str) -> String {
@@ -127,14 +127,13 @@ watch: [{{repository: maintainer/torch, on: {TORCH}, base: none, api: ['torch.nn
         {
             act.args(["--env", &format!("GITHUB_{name}={value}")]);
         }
-        act.args(["--local-repository", &format!("acme/kinfuzz@v1={}", own("kinfuzz"))]);
+        act.args(["--local-repository", &format!("{}/acme/kinfuzz@v1={}", own("server"), own("kinfuzz"))]);
         let used =
             self.desk.read("project/.github/workflows/kinfuzz-commands.yml") + &self.desk.read("kinfuzz/action.yml");
         for found in Regex::new(r"(actions/[\w-]+)@\w{40}").unwrap().captures_iter(&used) {
-            act.args(["--local-repository", &format!("{}={}", &found[0], peers.join(&found[1]).display())]);
+            act.args(["--local-repository", &format!("{}/{}={}", own("server"), &found[0], peers.join(&found[1]).display())]);
         }
-        act.env("PATH", format!("{}:{}", node_folder().display(), std::env::var("PATH").unwrap()));
-        Done::of(act.env("NODE_PATH", peers.join("node_modules")).env("ACT_DISABLE_VERSION_CHECK", "1")).exits(0).stdout
+        Done::of(act.env("ACT_DISABLE_VERSION_CHECK", "1")).exits(0).stdout
     }
 
     fn comment(&self, login: &str, number: u64, text: &str) -> String {
