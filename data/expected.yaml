@@ -72,3 +72,21 @@
 
 - flag: ^unsafe$
   reason: The call switches its own checks off
+
+- framework: tensorflow
+  witness: device
+  kind: status
+  api: (?i)\.(resource_?)?(gather|scatter_?nd|tensor_?scatter|embedding_lookup|unsorted_?segment)\w*$
+  reason: TensorFlow documents that a GPU passes over an index out of range, which the CPU refuses
+
+- framework: torch
+  witness: device
+  kind: status
+  api: \.(fmod|remainder|floor_divide|div|divide)_?$
+  operands: integer_zero
+  reason: PyTorch documents that an integer division by zero may give any value on a GPU
+
+- witness: device
+  kind: value
+  api: (?i)[._](svd|svd_lowrank|pca_lowrank|eig|eigh|lobpcg|qr|SelfAdjointEigV2)$
+  reason: A matrix's factors are not unique, and devices may choose other signs

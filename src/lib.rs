@@ -31,6 +31,7 @@ mod reproduce;
 mod session;
 mod standing;
 mod store;
+mod sweep;
 mod syntax;
 mod synthesis;
 #[cfg(test)]

@@ -138,7 +138,7 @@ impl<'a> Bot<'a> {
         let store = Arc::new(store);
         Ok(Self {
             github: GitHub::open(&config.github)?,
-            sessions: Sessions::new(config, store.clone(), options.open_lab)?,
+            sessions: Sessions::new(config, store.clone(), &options)?,
             store,
             config,
             options,

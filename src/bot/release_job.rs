@@ -123,9 +123,9 @@ impl ReleaseJob {
         Some(Source { index: index.clone()?, label })
     }
 
-    fn install(&mut self, watch: &Watch) -> Result<Release> {
+    fn install(&mut self, spec: &str, watch: &Watch) -> Result<Release> {
         let (day, source) = (today(), self.source(watch));
-        let release = Release::install_from(&self.spec, source.as_ref())?;
+        let release = Release::install_from(spec, source.as_ref())?;
         if let (Some(wanted), Some(found)) = (&self.commit, release.commit()) {
             ensure!(wanted.starts_with(&found), "the index still has the wheel of commit {found:.10}");
         }
@@ -144,7 +144,7 @@ impl Bot<'_> {
         if self.is_written(&job.summary_key())? {
             return Ok(Progress::Done);
         }
-        let release = match job.install(watch) {
+        let release = match job.install(&self.sessions.fitted(&job.spec), watch) {
             Ok(release) => release,
             Err(error) => {
                 interrupt::check()?;

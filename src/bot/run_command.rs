@@ -243,6 +243,13 @@ impl Bot<'_> {
             bail!(Mistake("This finding was dismissed. `/kinfuzz approve` takes that back.".into()));
         }
         let upstream = self.upstream_of(finding).ok_or_else(|| Mistake("`publish.upstream` is not set.".into()))?;
+        let has_report = finding.threads().any(|thread| thread.repository == *upstream);
+        if let Some(issue) = post::collecting_issue(finding).filter(|_| !has_report) {
+            bail!(Mistake(format!(
+                "New issues about memory faults from invalid arguments are closed in favour of {issue}, so none is opened. \
+                 If these arguments are valid, use the framework's private security channel."
+            )));
+        }
         Ok(upstream.to_string())
     }
 

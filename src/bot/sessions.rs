@@ -1,12 +1,12 @@
 //! Keeps the releases that the last jobs used open for the next.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
-use super::Bot;
+use super::{Bot, Options};
 use crate::config::{Config, NO_BASE, Watch};
 use crate::lab::{self, Lab, Release, Source};
 use crate::model::{Framework, Repository};
@@ -54,6 +54,7 @@ pub(super) struct Sessions<'a> {
     config: &'a Config,
     store: Arc<Store>,
     open_lab: &'a OpenLab<'a>,
+    accelerators: BTreeSet<String>,
     /// The most recently used comes last.
     kept: Mutex<Vec<Kept>>,
     /// By package and version, the spec of the release before it.
@@ -61,18 +62,24 @@ pub(super) struct Sessions<'a> {
 }
 
 impl<'a> Sessions<'a> {
-    pub(crate) fn new(config: &'a Config, store: Arc<Store>, open_lab: &'a OpenLab<'a>) -> Result<Self> {
+    pub(crate) fn new(config: &'a Config, store: Arc<Store>, options: &Options<'a>) -> Result<Self> {
         // A bad rule is told before the first job.
         Rules::load(&config.triage.rules)?;
-        Ok(Self { config, store, open_lab, kept: Mutex::default(), bases: Mutex::default() })
+        let (open_lab, accelerators) = (options.open_lab, options.abilities.accelerators.clone());
+        Ok(Self { config, store, open_lab, accelerators, kept: Mutex::default(), bases: Mutex::default() })
     }
 
     /// A lab that is not kept.
     pub(crate) fn open(&self, target: &Target) -> Result<Lab> {
         match &target.python {
             Some(python) => self.lab(Release::existing(python, Some(&target.spec))?, target),
-            None => self.lab(Release::install_from(&target.spec, target.source.as_ref())?, target),
+            None => self.lab(Release::install_from(&self.fitted(&target.spec), target.source.as_ref())?, target),
         }
+    }
+
+    /// `spec` as the devices need it.
+    pub(crate) fn fitted(&self, spec: &str) -> String {
+        lab::for_devices(spec, &self.accelerators)
     }
 
     pub(crate) fn lab(&self, release: Release, target: &Target) -> Result<Lab> {

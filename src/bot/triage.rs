@@ -56,7 +56,7 @@ impl Bot<'_> {
         }
         self.sessions.running(&target, |lab| inquiry.settle(lab))?;
         if let Some(package) = watch.package().filter(|_| bisects) {
-            let open = |spec: &str| self.sessions.lab(Release::borrow(spec)?, &target);
+            let open = |spec: &str| self.sessions.lab(Release::borrow(&self.sessions.fitted(spec))?, &target);
             Bisection { versions: lab::versions(lab::package_of(package), None, false)?, open: &open }
                 .run(&mut inquiry)?;
         }

@@ -71,7 +71,7 @@ impl Bot<'_> {
         let text = post::findings(&[finding], &[], &self.related(finding)?, Audience::Upstream(upstream));
         let reports = finding.threads().filter(|thread| thread.repository == *upstream).map(Place::Comment);
         let issue = Place::Issue { title: post::title(finding), repository: Some(upstream.clone()) };
-        for place in reports.take(1).chain([issue]) {
+        for place in reports.take(1).chain(post::collecting_issue(finding).is_none().then_some(issue)) {
             if self.create(&Draft::new(place, marker.clone(), text.clone()))? != Sent::Never {
                 break;
             }

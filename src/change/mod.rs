@@ -14,7 +14,7 @@ pub(crate) use diff::Symbol;
 use crate::error::BadInput;
 use crate::index::{Index, subwords};
 use crate::lab::Lab;
-use crate::model::{Api, folded, leaf};
+use crate::model::{Api, Form, folded, leaf};
 use crate::{file, pattern};
 
 /// Callers of a private Python function, and then theirs.
@@ -131,10 +131,16 @@ pub(crate) fn reached(lab: &Lab, index: &Index, symbols: &[Symbol]) -> Result<Ve
             runs(index.lowered_to(lab, is_it)?, 0.6, "it or its gradient is made of");
         }
         let callers = if is_python { python_callers(lab, symbol) } else { BTreeSet::new() };
+        // Many classes have a method of one name, and only those in the changed file are meant.
+        let is_elsewhere = |api: &Api| {
+            let class = api.name.rsplit('.').nth(1).unwrap_or_default();
+            is_python && api.form == Form::Method && class != "Tensor" && !callers.contains(class)
+        };
         let is_called = |api: &Api, name: &str| api.names().any(|own| own == name || leaf(own) == name);
         for (at, api) in apis.iter().enumerate() {
             let share = likeness(&own, &words[at]);
             evidence.extend(match () {
+                () if is_elsewhere(api) => None,
                 () if !symbol.is_guess && is_called(api, &symbol.name) => {
                     Some((at, 3.0, format!("it is {}", symbol.name)))
                 }

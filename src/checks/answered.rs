@@ -20,9 +20,16 @@ pub(super) static DEFINITION: Definition = Definition {
         let other = if *witness == Witness::Release { "release" } else { "back end" };
         context! { size, sample, other, by => string(by) }
     },
+    // As with a device, the other side is the control.
+    for_control: |check| Some(if check.is_against_stock() { Check::Repeatable } else { check.clone() }),
     is_tailored: true,
     ..Definition::new(template!("answered.py.j2"), Witness::Release, |check| {
         let by = if let Check::Answered { by, .. } = check { by } else { "" };
-        format!("What {by} does, because the two agree on ordinary input.")
+        let why = if check.is_against_stock() {
+            "a replacement must not change behaviour"
+        } else {
+            "the two agree on ordinary input"
+        };
+        format!("What {by} does, because {why}.")
     })
 };

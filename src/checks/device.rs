@@ -11,6 +11,8 @@ use crate::text::template::template;
 pub(super) static DEFINITION: Definition = Definition {
     prepare: |_, call| Some(call.map_tensors(&|tensor| Tensor { device: None, ..tensor.clone() })),
     for_report,
+    // A kernel may be wrong on every input. The CPU is the control, and must only agree with itself.
+    for_control: |_| Some(Check::Repeatable),
     values: |check, _, _| context! { place => if let Check::Device(device) = check { dotted(device) } else { "" } },
     ..Definition::new(template!("device.py.j2"), Witness::Device, |_| {
         "What the CPU does, because the device must not change behaviour.".into()

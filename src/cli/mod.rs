@@ -23,6 +23,7 @@ mod report;
 mod serve;
 mod show;
 mod similar;
+mod sweep;
 mod target;
 mod terminal;
 mod triage;
@@ -69,6 +70,8 @@ enum Command {
     Hunt(hunt::HuntCommand),
     /// Mutate each API's valid calls, and compare the APIs that should agree
     Fuzz(fuzz::Fuzz),
+    /// Compare a device with the CPU, over every seeded API and dtype
+    Sweep(sweep::SweepCommand),
     /// Build a release's index: APIs, seed calls and native contexts
     Index(index::IndexCommand),
     /// List the APIs that are most like one, with the reasons
@@ -175,6 +178,7 @@ pub(crate) fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> Ex
         Command::Cache(cache) => cache.run(&shared),
         Command::Show(show) => show.run(&shared),
         Command::Fuzz(fuzz) => fuzz.run(&shared),
+        Command::Sweep(sweep) => sweep.run(&shared),
         Command::Relations(relations) => relations.run(&shared),
         Command::Export(export) => export.run(&shared),
         Command::Import(import) => import.run(&shared),

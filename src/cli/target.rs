@@ -134,10 +134,11 @@ impl Running {
             // Before a download of gigabytes.
             crate::lab::sandbox::landlock_version()?;
         }
+        let fitted = |spec| crate::lab::for_devices(spec, &self.abilities().accelerators);
         let release = match source {
             Source::Interpreter(python, spec) => Release::existing(python, spec)?,
-            Source::Spec(spec) => Release::install(spec)?,
-            Source::Borrowed(spec) => Release::borrow(spec)?,
+            Source::Spec(spec) => Release::install(&fitted(spec))?,
+            Source::Borrowed(spec) => Release::borrow(&fitted(spec))?,
         };
         self.lab(release, config)
     }

@@ -25,6 +25,12 @@ pub(crate) struct Profile {
     pub backward: fn(call: &str, operands: &str) -> String,
     /// A statement that raises what went wrong on an accelerator, whose calls return before they have run.
     pub wait: fn(device: &str) -> Option<String>,
+    /// The line that opens a block whose calls run on a device, where operands do not say so.
+    pub placement: fn(device: &str) -> Option<String>,
+    /// A statement after a plugin's import, which gives its operators their API names.
+    pub adoption: Option<&'static str>,
+    /// The one issue in which its maintainers collect memory faults from invalid arguments.
+    pub invalid_arguments_issue: Option<&'static str>,
     /// A script that makes a small computation on a device.
     pub health_check: fn(device: &str) -> String,
     /// Statements before a check that measures its cost, and before one on a device.

@@ -33,6 +33,8 @@ pub(crate) enum Trait {
     Spectral,
     /// It picks or writes elements by an index, which must be in range.
     Indexes,
+    /// On an accelerator, its threads add in any order.
+    AddsAtomically,
 }
 
 #[derive(Deserialize)]

@@ -18,6 +18,9 @@ pub(crate) struct Tally {
     pub tests: u64,
     /// Those whose input the source API accepted.
     pub tests_valid: u64,
+    /// Inputs whose result was computed on the accelerator too.
+    #[serde(default)]
+    pub tests_on_device: u64,
     /// Runs of single-API witnesses.
     pub checks: u64,
     /// Processes lost to a crash or a limit.
@@ -62,6 +65,7 @@ impl Campaign {
     pub(crate) fn take_in(&mut self, Harvest { tally, suspects, lethal, .. }: Harvest) {
         self.tally.tests += tally.tests;
         self.tally.tests_valid += tally.tests_valid;
+        self.tally.tests_on_device += tally.tests_on_device;
         self.tally.checks += tally.checks;
         self.tally.deaths += tally.deaths;
         self.lethal.extend(lethal);

@@ -23,8 +23,9 @@ pub(crate) use campaign::Tally;
 pub(crate) use shard::Shard;
 
 use crate::config::HuntConfig;
+use crate::frameworks::operators::key;
 use crate::index::Index;
-use crate::lab::Lab;
+use crate::lab::{Lab, Plugins};
 use crate::model::{Api, Call, Finding, RunRecord, Setup, Trial};
 use crate::progress;
 use crate::propagate::Hunter;
@@ -81,6 +82,7 @@ pub(crate) struct Fuzzer<'a> {
     /// The controls of reproduced reports.
     reported: HashMap<String, Vec<Call>>,
     loans: Loans,
+    plugins: Plugins,
 }
 
 /// The same on every machine and in every release.
@@ -119,7 +121,18 @@ impl<'a> Fuzzer<'a> {
         }
         let operations = index.operations();
         let loans = Loans::new(operations.iter().flat_map(|api| relations.seeds(index, &api.name)));
-        let mut fuzzer = Self { hunter, lab, index, relations, store, plan, apis: Vec::new(), reported, loans };
+        let mut fuzzer = Self {
+            hunter,
+            lab,
+            index,
+            relations,
+            store,
+            plan,
+            apis: Vec::new(),
+            reported,
+            loans,
+            plugins: lab.plugins()?,
+        };
         fuzzer.apis =
             operations.into_iter().filter(|api| plan.shard.holds(api) && !fuzzer.seeds(&api.name).is_empty()).collect();
         // A short run should reach the public APIs that are nearest to the kernels.
@@ -138,7 +151,17 @@ impl<'a> Fuzzer<'a> {
     fn trial(&self, call: Call) -> Trial {
         let mut trial = Trial::new(self.lab.release.framework, call);
         trial.mode.plugins.clone_from(&self.lab.options.plugins);
+        let would_move = self.lab.release.framework.profile().places_by_itself && !self.lab.options.devices.is_empty();
+        trial.mode.device = would_move.then(|| "cpu".to_owned());
         trial
+    }
+
+    /// Whether a plugin has replaced a kernel of this API's operator.
+    fn is_overridden(&self, api: &str) -> bool {
+        let name = |operator: &String| {
+            key(operator.rsplit("::").next().and_then(|it| it.split('.').next()).unwrap_or_default())
+        };
+        self.plugins.overridden.iter().any(|operator| name(operator) == key(api))
     }
 
     /// Runs until the time is up, going on from where a run with the same options stopped. Returns

@@ -21,3 +21,11 @@ pub(super) fn checks(input: &Input, framework: Framework, has_in_place_form: boo
         Mutant { call, change: last.change, value, is_only_change: earlier.is_empty(), has_in_place_form, framework };
     checks::ALL.iter().flat_map(|definition| (definition.for_mutant)(&mutant)).collect()
 }
+
+/// What a plugin must get right about an operator of its own, beside its values.
+pub(super) fn for_own_operator(input: &Input, framework: Framework) -> Vec<Check> {
+    let is_mild = |change| matches!(change, Change::AllDtypes | Change::AllSizes | Change::Ordinary | Change::Strided);
+    let fake = (framework == Framework::Torch).then_some(Check::Meta { strides: true });
+    let all = fake.into_iter().chain([Check::ReverseMode]);
+    all.filter(|_| input.moves.iter().all(|made| is_mild(made.change))).collect()
+}

@@ -11,6 +11,8 @@ use super::campaign::Campaign;
 use super::turn::{Harvest, Turn};
 use crate::lab::parallel_map;
 use crate::model::{Api, Framework, Symptom};
+use crate::propagate::Suspect;
+use crate::witness::elsewhere::Elsewhere;
 use crate::witness::screen;
 
 /// A child's start costs tens to hundreds of milliseconds, so it gets this many seconds of work.
@@ -87,7 +89,12 @@ impl Fuzzer<'_> {
     }
 
     fn run_probes(&self, harvest: &mut Harvest) -> Result<()> {
-        let probes = std::mem::take(&mut harvest.probes);
+        let (mut probes, overridden) = (std::mem::take(&mut harvest.probes), std::mem::take(&mut harvest.overridden));
+        let checks =
+            Elsewhere::stock(self.lab).checks(&Vec::from_iter(overridden.iter().map(|it| it.trial.clone())))?;
+        for (Suspect { trial, control }, check) in overridden.into_iter().zip(checks) {
+            probes.extend(check.map(|check| Suspect { trial: trial.checked_by(Some(check)), control }));
+        }
         let opinions = screen(self.lab, &probes.iter().map(|probe| probe.trial.clone()).collect::<Vec<_>>())?;
         harvest.tally.checks += probes.len() as u64;
         for (probe, opinion) in probes.into_iter().zip(opinions) {

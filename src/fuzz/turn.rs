@@ -42,6 +42,8 @@ pub(super) struct Harvest {
     pub suspects: Vec<(Suspect, Option<Symptom>)>,
     /// Checks that have yet to be run.
     pub probes: Vec<Suspect>,
+    /// Calls that are to be held to the stock kernel's answer.
+    pub overridden: Vec<Suspect>,
     pub lethal: Lethal,
 }
 
@@ -108,7 +110,7 @@ impl<'a> Turn<'a> {
             return self.subject;
         }
         let (mut valid, mut news) = (0.0, 0.0);
-        let probes_before = harvest.probes.len();
+        let (probes_before, is_overridden) = (harvest.probes.len(), self.fuzzer.is_overridden(&self.api.name));
         for (((input, relations), steps), run) in inputs.iter().zip(cases).zip(runs) {
             if !is_run(&run) {
                 continue;
@@ -119,6 +121,12 @@ impl<'a> Turn<'a> {
             harvest.tally.count(relations.len().min(run.replies.len()).max(1), is_valid, run.death.is_some());
             self.look_at_each(input, relations, steps, run, harvest);
             self.compare_pairs(input, relations, steps, &run.replies, harvest);
+            if is_overridden && run.death.is_none() {
+                let suspect = self.question(input, &input.call, self.seeds[input.seed], Check::Ask(None));
+                harvest.overridden.extend(
+                    suspect.map(|it| Suspect { control: it.control.checked_by(Some(Check::Repeatable)), ..it }),
+                );
+            }
             if is_valid && harvest.probes.len() < probes_before + MOST_PROBES {
                 for check in self.checks(input) {
                     self.probe(input, &input.call, self.seeds[input.seed], check, harvest);
@@ -166,7 +174,7 @@ impl<'a> Turn<'a> {
             let control = relation.map_or(Some(seed.clone()), |relation| self.partner(relation, seed));
             if let Some(control) = control.filter(|_| symptom.is_some() || check.is_some()) {
                 let mut model = self.fuzzer.trial(control).checked_by(check);
-                model.mode.device = step.device.clone().filter(|device| device != "cpu");
+                model.mode.device = step.device.clone().filter(|device| device != "cpu").or(model.mode.device);
                 let follow = if step.backward && symptom.is_some() { Follow::Backward } else { Follow::Nothing };
                 harvest.suspects.push((
                     Suspect { trial: Trial { follow, ..model.around(step.call.clone()) }, control: model },
@@ -215,32 +223,49 @@ impl<'a> Turn<'a> {
                 });
             }
         }
-        let on_device = steps.last().zip(others.get(relations.len()));
-        if let Some((Step { device: Some(device), .. }, reply)) = on_device
-            && matches!(oracle::compare(own, reply), Some(Some(Disagreement::Values | Disagreement::TargetAccepts)))
-        {
+        let Some((Step { device: Some(device), .. }, reply)) = steps.last().zip(others.get(relations.len())) else {
+            return;
+        };
+        harvest.tally.tests_on_device += u64::from(matches!(reply, Reply::Returned(facts) if !facts.is_elsewhere));
+        if matches!(oracle::compare(own, reply), Some(Some(Disagreement::Values | Disagreement::TargetAccepts))) {
             self.probe(input, &input.call, seed, Check::Device(device.clone()), harvest);
         }
+    }
+
+    fn is_plugins_own(&self) -> bool {
+        self.fuzzer.plugins.operators.contains_key(&self.api.name)
     }
 
     fn checks(&self, input: &Input) -> Vec<Check> {
         let is_in_place_form = |relation: &Relation| relation.is_promised() && relation.target.ends_with('_');
         let has_in_place_form = self.fuzzer.relations.of(&self.api.name).iter().any(is_in_place_form);
-        probes::checks(input, self.fuzzer.lab.release.framework, has_in_place_form)
+        let framework = self.fuzzer.lab.release.framework;
+        let own = self.is_plugins_own().then(|| probes::for_own_operator(input, framework));
+        own.into_iter().flatten().chain(probes::checks(input, framework, has_in_place_form)).collect()
     }
 
-    /// Has `check` run on `call`, unless it has on one that was changed in the same way.
     fn probe(&mut self, input: &Input, call: &Call, control: &Call, check: Check, harvest: &mut Harvest) {
+        harvest.probes.extend(self.question(input, call, control, check));
+    }
+
+    /// `check` on `call`, unless it has been put to one that was changed in the same way.
+    fn question(&mut self, input: &Input, call: &Call, control: &Call, check: Check) -> Option<Suspect> {
         let question =
             (std::mem::discriminant(&check), &call.api, input.moves.last(), call.lead().map(|lead| &lead.dtype));
         if !self.subject.is_unasked(question) {
-            return;
+            return None;
         }
-        let trial = |call: &Call, check: &Check| fitted(&self.fuzzer.trial(call.clone()), check);
+        let is_of_a_gradient = matches!(check, Check::Device(_)) && input.has(Change::Backward);
+        let follow = if is_of_a_gradient { Follow::Backward } else { Follow::Nothing };
+        let trial = |call: &Call, check: &Check| fitted(&Trial { follow, ..self.fuzzer.trial(call.clone()) }, check);
         let control = match check.for_control() {
+            // A plugin's own operator may well be wrong on every input, so it is enough that the seed runs.
+            _ if self.is_plugins_own() => Some(self.fuzzer.trial(control.clone())),
+            // The CPU may refuse the mutant, which is then the difference.
+            Some(milder) if matches!(check, Check::Device(_)) => trial(control, &milder),
             Some(milder) if milder != check => trial(call, &milder),
             _ => trial(control, &check),
         };
-        harvest.probes.extend(trial(call, &check).zip(control).map(|(trial, control)| Suspect { trial, control }));
+        trial(call, &check).zip(control).map(|(trial, control)| Suspect { trial, control })
     }
 }

@@ -59,10 +59,10 @@ impl Builder<'_> {
         let (build, options) = (name.join("-"), &self.lab.options);
         name.extend(options.devices.first().map(|device| device.kind.clone()));
         name.extend((self.config.context == ContextKind::Operator).then(|| "operator".to_owned()));
-        name.extend(
-            (!scope.patterns.is_empty() || !options.plugins.is_empty())
-                .then(|| digest(&(&scope.patterns, &options.plugins))),
-        );
+        // A plugin's operators change while it is being written.
+        let plugins =
+            Vec::from_iter(options.plugins.iter().cloned().chain(self.lab.plugins()?.operators.into_values()));
+        name.extend((!scope.patterns.is_empty() || !plugins.is_empty()).then(|| digest(&(&scope.patterns, &plugins))));
         Storage::new(&lab::cache::folder()?, &build, &name.join("-"))
     }
 

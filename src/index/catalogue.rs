@@ -12,6 +12,9 @@ use crate::model::{Api, Call, Form, Framework, Kind, Outcome, Param, Passing, Si
 use crate::pattern;
 use crate::synthesis::binding;
 
+/// Its operators have better names elsewhere. A plugin's, in other namespaces, have none.
+const ATEN: &str = "torch.ops.aten.";
+
 #[derive(Debug)]
 pub(crate) struct Catalogue {
     pub apis: Vec<Api>,
@@ -146,7 +149,7 @@ impl Catalogue {
                 api.aliases.iter().filter(move |alias| leaf(alias) != leaf(&api.name) || may_differ(alias));
             std::iter::once(&api.name).chain(other_objects).map(|name| (name.clone(), api.form))
         });
-        Recording { apis: names.filter(|(name, _)| !name.starts_with("torch.ops.")).collect(), quota }
+        Recording { apis: names.filter(|(name, _)| !name.starts_with(ATEN)).collect(), quota }
     }
 
     /// A recorded call under its API's own name, with every argument named.
@@ -184,7 +187,7 @@ fn fold(entries: &mut [Entry]) {
 }
 
 fn is_private(name: &str) -> bool {
-    name.contains("._") || name.starts_with("torch.ops.")
+    name.contains("._") || name.starts_with(ATEN)
 }
 
 /// Lower for a name that users would rather read.

@@ -40,7 +40,9 @@ pub(crate) fn folder() -> Result<PathBuf> {
 }
 
 fn use_file(entry: &Path) -> PathBuf {
-    entry.with_added_extension("used")
+    let mut name = entry.as_os_str().to_owned();
+    name.push(".used");
+    name.into()
 }
 
 fn open_use_file(entry: &Path) -> Result<File> {

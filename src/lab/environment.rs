@@ -1,5 +1,6 @@
 //! Cached virtual environments, one for each release.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -111,6 +112,12 @@ pub(crate) fn versions(package: &str, folder: Option<&Path>, with_previews: bool
     found.sort();
     found.dedup_by(|later, earlier| later.0 == earlier.0);
     Ok(found)
+}
+
+/// `spec` with what it needs for these kinds of device. TensorFlow's CUDA libraries are an extra.
+pub(crate) fn for_devices(spec: &str, kinds: &BTreeSet<String>) -> String {
+    let bare = pattern!(r"^(tensorflow|tf[-_]nightly)( *[<>=!~].*)?$");
+    if kinds.contains("cuda") { bare.replace(spec, "$1[and-cuda]$2").into_owned() } else { spec.to_owned() }
 }
 
 /// The package that `spec` names.
@@ -250,5 +257,10 @@ mod tests {
         assert_eq!(parts("torch==2.*"), ("torch", None));
         assert_eq!(parts("dist/torch-2.6.0a0+git1-cp311-cp311-linux_x86_64.whl"), ("torch", Some("2.6.0a0+git1")));
         assert!(framework_of("numpy").is_err());
+        let with_cuda = |spec| for_devices(spec, &["cuda".to_owned()].into());
+        assert_eq!(
+            ["tensorflow==2.21.0", "tensorflow-cpu", "torch"].map(with_cuda),
+            ["tensorflow[and-cuda]==2.21.0", "tensorflow-cpu", "torch"]
+        );
     }
 }

@@ -27,14 +27,16 @@ use nix::time::{ClockId, clock_gettime};
 
 pub(crate) use batch::{Batch, Ran};
 pub(crate) use cases::CaseRun;
-pub(crate) use environment::{Source, package_of, versions};
+pub(crate) use environment::{Source, for_devices, package_of, versions};
 pub(crate) use pool::{Device, parallel_map, side_by_side};
 pub(crate) use release::Release;
 pub(crate) use run::Run;
+pub(crate) use server::Plugins;
 pub(crate) use trials::{Purpose, snippet};
 
 use crate::config::{Config, Limits};
 use crate::model::{Limit, Outcome, Settings};
+use crate::pattern;
 use pool::Pool;
 use protocol::Job;
 use sandbox::Sandbox;
@@ -45,6 +47,8 @@ use workspace::Workspace;
 const MOST_SERVERS: usize = 5;
 /// Tells a fork server to compile once, so that its children need not start the compiler.
 const WARM_COMPILER: &str = "KINFUZZ_COMPILE";
+/// Tells a fork server to import no plugin.
+pub(crate) const STOCK: &str = "KINFUZZ_STOCK";
 /// These take effect in a child, so they need no server of their own.
 const THREAD_COUNTS: [&str; 5] =
     ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "MKL_DYNAMIC"];
@@ -104,6 +108,9 @@ impl Lab {
     pub(crate) fn open(release: Release, options: Options) -> Result<Self> {
         options.cache_bytes.map(cache::trim).transpose()?;
         let folder = Workspace::new()?;
+        if options.devices.iter().any(|device| device.kind == "cuda") {
+            release.make_cuda_nodes();
+        }
         let mut readable = release.readable();
         readable.whole.push(folder.path().join("worker"));
         readable.visible.extend(options.readable.iter().cloned());
@@ -123,15 +130,35 @@ impl Lab {
         })
     }
 
-    /// The accelerator that `script` computes on, if this lab has one. torch uses one only where it is
-    /// named, and TensorFlow also where nothing is placed.
+    /// The accelerator that `script` computes on, if this lab has one. torch uses one only where it is named.
+    /// TensorFlow also does where nothing is put on the CPU, unless it is one of XLA's.
     pub(crate) fn device_of(&self, script: &str) -> Option<&Device> {
-        let is_named =
-            |device: &&Device| script.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == device.kind);
-        self.options
-            .devices
-            .first()
-            .filter(|device| self.release.framework.profile().places_by_itself || is_named(device))
+        let is_used = |device: &&Device| {
+            let mut words = script.split(|c: char| !c.is_alphanumeric() && c != '_');
+            match self.release.framework.profile().places_by_itself {
+                false => words.any(|word| word == device.kind),
+                true => {
+                    let is_default = !device.kind.starts_with("xla_") && !pattern!(r"(?i)[/:]cpu:0").is_match(script);
+                    is_default || words.any(|word| word.to_lowercase().replace("gpu", "cuda") == device.kind)
+                }
+            }
+        };
+        self.options.devices.first().filter(is_used)
+    }
+
+    pub(crate) fn plugins(&self) -> Result<Plugins> {
+        match self.options.plugins.is_empty() {
+            true => Ok(Plugins::default()),
+            false => Ok(self.server(&self.release.framework.settings())?.plugins.clone()),
+        }
+    }
+
+    fn uses_device(&self, job: &Job) -> bool {
+        match job {
+            Job::Cases { device_share, .. } => device_share.is_some(),
+            _ if self.options.devices.is_empty() => false,
+            _ => serde_json::to_string(job).is_ok_and(|text| self.device_of(&text).is_some()),
+        }
     }
 
     /// `settings`, for a job that compiles. The server warms its compiler outside the sandbox, so it does
@@ -196,7 +223,7 @@ impl Lab {
             settings.clone().into_iter().partition(|(name, _)| THREAD_COUNTS.contains(&name.as_str()));
         let server = self.server(&at_import)?;
         let _turn = if alone { (Some(self.machine.write()), None) } else { (None, Some(self.machine.read())) };
-        let lease = self.pool.lease(&|device| self.check_health(&server, device))?;
+        let lease = self.pool.lease(self.uses_device(job), &|device| self.check_health(&server, device))?;
         let run = run::run(self, &server, job, &threads, lease.device(), time, probes)?;
         *self.cpu_seconds.lock().expect("no holder panics") += run.cpu_seconds;
         tracing::trace!(cpu_seconds = run.cpu_seconds, "a job ends");
@@ -247,7 +274,7 @@ pub(crate) fn threads(count: u64) -> Settings {
 pub(crate) fn processor() -> Option<String> {
     static PROCESSOR: std::sync::LazyLock<Option<String>> = std::sync::LazyLock::new(|| {
         let about = std::fs::read_to_string("/proc/cpuinfo").ok()?;
-        let telling = crate::pattern!(r"\b(GenuineIntel|AuthenticAMD|avx\w*|amx\w*|fma|f16c|asimd\w*|sve\w*|bf16)\b");
+        let telling = pattern!(r"\b(GenuineIntel|AuthenticAMD|avx\w*|amx\w*|fma|f16c|asimd\w*|sve\w*|bf16)\b");
         let words = std::collections::BTreeSet::from_iter(telling.find_iter(&about).map(|word| word.as_str()));
         Some(Vec::from_iter(words).join(" "))
     });

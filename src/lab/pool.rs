@@ -74,6 +74,8 @@ pub(super) struct Pool {
 #[derive(Clone, Default)]
 struct State {
     running: usize,
+    /// Those of the running jobs that use the device.
+    computing: usize,
     /// Since when it is due for a health check.
     suspect: Option<Instant>,
     checking: bool,
@@ -85,6 +87,7 @@ struct State {
 pub(super) struct Lease<'p> {
     pool: &'p Pool,
     at: usize,
+    computes: bool,
 }
 
 impl Pool {
@@ -96,7 +99,7 @@ impl Pool {
         let unchecked =
             |device: &Option<Device>| State { suspect: device.as_ref().map(|_| Instant::now()), ..State::default() };
         Self {
-            size: workers.min(devices.len() * per_device).max(1),
+            size: workers.max(1),
             states: Mutex::new(devices.iter().map(unchecked).collect()),
             per_device: per_device.max(1),
             rest: Duration::from_secs(5),
@@ -113,8 +116,8 @@ impl Pool {
         self.states.lock().expect("no holder panics")
     }
 
-    /// Waits for a free worker on the least busy healthy device.
-    pub(crate) fn lease(&self, check: &dyn Fn(&Device) -> Result<()>) -> Result<Lease<'_>> {
+    /// Waits for a free worker on the least busy healthy device. A job that `computes` there also waits for its share.
+    pub(crate) fn lease(&self, computes: bool, check: &dyn Fn(&Device) -> Result<()>) -> Result<Lease<'_>> {
         let mut states = self.states();
         loop {
             interrupt::check()?;
@@ -142,12 +145,13 @@ impl Pool {
                 }
                 continue;
             }
-            let free =
-                (0..states.len()).filter(|at| states[*at].suspect.is_none() && states[*at].running < self.per_device);
+            let free = (0..states.len())
+                .filter(|at| states[*at].suspect.is_none() && (!computes || states[*at].computing < self.per_device));
             let has_room = states.iter().map(|state| state.running).sum::<usize>() < self.size;
-            if let Some(at) = free.min_by_key(|at| states[*at].running).filter(|_| has_room) {
+            if let Some(at) = free.min_by_key(|at| states[*at].computing).filter(|_| has_room) {
                 states[at].running += 1;
-                return Ok(Lease { pool: self, at });
+                states[at].computing += usize::from(computes);
+                return Ok(Lease { pool: self, at, computes });
             }
             states = self.changed.wait_timeout(states, Duration::from_millis(100)).expect("no holder panics").0;
         }
@@ -169,7 +173,8 @@ impl Lease<'_> {
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        self.pool.states()[self.at].running -= 1;
+        let state = &mut self.pool.states()[self.at];
+        (state.running, state.computing) = (state.running - 1, state.computing - usize::from(self.computes));
         self.pool.changed.notify_all();
     }
 }
@@ -227,27 +232,28 @@ mod tests {
     #[test]
     fn workers_spread_over_devices_up_to_the_limit_for_each() {
         let pool = two_gpus();
-        let leases: Vec<_> = (0..pool.size()).map(|_| pool.lease(&|_| Ok(())).unwrap()).collect();
+        let leases: Vec<_> = (0..4).map(|_| pool.lease(true, &|_| Ok(())).unwrap()).collect();
         let indexes: Vec<_> = leases.iter().map(|lease| lease.device().unwrap().index).collect();
         assert_eq!(indexes, [0, 1, 0, 1]);
+        assert!(pool.lease(false, &|_| Ok(())).is_ok(), "a job for the CPU does not wait for them");
     }
 
     #[test]
     fn a_poisoned_device_is_used_again_once_it_recovers() {
         let pool = two_gpus();
-        pool.lease(&|_| Ok(())).unwrap().suspect();
+        pool.lease(true, &|_| Ok(())).unwrap().suspect();
         let checks = Cell::new(0);
-        let lease = pool.lease(&|_| passes(checks.replace(checks.get() + 1) > 0)).unwrap();
+        let lease = pool.lease(true, &|_| passes(checks.replace(checks.get() + 1) > 0)).unwrap();
         assert_eq!((lease.device().unwrap().index, checks.get()), (0, 2));
     }
 
     #[test]
     fn a_hung_device_is_given_up_and_the_last_one_is_an_error() {
         let pool = two_gpus();
-        let lease = pool.lease(&|device| passes(device.index == 1)).unwrap();
+        let lease = pool.lease(true, &|device| passes(device.index == 1)).unwrap();
         assert_eq!(lease.device().unwrap().index, 1);
         lease.suspect();
-        let error = pool.lease(&|_| passes(false)).err().unwrap();
+        let error = pool.lease(true, &|_| passes(false)).err().unwrap();
         assert_eq!(error.to_string(), "no device passes its health check: cuda:0: no driver; cuda:1: no driver");
     }
 }

@@ -164,6 +164,8 @@ pub(crate) struct Facts {
     pub strides: Vec<i64>,
     /// With the result of the case's first call, where the two can be compared.
     pub agrees: Option<bool>,
+    /// It is not on the step's device, and so may not have been computed there.
+    pub is_elsewhere: bool,
 }
 
 impl Facts {

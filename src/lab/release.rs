@@ -175,6 +175,16 @@ impl Release {
         })
     }
 
+    /// CUDA makes some device nodes at its first start, with a right that the sandbox takes away.
+    pub(super) fn make_cuda_nodes(&self) {
+        if !Path::new("/dev/nvidia-uvm").exists() {
+            let start = ["-I", "-c", "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0)"];
+            let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+            // The health check says why, if the device then fails.
+            let _ = Command::new(&self.python).args(start).env_clear().envs(inherited).output();
+        }
+    }
+
     /// The interpreter, its libraries and its packages, wherever an editable build keeps them.
     pub(super) fn readable(&self) -> Readable {
         let parts = ["bin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg", "x86_64-conda-linux-gnu"];

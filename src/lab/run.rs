@@ -99,6 +99,13 @@ pub(super) fn run(
     if let (Some(ruleset), Some(_)) = (&mut ruleset, device) {
         ruleset.allow_thread_names(pid)?;
     }
+    // Only our own calls share the kernels that a device compiles on first use. A script could plant one there.
+    let kernels = lab.folder.path().join("kernels");
+    let shares_kernels = matches!(job, Job::Cases { device_share: Some(_), .. });
+    if shares_kernels {
+        fs::create_dir_all(&kernels)?;
+        ruleset.as_mut().map(|ruleset| ruleset.allow_writing(&kernels)).transpose()?;
+    }
     let tracer = probes.map(|probes| probes.attach(child.pid)).transpose()?;
     let limits = &lab.options.limits;
     let plan = match &lab.sandbox {
@@ -107,6 +114,8 @@ pub(super) fn run(
     };
     let mut environment = environment(lab, scratch.path(), device);
     environment.extend(threads.clone());
+    let caches = ["PYTORCH_KERNEL_CACHE_PATH", "CUDA_CACHE_PATH"].into_iter().filter(|_| shares_kernels);
+    environment.extend(caches.map(|name| (name.to_owned(), kernels.display().to_string())));
     let order = serde_json::json!({
         "environment": environment, "folder": scratch.path(), "plan": plan, "job": job,
         "device": device.map(|device| &device.kind),

@@ -1,5 +1,6 @@
 //! The Rust end of a fork server.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::IoSlice;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
@@ -13,6 +14,7 @@ use anyhow::{Context, Result, bail};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::socket::{AddressFamily, ControlMessage, MsgFlags, Shutdown, SockFlag, SockType};
 use nix::sys::socket::{recv, sendmsg, shutdown, socketpair};
+use serde::Deserialize;
 
 use super::Lab;
 use crate::interrupt;
@@ -21,12 +23,22 @@ use crate::model::Settings;
 /// Importing from a cold disk, or without bytecode, is slow.
 const IMPORT_TIME: Duration = Duration::from_secs(300);
 
+/// What `--import` has done to the framework's operators.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub(crate) struct Plugins {
+    /// The new ones' definitions, by their API names.
+    pub operators: BTreeMap<String, String>,
+    /// Those with another CPU kernel, as the framework names them.
+    pub overridden: Vec<String>,
+}
+
 pub(super) struct Server {
     control: OwnedFd,
     process: Mutex<Child>,
     ready: bool,
     /// Where the packages that it has imported lie.
     pub imports: Vec<PathBuf>,
+    pub plugins: Plugins,
     /// What Inductor built while the server warmed up, such as its precompiled header. Children only read it.
     pub compiler_cache: PathBuf,
 }
@@ -56,8 +68,14 @@ impl Server {
         let process = command.spawn().with_context(|| format!("cannot start {}", lab.release.python.display()))?;
         drop(command);
         let compiler_cache = home.join("torchinductor_kinfuzz");
-        let mut server =
-            Self { control, process: Mutex::new(process), ready: false, imports: Vec::new(), compiler_cache };
+        let mut server = Self {
+            control,
+            process: Mutex::new(process),
+            ready: false,
+            imports: Vec::new(),
+            plugins: Plugins::default(),
+            compiler_cache,
+        };
 
         let deadline = Instant::now() + IMPORT_TIME;
         while poll(&mut [PollFd::new(server.control.as_fd(), PollFlags::POLLIN)], 100u8).unwrap_or(0) == 0 {
@@ -71,6 +89,7 @@ impl Server {
         }
         server.ready = true;
         server.imports = serde_json::from_slice(&fs::read(home.join("imports"))?)?;
+        server.plugins = serde_json::from_slice(&fs::read(home.join("plugins"))?)?;
         Ok(server)
     }
 

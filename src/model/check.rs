@@ -76,6 +76,15 @@ pub(crate) enum Check {
     Growth(Vec<Call>),
 }
 
+impl Check {
+    /// Who has answered, where a plugin has replaced a kernel.
+    pub(crate) const STOCK: &str = "the stock kernel";
+
+    pub(crate) fn is_against_stock(&self) -> bool {
+        matches!(self, Self::Answered { by, .. } if by == Self::STOCK)
+    }
+}
+
 /// The ways to differentiate that are put around each other.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Nesting {

@@ -6,4 +6,5 @@ pub(crate) mod report;
 pub(crate) mod rows;
 pub(crate) mod selection;
 pub(crate) mod standing;
+pub(crate) mod sweep;
 mod table;

@@ -4,7 +4,7 @@ use minijinja::{Value, context};
 use serde::Serialize;
 
 use super::table::Table;
-use crate::model::{Affected, Finding, Repository, Thread};
+use crate::model::{Affected, Finding, Repository, Symptom, Thread};
 use crate::text::markdown::{code, inert};
 use crate::text::plain;
 use crate::text::template::fill;
@@ -71,6 +71,14 @@ pub(super) fn example(finding: &Finding) -> Option<&Affected> {
     all.min_by_key(|affected| (affected.set_aside.is_some(), affected.is_fixed(), affected.private))
 }
 
+/// The framework's issue for all memory faults from invalid arguments, if this may be one of them.
+pub(crate) fn collecting_issue(finding: &Finding) -> Option<String> {
+    let is_eager =
+        finding.each_observation().all(|it| it.stage.is_none() && it.trial.as_ref().is_none_or(|it| !it.compiles()));
+    let issue = finding.framework.profile().invalid_arguments_issue;
+    link(issue.filter(|_| finding.symptom == Symptom::MemoryFault && is_eager)?, None)
+}
+
 pub(super) fn section(finding: &Finding, sources: Vec<String>, rows: usize) -> Value {
     let example = example(finding);
     let script = plain::script(example.map_or("", |affected| &affected.reproducer));
@@ -83,6 +91,7 @@ pub(super) fn section(finding: &Finding, sources: Vec<String>, rows: usize) -> V
         severity => finding.severity.to_string(), witness => finding.witness, sources, seen,
         table => Value::from_serialize(Table::new(finding, finding.counted().take(rows), MOST_COLUMNS)),
         more => count.saturating_sub(rows), only_private => finding.counted().all(|affected| affected.private),
+        collecting_issue => collecting_issue(finding),
         detail => example.map(|affected| &affected.detail),
         api => example.map(|affected| &affected.api), stack => example.map(|affected| affected.stack.join("\n")),
         script => format!("{script:.most$}"), is_cut => script.chars().count() > most,

@@ -1,6 +1,6 @@
 //! One call as Python, on its own or in its script.
 
-use super::source::{Source, imports, variable_name, with_imports};
+use super::source::{Source, imports, placed, variable_name, with_imports};
 use crate::literal::{Literals, invocation};
 use crate::model::{Follow, Holder, Mode, Trial, Value};
 
@@ -27,7 +27,7 @@ pub(super) fn alone(trial: &Trial) -> Source {
         Follow::Nothing => format!("result = {call}"),
         Follow::Backward => (trial.framework.profile().backward)(&call, &watched.join(", ")),
     };
-    let setup = setup.join("\n");
+    let (setup, action) = (placed(trial, &setup.join("\n")), placed(trial, &action));
     Source::Parts { imports: imports(trial.framework, &trial.mode, &format!("{setup}{action}")), setup, action }
 }
 

@@ -4,7 +4,7 @@
 use minijinja::context;
 
 use super::call::literals;
-use super::source::{Source, imports, variable_name};
+use super::source::{Source, imports, placed, variable_name};
 use crate::checks;
 use crate::literal::{Literals, invocation};
 use crate::model::{Baseline, Call, Check, Follow, Form, Framework, Setup, Tensor, Trial, Value, Witness};
@@ -20,7 +20,11 @@ pub(super) fn checked(trial: &Trial, check: &Check) -> Source {
     let writer = Writer(literals(trial));
     let backward = trial.follow == Follow::Backward;
     let baseline = (definition.baseline)(check, focus);
-    let device = focus.operands().iter().find_map(|tensor| tensor.device.as_deref()).or(writer.0.device);
+    let device = focus
+        .operands()
+        .iter()
+        .find_map(|tensor| tensor.device.as_deref())
+        .or(writer.0.device.filter(|it| *it != "cpu"));
     let shared = context! {
         backward,
         precision => focus.precision(),
@@ -56,7 +60,7 @@ pub(super) fn checked(trial: &Trial, check: &Check) -> Source {
         Setup::Whole(script) => format!("SCRIPT = {}\n{setup}", block(script)),
         _ => setup,
     };
-    Source::Parts { imports: lines.join("\n"), setup, action: "check()".to_owned() }
+    Source::Parts { imports: lines.join("\n"), setup, action: placed(trial, "check()") }
 }
 
 fn preamble(trial: &Trial, code: &str) -> String {

@@ -1,6 +1,6 @@
 //! A piece of Python that a trial becomes, with its imports and its variables' names.
 
-use crate::model::{Framework, Mode, Value};
+use crate::model::{Framework, Mode, Trial, Value};
 use crate::text::python::{dotted, is_identifier, string};
 
 #[derive(Debug, PartialEq)]
@@ -46,7 +46,16 @@ pub(super) fn imports(framework: Framework, mode: &Mode, code: &str) -> String {
     lines.extend(code.contains("np.").then(|| "import numpy as np".to_owned()));
     lines.push(framework.profile().import.to_owned());
     lines.extend(mode.plugins.iter().map(|plugin| format!("import {}", dotted(plugin))));
+    lines.extend(framework.profile().adoption.filter(|_| !mode.plugins.is_empty()).map(str::to_owned));
     lines.join("\n")
+}
+
+/// `code`, so that it runs on the trial's device.
+pub(super) fn placed(trial: &Trial, code: &str) -> String {
+    match trial.mode.device.as_deref().and_then(trial.framework.profile().placement).filter(|_| !code.is_empty()) {
+        Some(block) => format!("{block}\n    {}", code.replace('\n', "\n    ")),
+        None => code.to_owned(),
+    }
 }
 
 /// A script's `from __future__` lines, which must stay first, and the rest.

@@ -124,9 +124,9 @@ impl Examiner<'_> {
     fn questions_elsewhere(&self, suspects: &[Trial]) -> Result<Vec<Question>> {
         let plain: Vec<Trial> = suspects.iter().filter_map(|trial| fitted(trial, &Check::Ask(None))).collect();
         let mut questions = Vec::new();
-        for elsewhere in
-            [Elsewhere::back_end(self.lab, &self.case.settings)].into_iter().chain(self.base.map(Elsewhere::release))
-        {
+        let stock = (!self.lab.plugins()?.overridden.is_empty()).then(|| Elsewhere::stock(self.lab));
+        let back_end = Elsewhere::back_end(self.lab, &self.case.settings);
+        for elsewhere in stock.into_iter().chain([back_end]).chain(self.base.map(Elsewhere::release)) {
             for (trial, check) in plain.iter().zip(elsewhere.checks(&plain)?) {
                 questions.extend(check.map(|check| Question { trial: trial.checked_by(Some(check)), is_apt: false }));
             }

@@ -34,6 +34,10 @@ impl Examiner<'_> {
             // The trigger is an option with an ordinary value, which only a search finds.
             return Ok(self.controls(trial)?.into_iter().map(|call| trial.around(call)).collect());
         }
+        // A plugin's own operator may well be wrong on every input.
+        if accepted.is_empty() && self.lab.plugins()?.operators.contains_key(&trial.focus.api) {
+            return Ok(vec![plain(trial)]);
+        }
         Ok(accepted)
     }
 
@@ -67,6 +71,7 @@ impl Examiner<'_> {
             (Check::Answered { witness: Witness::Release, .. }, Some(base)) => {
                 Elsewhere::release(base).checks(&present)?
             }
+            _ if check.is_against_stock() => Elsewhere::stock(self.lab).checks(&present)?,
             (Check::Answered { .. }, _) => Elsewhere::back_end(self.lab, &model.mode.settings).checks(&present)?,
             _ => return Ok(trials),
         };

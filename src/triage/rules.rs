@@ -50,6 +50,8 @@ enum Operands {
     HalfPrecision,
     Ties,
     RepeatedIndices,
+    /// An integer zero follows the first operand.
+    IntegerZero,
 }
 
 impl Operands {
@@ -66,6 +68,9 @@ impl Operands {
             Self::Negative => leading.any(|number| number < 0.0),
             Self::OutsideUnitRange => leading.any(|number| !(0.0..=1.0).contains(&number)),
             Self::HalfPrecision => limits.epsilon > 1e-6,
+            Self::IntegerZero => {
+                call.args.iter().skip(1).flat_map(|arg| arg.value.scalars()).any(|it| *it == Value::Int(0))
+            }
             Self::Ties => operands.first().is_some_and(|tensor| repeats(tensor)),
             Self::RepeatedIndices => operands.iter().any(|tensor| tensor.is_integer() && repeats(tensor)),
         }

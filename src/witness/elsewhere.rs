@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::{Opinion, consult};
-use crate::lab::Lab;
+use crate::lab::{Lab, STOCK};
 use crate::model::{Answer, Baseline, Check, Settings, Trial, Witness};
 
 #[derive(Clone)]
@@ -30,11 +30,22 @@ impl<'a> Elsewhere<'a> {
         Self { lab, settings, witness: Witness::Device, name: format!("a run with {name}={value}") }
     }
 
+    /// The same release without its plugins.
+    pub(crate) fn stock(lab: &'a Lab) -> Self {
+        Self {
+            lab,
+            settings: Settings::from([(STOCK.into(), "1".into())]),
+            witness: Witness::Device,
+            name: Check::STOCK.into(),
+        }
+    }
+
     /// For each trial, the check that holds it to the answer from there, if there is one.
     pub(crate) fn checks(&self, trials: &[Trial]) -> Result<Vec<Option<Check>>> {
         let moved = |trial: &Trial| {
             let mut trial = trial.clone();
             trial.mode.settings.extend(self.settings.clone());
+            trial.mode.plugins.retain(|_| !self.settings.contains_key(STOCK));
             (trial, None)
         };
         let check = |answer| Check::Answered { witness: self.witness, by: self.name.clone(), answer };

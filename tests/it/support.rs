@@ -28,7 +28,7 @@ pub(crate) fn cache_in(folder: &Path) -> PathBuf {
 }
 
 /// What no index and no relation depends on.
-const BEYOND_INDEXES: &str = "bot cli fuzz github present propagate store tests init posts report";
+const BEYOND_INDEXES: &str = "bot cli fuzz github present propagate store sweep tests init posts report";
 
 /// Indexes are shared between tests and between runs, until code changes that could change them.
 static CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -37,7 +37,16 @@ static CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
         !is_beyond && entry.file_name() != "__pycache__"
     };
     let mut hash = Sha256::new();
-    for source in ["src", "worker", "templates", "data", "fixtures/planted.py", "fixtures/standin.py", "Cargo.lock"] {
+    for source in [
+        "src",
+        "worker",
+        "templates",
+        "data",
+        "fixtures/planted.py",
+        "fixtures/standin.py",
+        "fixtures/vendor.py",
+        "Cargo.lock",
+    ] {
         for entry in walkdir::WalkDir::new(source).sort_by_file_name().into_iter().filter_entry(matters) {
             hash.update(fs::read(entry.unwrap().path()).unwrap_or_default());
         }

@@ -13,14 +13,13 @@ def main() -> None:
         probe.main()
         return
 
-    from . import server
+    from . import plugins, server
 
     control = server.take_control()
     # An import makes millions of objects, and hardly any garbage.
     gc.disable()
     adapter = importlib.import_module(f"{__package__}.{sys.argv[2]}_adapter").ADAPTER
-    for plugin in sys.argv[3:]:
-        importlib.import_module(plugin)
+    plugins.load([] if "KINFUZZ_STOCK" in os.environ else sys.argv[3:], adapter)
     if "KINFUZZ_PRELOAD" in os.environ:
         adapter.preload()
     if "KINFUZZ_COMPILE" in os.environ:

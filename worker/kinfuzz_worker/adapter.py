@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -91,6 +91,18 @@ class Adapter(ABC):
         return iter(())
 
     @abstractmethod
+    def cpu_kernels(self) -> Json:
+        """By operator, something that changes when one of its CPU kernels is replaced."""
+
+    @abstractmethod
+    def adopt(self, operators: list[str]) -> dict[str, str]:
+        """Make APIs of the operators that plugins have added. Returns each one's name and definition."""
+
+    def operator_types(self) -> list[Any]:
+        """The classes of those APIs, where they cannot be replaced by functions."""
+        return []
+
+    @abstractmethod
     def twins(self, name: str, target: Any) -> list[Any]:
         """Other objects through which the framework itself reaches the API."""
 
@@ -123,6 +135,17 @@ class Adapter(ABC):
     def on_device(self, function: Any, device: str) -> Any:
         """The function or module, so that it computes on `device`."""
 
+    def placement(self, device: str) -> AbstractContextManager[Any]:
+        """A block in which a call's arguments, its constructor and its gradient use `device` too."""
+        return nullcontext()
+
+    @abstractmethod
+    def device_of(self, tensor: Any) -> str:
+        """The kind of device that holds it."""
+
+    def warm_device(self, device: str) -> None:  # noqa: B027
+        """Load the libraries that many of the device's kernels need."""
+
     def wait(self, device: str) -> None:  # noqa: B027
         """Wait for the work that `device` has queued, and raise its fault if it had one."""
 
@@ -131,7 +154,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def with_backward(self, function: Any) -> Any:
-        """The function, followed by a backward pass."""
+        """The function, followed by a backward pass. It returns the first operand's gradient."""
 
     @abstractmethod
     def describe(self, value: Any) -> Json | None:

@@ -67,7 +67,6 @@ class Caller:
         return self.value(args), options and {name: self.value(item) for name, item in options.items()}
 
     def reply(self, call: Json, is_first: bool) -> Json:
-        self.device = call.get("device")
         try:
             function = self.resolve(call["api"])
             args, options = self.arguments(call["args"])
@@ -100,6 +99,8 @@ class Caller:
             facts = described or facts
             if is_first:
                 self.first_is_tensor = bool(described)
+            elif described and self.device and self.adapter.device_of(result) != self.device:
+                facts["is_elsewhere"] = True
             elif "tolerance" in call:
                 are_tensors = self.first_is_tensor and bool(described)
                 facts["agrees"] = self.agree(self.first, result, are_tensors, call["tolerance"])
@@ -132,7 +133,12 @@ class Caller:
             # Its default action ends the process, even inside native code.
             signal.setitimer(signal.ITIMER_PROF, self.device_seconds if accelerator else self.seconds)
             started = time.perf_counter()
-            reply = self.reply(call, at == 0)
+            self.device = call.get("device")
+            if self.device:
+                with self.adapter.placement(self.device):
+                    reply = self.reply(call, at == 0)
+            else:
+                reply = self.reply(call, at == 0)
             if accelerator:
                 self.adapter.wait(call["device"])
             # Whatever changes a global setting returns no tensor.
@@ -157,6 +163,7 @@ def run(job: Json, adapter: Adapter, emit: Callable[[str, Any], None]) -> None:
     adapter.copy(adapter.tensor("float32", [1], [1.0]), False, device) + 1
     if device:
         adapter.limit_memory(device, job["device_share"])
+        adapter.warm_device(device)
     cap_memory()
     caller = Caller(adapter, job["seconds"], job["device_seconds"])
     end = time.monotonic() + job["stop_after"]

@@ -159,6 +159,8 @@ class Recorder:
                     setattr(self.adapter.resolve(owner), method, self.wrapper(name, target))
                 elif not isinstance(target, type):
                     wrappers[id(target)] = self.wrapper(name, target)
+        for cls in self.adapter.operator_types():
+            self.watch_operators(cls)
         self.names.update({id(new): self.names[old] for old, new in wrappers.items() if old in self.names})
         for name, module in list(sys.modules.items()):
             if name.partition(".")[0] in self.adapter.packages:
@@ -171,6 +173,17 @@ class Recorder:
             return self.call(None, name, target, args, kwargs)
 
         return recorded
+
+    def watch_operators(self, cls: Any) -> None:
+        run = cls.__call__
+
+        def call(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+            name = self.adapter.operator_name(operator)
+            if name not in self.forms:
+                return run(operator, *args, **kwargs)
+            return self.call(None, name, functools.partial(run, operator), args, kwargs)
+
+        cls.__call__ = call
 
     def watch_module(self, name: str, cls: Any) -> None:
         initialise, run = cls.__init__, cls.__call__

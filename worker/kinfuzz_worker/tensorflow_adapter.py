@@ -7,6 +7,7 @@ import random
 import re
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context
-from tensorflow.python.framework import op_def_registry
+from tensorflow.python.framework import kernels, op_def_registry
 
 from . import signatures, tensorflow_dispatch, values
 from .adapter import Adapter, Json, Signature
@@ -28,7 +29,7 @@ with contextlib.suppress(ImportError, AttributeError):
 class TensorFlow(Adapter):
     root = tf
     prefix = "tf"
-    packages = ("tensorflow", "keras", "tf_keras")
+    packages: tuple[str, ...] = ("tensorflow", "keras", "tf_keras")
 
     def is_namespace(self, name: str, module: ModuleType) -> bool:
         # `compat` nests without end, and its `v2` repeats the top level.
@@ -56,6 +57,18 @@ class TensorFlow(Adapter):
     def twins(self, name: str, target: Any) -> list[Any]:
         # A raw op is a copy of the generated function that the rest of TensorFlow calls.
         return [getattr(sys.modules[target.__module__], target.__name__)] if ".raw_ops." in name else []
+
+    def cpu_kernels(self) -> Json:
+        return Counter(it.op for it in kernels.get_all_registered_kernels().kernel if it.device_type == "CPU")
+
+    def adopt(self, operators: list[str]) -> dict[str, str]:
+        # Reproducers do the same, so that an op has one name whichever module has loaded its library.
+        libraries = [it for it in list(sys.modules.values()) if "_IS_TENSORFLOW_PLUGIN" in dir(it)]
+        added = {name: op for it in libraries for name, op in vars(it).items() if name[0].isupper()}
+        self.packages += tuple(library.__name__ for library in libraries)
+        for name, op in added.items():
+            setattr(tf.raw_ops, name, op)
+        return {f"tf.raw_ops.{name}": str(op_def_registry.get(name)) for name in added}
 
     def operator_name(self, target: Any) -> str | None:
         return None
@@ -143,11 +156,20 @@ class TensorFlow(Adapter):
             tf.random.set_seed(0)
 
     def on_device(self, function: Any, device: str) -> Any:
-        def placed(*args: Any, **options: Any) -> Any:
-            with tf.device(f"/{device.replace('cuda', 'gpu').upper()}:0"):
-                return function(*args, **options)
+        return function
 
-        return placed
+    @contextlib.contextmanager
+    def placement(self, device: str) -> Iterator[None]:
+        # Otherwise an op without a kernel there would run on the CPU unseen.
+        tf.config.set_soft_device_placement(device == "cpu")
+        try:
+            with tf.device(f"/device:{device.replace('cuda', 'gpu').upper()}:0"):
+                yield
+        finally:
+            tf.config.set_soft_device_placement(True)
+
+    def device_of(self, tensor: Any) -> str:
+        return str(tf.DeviceSpec.from_string(tensor.device).device_type).lower().replace("gpu", "cuda")
 
     def with_backward(self, function: Any) -> Any:
         def both(*args: Any, **options: Any) -> Any:
@@ -156,8 +178,7 @@ class TensorFlow(Adapter):
             with tf.GradientTape() as tape:
                 tape.watch(watched)
                 result = function(*args, **options)
-            tape.gradient(result, watched)
-            return result
+            return next((it for it in tape.gradient(result, watched) if it is not None), result)
 
         return both
 

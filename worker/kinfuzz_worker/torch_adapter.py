@@ -8,6 +8,7 @@ import importlib
 import inspect
 import math
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -21,11 +22,17 @@ from . import backtraces, signatures, torch_dispatch, values
 from .adapter import Adapter, Json, Signature
 
 CPU = torch.device("cpu")
+#: torch defines operators in these when a plugin imports more of it.
+OWN_NAMESPACES = re.compile(r"(aten|\w*prims?|_\w+|c10d\w*|inductor\w*|quantiz\w+|export|onnx\w*|fsdp|streams)::")
 
 
 def threads() -> int:
     count = os.environ.get("OMP_NUM_THREADS", "")
     return min(max(int(count), 1), 64) if count.isdigit() else 1
+
+
+def api_name(operator: str) -> str:
+    return "torch.ops." + operator.replace("::", ".")
 
 
 class Torch(Adapter):
@@ -34,6 +41,7 @@ class Torch(Adapter):
     packages = ("torch",)
     compiler_files: str | None = None
     has_all_vectors = False
+    added: tuple[str, ...] = ()
 
     def is_namespace(self, name: str, module: ModuleType) -> bool:
         # Bindings such as `torch._C._nn` hold operators that have no other name.
@@ -60,12 +68,31 @@ class Torch(Adapter):
             if not operator.startswith("__") and (found := from_schemas(overloads, "")):
                 names = [f"torch.ops.aten.{operator}"]
                 yield {"names": names, "defined_as": operator, "operator": True, "signatures": found}
+        for operator in self.added:
+            found = from_schemas(torch._C._jit_get_schemas_for_operator(operator), "")
+            yield {"names": [api_name(operator)], "signatures": found}
+
+    def cpu_kernels(self) -> Json:
+        keys = ("CPU", "AutogradCPU", "Autograd[", "Composite")
+        dumps = {name: torch._C._dispatch_dump(name) for name in torch._C._dispatch_get_all_op_names()}
+        return {
+            name: [line for line in dump.splitlines() if line.startswith(keys)] for name, dump in dumps.items()
+        }
+
+    def adopt(self, operators: list[str]) -> dict[str, str]:
+        self.added = tuple({name.partition(".")[0]: 0 for name in operators if not OWN_NAMESPACES.match(name)})
+        return {api_name(name): str(torch._C._jit_get_schemas_for_operator(name)) for name in self.added}
+
+    def operator_types(self) -> list[Any]:
+        return [torch._ops.OpOverloadPacket, torch._ops.OpOverload] if self.added else []
 
     def operator_name(self, target: Any) -> str | None:
+        if type(target).__name__ == "CustomOpDef":
+            target = target._opoverload
         if type(target).__name__ not in ("OpOverload", "OpOverloadPacket"):
             return None
         packet = target.overloadpacket if type(target).__name__ == "OpOverload" else target
-        return "torch.ops." + str(packet._qualified_op_name).replace("::", ".")
+        return api_name(str(packet._qualified_op_name))
 
     def twins(self, name: str, target: Any) -> list[Any]:
         # Modules reach operators through `_VF`, which finds them by `__getattr__`.
@@ -209,6 +236,15 @@ class Torch(Adapter):
 
         return placed
 
+    def device_of(self, tensor: Any) -> str:
+        return str(tensor.device.type)
+
+    def warm_device(self, device: str) -> None:
+        # A young back end may lack either.
+        with contextlib.suppress(Exception):
+            ones = torch.ones(1, 1, 2, 2).to(device)
+            torch.conv2d(ones @ ones, ones)
+
     def wait(self, device: str) -> None:
         runtime = getattr(torch, device, None)
         # Starting a device that the job has not used would cost it most of a second.
@@ -223,7 +259,8 @@ class Torch(Adapter):
         def both(*args: Any, **options: Any) -> Any:
             result = function(*args, **options)
             (result[0] if isinstance(result, tuple) else result).sum().backward()
-            return result
+            leaves = (x for x in (*args, *options.values()) if isinstance(x, torch.Tensor) and x.is_leaf)
+            return next((x.grad for x in leaves if x.grad is not None), result)
 
         return both
 

@@ -39,10 +39,16 @@ pub(super) static PROFILE: Profile = Profile {
         )
     },
     wait: |_| None,
+    placement: |device| Some(placement(device)),
+    adoption: Some(
+        "import sys\nfor library in [it for it in list(sys.modules.values()) if \"_IS_TENSORFLOW_PLUGIN\" in dir(it)]:\n    \
+         [setattr(tf.raw_ops, name, op) for name, op in vars(library).items() if name[0].isupper()]",
+    ),
+    invalid_arguments_issue: None,
     health_check: |device| {
+        let block = placement(device);
         format!(
-            "import tensorflow as tf\ntf.config.set_soft_device_placement(False)\nwith tf.device('/{}:0'):\n    assert tf.reduce_sum(tf.ones(4)) == 4",
-            device.replace("cuda", "gpu").to_uppercase()
+            "import tensorflow as tf\ntf.config.set_soft_device_placement(False)\n{block}\n    assert tf.reduce_sum(tf.ones(4)) == 4"
         )
     },
     one_thread: "with contextlib.suppress(RuntimeError):\n    tf.config.threading.set_intra_op_parallelism_threads(1)\n",
@@ -80,6 +86,10 @@ pub(super) static PROFILE: Profile = Profile {
     // It traces graphs inside some calls.
     call_seconds: 1.0,
 };
+
+fn placement(device: &str) -> String {
+    format!("with tf.device(\"/device:{}:0\"):", dotted(device).replace("cuda", "gpu").to_uppercase())
+}
 
 /// These take the raw operator's arguments under the same names.
 fn operator_api(recorded: &str) -> Option<String> {

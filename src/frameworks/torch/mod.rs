@@ -49,7 +49,10 @@ pub(super) static PROFILE: Profile = Profile {
             _ => format!("torch.ones(1, device={}).cpu()  # Waits for the device.", string(device)),
         })
     },
-    health_check: |device| format!("import torch\nassert torch.ones(4, device={}).sum().item() == 4", string(device)),
+    placement: |_| None,
+    adoption: None,
+    invalid_arguments_issue: Some("https://github.com/pytorch/pytorch/issues/195547"),
+    health_check: |device| format!("import torch\nassert torch.ones(4).to({}).sum().item() == 4", string(device)),
     one_thread: "torch.set_num_threads(1)\n",
     // TF32 rounds float32 operands to 10 bits, and cuDNN uses it by default.
     full_precision: |device| match device {

@@ -120,3 +120,9 @@
   reason: its derivatives are documented to need distinct eigenvalues or singular values
   operators: >
     cond eig eigh eigvals eigvalsh linalg_eigh linalg_eigvals linalg_svd lobpcg matrix_norm nuclear_norm svd svdvals
+
+- traits: [adds_atomically]
+  reason: on an accelerator it is documented to add or write in any order
+  operators: >
+    bincount conv conv_transpose convolution cumsum embedding_bag histc index_add index_copy index_put index_reduce
+    kthvalue max_unpool median nll_loss put scatter scatter_add scatter_reduce

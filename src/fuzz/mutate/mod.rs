@@ -9,12 +9,14 @@ use std::collections::HashMap;
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Api, Arg, Call, Form, Framework, Kind, Param, Pass, Signature, Value};
+use crate::model::{Api, Arg, Call, Form, Framework, Kind, Param, Pass, Signature, Tensor, Value};
 use crate::pattern;
 use crate::synthesis::{self, binding};
 
 /// Values that are kept for each argument name.
 const MOST_LOANS: usize = 40;
+
+pub(crate) use tensors::DTYPES;
 
 pub(crate) use crate::model::Change;
 use Change::*;
@@ -148,46 +150,45 @@ impl<'a> Mutator<'a> {
     fn whole(&self, call: &Call, change: Change, rng: &mut Rng) -> Option<Call> {
         let is_torch = self.framework == Framework::Torch;
         match change {
-            AllDtypes => {
-                let (from, to) =
-                    (&call.lead().or(call.tensors().first().copied())?.dtype, tensors::dtype(self.framework, &[], rng));
-                let mut call = call.map_tensors(&|tensor| {
-                    if tensor.dtype == *from { tensors::cast(tensor, &to) } else { tensor.clone() }
-                });
-                let takes_dtype = || self.api.signatures.iter().any(|signature| signature.param("dtype").is_some());
-                if call.form == Form::Module && takes_dtype() {
-                    call = call.with("dtype", None);
-                    let at = call.args.iter().take_while(|arg| arg.init).count();
-                    call.args.insert(
-                        at,
-                        Arg { name: "dtype".into(), value: Value::Dtype(to), pass: Pass::Keyword, init: true },
-                    );
-                }
-                Some(call)
-            }
+            AllDtypes => in_dtype(call, self.api, &tensors::dtype(self.framework, &[], rng)),
             AllSizes | AllEmpty => tensors::all_resized(call, change == AllEmpty, rng),
             Out if is_torch && call.form == Form::Function && call.value("out").is_none() => {
                 let mut call = call.clone();
-                let like = call
-                    .operands()
-                    .first()
-                    .map(|tensor| crate::model::Tensor { requires_grad: false, ..(*tensor).clone() })?;
+                let like =
+                    call.operands().first().map(|tensor| Tensor { requires_grad: false, ..(*tensor).clone() })?;
                 let value = if rng.bool() { like.reshaped(vec![0]) } else { like }.into();
                 call.args.push(Arg { name: "out".into(), value, pass: Pass::Keyword, init: false });
                 Some(call)
             }
-            Backward => call.lead().map(|_| {
-                call.map_tensors(&|tensor| crate::model::Tensor {
-                    requires_grad: is_torch && tensor.is_floating(),
-                    ..tensor.clone()
-                })
-            }),
+            Backward => tracked(call, self.framework),
             _ => None,
         }
     }
 }
 
 /// A change that suits `value`.
+/// The call with its main operand, and all of that one's dtype, in another.
+pub(crate) fn in_dtype(call: &Call, api: &Api, dtype: &str) -> Option<Call> {
+    let from = &call.lead().or(call.tensors().first().copied())?.dtype;
+    let mut call = call.map_tensors(&|it| if it.dtype == *from { tensors::cast(it, dtype) } else { it.clone() });
+    if call.form == Form::Module && api.signatures.iter().any(|signature| signature.param("dtype").is_some()) {
+        call = call.with("dtype", None);
+        let at = call.args.iter().take_while(|arg| arg.init).count();
+        call.args.insert(
+            at,
+            Arg { name: "dtype".into(), value: Value::Dtype(dtype.into()), pass: Pass::Keyword, init: true },
+        );
+    }
+    Some(call)
+}
+
+/// The call with operands that get a gradient, if it has any that can.
+pub(crate) fn tracked(call: &Call, framework: Framework) -> Option<Call> {
+    let needs_a_mark = !framework.profile().tracks_any_tensor;
+    call.lead()
+        .map(|_| call.map_tensors(&|it| Tensor { requires_grad: needs_a_mark && it.is_floating(), ..it.clone() }))
+}
+
 fn change_for(value: &Value, rng: &mut Rng) -> Option<Change> {
     let tensors = value.tensors();
     let is_floating =

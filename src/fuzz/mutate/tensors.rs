@@ -10,7 +10,7 @@ const MOST_ELEMENTS: i64 = 20_000;
 const SPELLED: usize = 13;
 /// Beside small ones, sizes that leave a tail after whole vectors.
 const SIZES: [i64; 9] = [1, 1, 2, 3, 4, 5, 9, 17, 67];
-const DTYPES: [&str; 15] = [
+pub(crate) const DTYPES: [&str; 15] = [
     "float64",
     "float64",
     "float16",

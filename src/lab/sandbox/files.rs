@@ -122,6 +122,12 @@ impl Ruleset {
         Option::from(self.created.try_clone()?).context("Landlock made no ruleset")
     }
 
+    pub(crate) fn allow_writing(&mut self, folder: &Path) -> Result<()> {
+        let access = AccessFs::from_all(NEWEST) & !(AccessFs::MakeChar | AccessFs::MakeBlock);
+        (&mut self.created).add_rule(PathBeneath::new(PathFd::new(folder)?, access))?;
+        Ok(())
+    }
+
     /// CUDA names its threads through `/proc/PID/task`, and fails to start if it cannot. The rest of
     /// `/proc` stays closed to writing: there root needs no capability to change the kernel's settings.
     pub(crate) fn allow_thread_names(&mut self, pid: i32) -> Result<()> {

@@ -45,6 +45,12 @@ fn a_private_repository_gets_it_at_once_and_upstream_does_not() {
     stage.say("maintainer", 1, "/kinfuzz upstream");
     stage.poll();
     says(&stage.posted("comments")[0], "private security channel");
+    says(&stage.posted("issues")[0], "pytorch/issues/195547");
+    stage.say("maintainer", 1, "/kinfuzz approve");
+    stage.poll();
+    stage.say("maintainer", 1, "/kinfuzz upstream");
+    stage.poll();
+    says(&stage.posted("comments")[2], "so none is opened");
     assert!(stage.look(TRACKER, "issues").is_empty());
 }
 
@@ -75,7 +81,15 @@ fn no_run_job_or_family_names_what_is_held_back() {
     let public = stage.in_public();
     assert!(!public.contains("torch.secret") && !public.contains(id(&held)), "{public}");
     stage.desk.write("public.jsonl", stage.run("export --public").stdout);
-    assert_eq!(stage.desk.read("public.jsonl").lines().filter(|line| line.contains(id(&open)) && !line.contains("\"gone/")).count(), 5);
+    assert_eq!(
+        stage
+            .desk
+            .read("public.jsonl")
+            .lines()
+            .filter(|line| line.contains(id(&open)) && !line.contains("\"gone/"))
+            .count(),
+        5
+    );
     stage.run("import public.jsonl --state next").exits(0);
     assert!(stage.run("report --public --junit").stdout.contains("message=\"Findings that are held back: 2\""));
 }

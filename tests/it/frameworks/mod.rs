@@ -11,6 +11,7 @@ mod hunter;
 mod index;
 mod interruption;
 mod numerics;
+mod plugins;
 mod promises;
 mod relations;
 mod standing;

@@ -131,7 +131,10 @@ watch: [{{repository: maintainer/torch, on: {TORCH}, base: none, api: ['torch.nn
         let used =
             self.desk.read("project/.github/workflows/kinfuzz-commands.yml") + &self.desk.read("kinfuzz/action.yml");
         for found in Regex::new(r"(actions/[\w-]+)@\w{40}").unwrap().captures_iter(&used) {
-            act.args(["--local-repository", &format!("{}/{}={}", own("server"), &found[0], peers.join(&found[1]).display())]);
+            act.args([
+                "--local-repository",
+                &format!("{}/{}={}", own("server"), &found[0], peers.join(&found[1]).display()),
+            ]);
         }
         Done::of(act.env("ACT_DISABLE_VERSION_CHECK", "1")).exits(0).stdout
     }
