@@ -25,6 +25,12 @@
   reason: PyTorch's numerical accuracy note gives torch.linalg no defined behaviour for NaN or infinite input
 
 - framework: torch
+  api: ^torch\.linalg\.
+  witness: mode
+  operands: non_finite
+  reason: PyTorch's numerical accuracy note lets torch.linalg raise an error for NaN or infinite input
+
+- framework: torch
   witness: precision
   api: (?i)mm_?$|matmul|linear|einsum|tensordot|conv|attention
   operands: half_precision

@@ -3,13 +3,13 @@
 use minijinja::context;
 
 use super::definition::{Definition, Reported, Wanted};
-use crate::model::{Check, Follow, Tensor, Witness};
+use crate::model::{Check, Follow, Witness};
 use crate::pattern;
 use crate::text::python::dotted;
 use crate::text::template::template;
 
 pub(super) static DEFINITION: Definition = Definition {
-    prepare: |_, call| Some(call.map_tensors(&|tensor| Tensor { device: None, ..tensor.clone() })),
+    prepare: |_, call| Some(call.unplaced()),
     for_report,
     // A kernel may be wrong on every input. The CPU is the control, and must only agree with itself.
     for_control: |_| Some(Check::Repeatable),

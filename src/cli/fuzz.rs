@@ -15,19 +15,23 @@ use crate::change;
 use crate::config::duration;
 use crate::error::Exit;
 use crate::fuzz::compare::{self, Standing};
-use crate::fuzz::{self, Plan, Shard};
+use crate::fuzz::{self, Mode, Plan, Shard};
 use crate::model::{Finding, Severity};
 use crate::store::Store;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   kinfuzz fuzz --on torch==2.16.0 --time 20m
+  kinfuzz fuzz --on torch==2.16.0 --modes inductor,programs --time 5m
   kinfuzz fuzz --on torch==2.16.0 --base torch==2.5.1 --fail-on new
   kinfuzz fuzz --changed fix.diff --python head/bin/python --base-python base/bin/python")]
 pub(super) struct Fuzz {
-    /// How long to search and triage, such as 90s, 20m or 1h30m
+    /// How long the run takes, such as 90s, 20m or 1h30m
     #[arg(long, default_value = "20m", value_parser = duration)]
     time: Duration,
+    /// What calls are held against, with commas between; by default all that the framework has
+    #[arg(long, value_name = "MODES", value_delimiter = ',')]
+    modes: Vec<Mode>,
     /// Decides the inputs
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -57,7 +61,7 @@ impl Fuzz {
             config.publish.check_held_are_kept()?;
         }
         let mut session = self.target.session(&self.base, &self.part, &config)?;
-        let mut reached = Vec::new();
+        let (mut reached, plan) = (Vec::new(), Plan::of(self.time));
         if !self.changed.is_empty() {
             reached.extend(change::reached(&session.lab, session.index()?, &symbols)?.into_iter().map(|row| row.api));
             if reached.is_empty() {
@@ -72,7 +76,7 @@ impl Fuzz {
         // A shard is made to be merged and published.
         let is_local = self.shard.is_none() && !self.target.is_watched(&config);
         let shard = self.shard.unwrap_or(Shard::WHOLE);
-        let plan = Plan { time: self.time, seed: self.seed, shard, is_local, finishes_triage: gate.is_on() };
+        let plan = Plan { modes: self.modes, seed: self.seed, shard, is_local, finishes_triage: gate.is_on(), ..plan };
         let (findings, summary) = fuzz::campaign(&session.hunter()?, config.fuzz.siblings, &store, plan)?;
 
         let rows = match &session.base {

@@ -218,6 +218,11 @@ pub(crate) fn campaign(summary: &fuzz::Summary) -> String {
         tally.checks,
         tally.cpu_seconds
     );
+    let modes = summary.modes.iter().filter(|(mode, _)| **mode != fuzz::Mode::Pairs);
+    let modes = Vec::from_iter(modes.map(|(mode, progress)| format!("{mode} {}", progress.operators)));
+    if !modes.is_empty() {
+        text += &format!("\noperators under each transform: {}", modes.join(", "));
+    }
     if untriaged + unpropagated > 0 {
         text += &format!(
             "\n{untriaged} suspects await triage and {unpropagated} findings propagation; the same command goes on with them"

@@ -44,6 +44,9 @@ pub(crate) struct Profile {
     /// What a twin run must know, and how it finds the stage to blame.
     pub twin: &'static Template,
     pub stage: &'static Template,
+    /// How the fuzzer compiles its graphs, and the pieces of its programs.
+    pub graph: &'static Template,
+    pub patterns: &'static str,
     pub harnesses: &'static [Harness],
     /// The options of its transform that must be true for it to compile.
     pub compiling: &'static [&'static str],

@@ -35,6 +35,8 @@ pub(crate) enum Trait {
     Indexes,
     /// On an accelerator, its threads add in any order.
     AddsAtomically,
+    /// It picks among numbers, and may pick either of two that are equal.
+    Chooses,
 }
 
 #[derive(Deserialize)]

@@ -4,8 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::difference::{Cause, Difference};
+use super::modes::{Mode, Progress};
 use super::subject::Subject;
+use super::transforms::Batch;
 use super::turn::{Harvest, Lethal};
+use crate::frameworks::operators::key;
 use crate::model::{Symptom, Trial};
 use crate::propagate::Suspect;
 
@@ -14,7 +18,7 @@ const MOST_ATTEMPTS: u8 = 3;
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
-    /// Inputs run on a pair, or on an API that has no partner for them.
+    /// Inputs run on a pair, under a transform, or on an API that has no partner for them.
     pub tests: u64,
     /// Those whose input the source API accepted.
     pub tests_valid: u64,
@@ -51,6 +55,23 @@ pub(super) struct Campaign {
     /// Confirmed trials whose siblings have not been tried, by finding.
     pub unspread: BTreeMap<String, (Trial, Symptom)>,
     pub findings: BTreeSet<String>,
+    #[serde(default)]
+    pub modes: BTreeMap<Mode, Progress>,
+    /// The APIs that have run under a transform.
+    #[serde(default)]
+    pub transformed: BTreeSet<String>,
+    /// How often a mode could not take an API.
+    #[serde(default)]
+    unfit: BTreeMap<String, u8>,
+    /// What shared graphs showed, and waits for a twin run of its own.
+    #[serde(default)]
+    pub differences: BTreeMap<String, Difference>,
+    /// The confirmed ones. A longer program that holds one shows nothing new.
+    #[serde(default)]
+    pub causes: Vec<Cause>,
+    /// The seconds of one worker that went into suspects of little worth.
+    #[serde(default)]
+    pub minor_seconds: f64,
 }
 
 /// What tells one API's suspects apart. Two checks of one witness mostly see one fault.
@@ -73,7 +94,7 @@ impl Campaign {
             let Trial { focus, check, .. } = &suspect.trial;
             let fault = symptom.as_ref().map(fault).or(check.as_ref().map(|check| check.witness().to_string()));
             let key = format!("{} {}", focus.api, fault.unwrap_or_default());
-            if self.attempts.get(&key).is_none_or(|attempts| *attempts < MOST_ATTEMPTS) {
+            if self.is_open(&key) {
                 let size =
                     |suspect: &Suspect| suspect.trial.focus.tensors().iter().map(|tensor| tensor.size()).sum::<i64>();
                 let known = self.pending.entry(key).or_insert_with(|| suspect.clone());
@@ -84,9 +105,54 @@ impl Campaign {
         }
     }
 
+    pub(super) fn take_in_batch(&mut self, mode: Mode, batch: Batch) {
+        let progress = self.modes.entry(mode).or_default();
+        progress.operators += batch.operators;
+        progress.inputs += batch.inputs;
+        progress.barren = if batch.inputs == 0 { progress.barren.saturating_add(1) } else { 0 };
+        self.tally.count(batch.inputs as usize, true, false);
+        self.transformed.extend(batch.apis);
+        for api in batch.unfit {
+            let count = self.unfit.entry(format!("{mode} {api}")).or_default();
+            *count = count.saturating_add(1);
+        }
+        for difference in batch.differences {
+            let key = difference.key();
+            if self.is_open(&key) && !difference.trials().is_empty() {
+                self.differences.entry(key).or_insert(difference);
+            }
+        }
+        for (suspect, symptom) in batch.suspects {
+            // The forms of one operator share its derivative, its batching rule and its fake kernel.
+            let key = format!("{mode}:{} {:?}", key(&suspect.trial.focus.api), symptom.map(|it| it.kind()));
+            if self.is_open(&key) {
+                self.pending.entry(key).or_insert(suspect);
+            }
+        }
+    }
+
+    pub(super) fn is_unfit(&self, mode: Mode, api: &str) -> bool {
+        self.unfit.get(&format!("{mode} {api}")).is_some_and(|count| *count > 1)
+    }
+
+    fn is_open(&self, key: &str) -> bool {
+        self.attempts.get(key).is_none_or(|attempts| *attempts < MOST_ATTEMPTS)
+    }
+
+    pub(super) fn untriaged(&self) -> usize {
+        self.pending.len() + self.differences.len()
+    }
+
+    pub(super) fn was_tested(&self, api: &str) -> bool {
+        self.subjects.contains_key(api) || self.transformed.contains(api)
+    }
+
     /// Records what triage made of a suspect. Once it is confirmed, its like is ignored.
     pub(crate) fn settle(&mut self, key: &str, is_confirmed: bool) {
         self.pending.remove(key);
-        *self.attempts.entry(key.to_owned()).or_default() += if is_confirmed { MOST_ATTEMPTS } else { 1 };
+        // A twin run costs too much for a third try.
+        let cost = if self.differences.remove(key).is_some() { 2 } else { 1 };
+        let attempts = self.attempts.entry(key.to_owned()).or_default();
+        *attempts = attempts.saturating_add(if is_confirmed { MOST_ATTEMPTS } else { cost });
     }
 }

@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::io::IsTerminal;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::Result;
 
 use super::Fuzzer;
 use super::campaign::{Campaign, fault};
+use super::difference::Difference;
 use crate::index::operator;
 use crate::lab::parallel_map;
 use crate::model::{Affected, Check, Finding, Severity, Symptom};
@@ -19,44 +21,106 @@ use crate::text::plain;
 const CHECKS_TOGETHER: usize = 30;
 const CRASHES_TOGETHER: usize = 10;
 pub(super) const SOURCE: &str = "fuzz";
+/// From this rank on, a suspect is of little worth: a private API's, a missing check or the sign of a zero.
+const MINOR: u8 = 2;
+/// What those get, as a share of the search's time.
+const MINOR_SHARE: f64 = 0.15;
+
+/// What one worker confirms at a time.
+enum Unit<'a> {
+    Eager(Vec<&'a (String, Suspect)>),
+    Compiled(&'a str, &'a Difference),
+}
 
 impl Fuzzer<'_> {
-    pub(super) fn triage(&self, campaign: &Mutex<Campaign>, until: Instant) -> Result<()> {
+    /// The most valuable first. Unless `is_final`, those of little worth get only their share of the search's time.
+    /// Returns how many of the most valuable still wait.
+    pub(super) fn triage(&self, campaign: &Mutex<Campaign>, until: Instant, is_final: bool) -> Result<usize> {
         let lock = || campaign.lock().expect("no holder panics");
-        let mut pending: Vec<(String, Suspect)> = lock().pending.clone().into_iter().collect();
-        // Public APIs first, and one form of each operator before a second.
+        let (mut pending, mut differences) = {
+            let campaign = lock();
+            (Vec::from_iter(campaign.pending.clone()), Vec::from_iter(campaign.differences.clone()))
+        };
+        // One form of each operator before a second.
         let mut seen = HashSet::new();
-        pending.sort_by_key(|(_, suspect)| self.is_private(&suspect.trial.focus.api));
         pending.sort_by_cached_key(|(key, suspect)| {
-            let api = &suspect.trial.focus.api;
-            let is_repeat = !seen.insert((operator(api), key[api.len()..].to_owned()));
-            (self.is_private(api), is_repeat)
+            !seen.insert((operator(&suspect.trial.focus.api), key.split_once(' ').map(|(_, fault)| fault.to_owned())))
         });
-        let (checks, crashes): (Vec<_>, Vec<_>) =
-            pending.iter().partition(|(_, suspect)| suspect.trial.check.is_some());
-        // A memory fault needs an interpreter of its own.
-        let is_alone = |(key, _): &&(String, Suspect)| key.ends_with(&fault(&Symptom::MemoryFault));
-        let (alone, crashes): (Vec<_>, Vec<_>) = crashes.into_iter().partition(is_alone);
-        let mut units: Vec<_> =
-            checks.chunks(CHECKS_TOGETHER).chain(crashes.chunks(CRASHES_TOGETHER)).chain(alone.chunks(1)).collect();
-        units.sort_by_key(|unit| self.is_private(&unit[0].1.trial.focus.api));
-        let settle = |unit: &[&(String, Suspect)]| {
-            let suspects: Vec<&Suspect> = unit.iter().map(|(_, suspect)| suspect).collect();
-            for ((key, _), hit) in unit.iter().zip(self.hunter.confirm(&suspects)?) {
-                let is_confirmed = hit.is_some();
-                if let Some((symptom, affected)) = hit {
-                    let (trial, is_aside) = (affected.trial.clone(), affected.set_aside.is_some());
-                    let (id, is_new) = self.record(campaign, self.finding(symptom.clone(), affected))?;
-                    // A partner belongs to one API, and each sibling has its own.
-                    let trial = trial
-                        .filter(|trial| is_new && !is_aside && !matches!(trial.check, Some(Check::Related { .. })));
-                    lock().unspread.extend(trial.map(|trial| (id, (trial, symptom))));
-                }
-                lock().settle(key, is_confirmed);
+        let has_public = self.apis.iter().any(|api| !api.private);
+        let mut units: Vec<(u8, Unit)> = Vec::new();
+        for is_private in [false, true] {
+            let own = pending.iter().filter(|(_, it)| self.is_private(&it.trial.focus.api) == is_private);
+            let (checks, crashes): (Vec<_>, Vec<_>) = own.partition(|(_, suspect)| suspect.trial.check.is_some());
+            // A memory fault needs an interpreter of its own.
+            let is_alone = |(key, _): &&(String, Suspect)| key.ends_with(&fault(&Symptom::MemoryFault));
+            let (alone, crashes): (Vec<_>, Vec<_>) = crashes.into_iter().partition(is_alone);
+            let rank = |own: u8| if is_private && has_public { MINOR + own } else { own };
+            units.extend(checks.chunks(CHECKS_TOGETHER).map(|unit| (rank(0), Unit::Eager(unit.to_vec()))));
+            units.extend(
+                crashes
+                    .chunks(CRASHES_TOGETHER)
+                    .chain(alone.chunks(1))
+                    .map(|unit| (rank(1), Unit::Eager(unit.to_vec()))),
+            );
+        }
+        // One call costs less to reduce than a program, and may explain it. So may shared memory.
+        differences.sort_by_key(|(_, it)| (it.is_program(), !it.said.starts_with("shares")));
+        units.extend(differences.iter().map(|(key, difference)| (difference.rank(), Unit::Compiled(key, difference))));
+        units.sort_by_key(|(rank, _)| *rank);
+        let has_room = || {
+            let campaign = lock();
+            is_final
+                || campaign.minor_seconds <= MINOR_SHARE * campaign.modes.values().map(|it| it.seconds).sum::<f64>()
+        };
+        let (major, settled) = (units.iter().filter(|(rank, _)| *rank == 0).count(), AtomicUsize::new(0));
+        let settle = |(rank, unit): (u8, Unit)| {
+            let started = Instant::now();
+            match unit {
+                Unit::Eager(suspects) => self.settle(campaign, &suspects)?,
+                Unit::Compiled(key, difference) => self.settle_compiled(campaign, key, difference)?,
             }
+            settled.fetch_add(1, Ordering::Relaxed);
+            lock().minor_seconds += if rank >= MINOR { started.elapsed().as_secs_f64() } else { 0.0 };
             Ok(())
         };
-        parallel_map(units.into_iter().take_while(|_| Instant::now() < until), self.lab.workers(), settle).map(drop)
+        let due = units.into_iter().take_while(|(rank, _)| Instant::now() < until && (*rank < MINOR || has_room()));
+        parallel_map(due, self.lab.workers(), settle)?;
+        Ok(major.saturating_sub(settled.into_inner()))
+    }
+
+    fn settle(&self, campaign: &Mutex<Campaign>, unit: &[&(String, Suspect)]) -> Result<()> {
+        let lock = || campaign.lock().expect("no holder panics");
+        let suspects: Vec<&Suspect> = unit.iter().map(|(_, suspect)| suspect).collect();
+        for ((key, _), hit) in unit.iter().zip(self.hunter.confirm(&suspects)?) {
+            let is_confirmed = hit.is_some();
+            if let Some((symptom, mut affected)) = hit {
+                let (trial, is_aside) = (affected.trial.clone(), affected.set_aside.is_some());
+                let check = trial.as_ref().and_then(|trial| trial.check.as_ref());
+                affected.stage = check.and_then(|check| (check.definition().stage)(check));
+                // A partner belongs to one API, and a transform reaches every operator by itself.
+                let spreads = check.is_none_or(|it| !matches!(it, Check::Related { .. }) && it.for_control().is_some());
+                let (id, is_new) = self.record(campaign, self.finding(symptom.clone(), affected))?;
+                lock()
+                    .unspread
+                    .extend(trial.filter(|_| is_new && !is_aside && spreads).map(|trial| (id, (trial, symptom))));
+            }
+            lock().settle(key, is_confirmed);
+        }
+        Ok(())
+    }
+
+    fn settle_compiled(&self, campaign: &Mutex<Campaign>, key: &str, difference: &Difference) -> Result<()> {
+        let lock = || campaign.lock().expect("no holder panics");
+        let (is_explained, started) =
+            (lock().causes.iter().any(|known| difference.is_explained_by(known)), Instant::now());
+        let hit = if is_explained { None } else { self.hunter.confirm_compiled(&difference.trials())? };
+        tracing::debug!(key, is_explained, is_confirmed = hit.is_some(), time = ?started.elapsed(), "settled");
+        lock().settle(key, hit.is_some() || is_explained);
+        if let Some((symptom, affected)) = hit {
+            lock().causes.extend(affected.trial.as_ref().map(|trial| difference.cause(trial)));
+            self.record(campaign, self.finding(symptom, affected))?;
+        }
+        Ok(())
     }
 
     /// Propagates findings as a report would be, the gravest first.

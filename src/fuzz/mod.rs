@@ -1,46 +1,64 @@
-//! DeepREL's method: mutate each API's valid calls, and run them on the APIs that should agree.
+//! Mutates each API's valid calls, and holds them to the APIs that should agree (DeepREL's method), and to
+//! themselves under each transform.
 
 mod campaign;
 pub(crate) mod compare;
+mod difference;
+mod draw;
 mod follow_up;
+mod modes;
 pub(crate) mod mutate;
 mod oracle;
 mod probes;
+mod programs;
 mod search;
 mod shard;
 mod subject;
+mod transforms;
 mod turn;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use clap::ValueEnum;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 pub(crate) use campaign::Tally;
+pub(crate) use modes::Mode;
 pub(crate) use shard::Shard;
 
 use crate::config::HuntConfig;
+use crate::error::BadInput;
 use crate::frameworks::operators::key;
 use crate::index::Index;
 use crate::lab::{Lab, Plugins};
-use crate::model::{Api, Call, Finding, RunRecord, Setup, Trial};
+use crate::model::{Api, Call, Finding, Program, RunRecord, Setup, Trial};
 use crate::progress;
 use crate::propagate::Hunter;
-use crate::relate::{Counts, Relations};
+use crate::relate::{Counts, Inference, Relations};
 use crate::store::Store;
 use campaign::Campaign;
+use modes::Progress;
 use mutate::Loans;
+use programs::Patterns;
 
 /// Search and triage take turns, so that the CPU time of each is known and a kill costs little.
 const LONGEST_SEARCH: Duration = Duration::from_secs(45);
 const SHORTEST_SEARCH: Duration = Duration::from_secs(1);
+const FEW_APIS: usize = 60;
+/// What a run gets even if building the index has used up its time.
+const LEAST_TIME: Duration = Duration::from_secs(20);
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(crate) struct Plan {
+    /// Counted from `started`.
     pub time: Duration,
+    pub started: Instant,
+    /// Without any, all that the framework has.
+    pub modes: Vec<Mode>,
     pub seed: u64,
     pub shard: Shard,
     /// Whether the bot needs approval to post what it finds.
@@ -51,7 +69,15 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn of(time: Duration) -> Self {
-        Self { time, seed: 0, shard: Shard::WHOLE, is_local: false, finishes_triage: false }
+        Self {
+            time,
+            started: Instant::now(),
+            modes: Vec::new(),
+            seed: 0,
+            shard: Shard::WHOLE,
+            is_local: false,
+            finishes_triage: false,
+        }
     }
 }
 
@@ -68,19 +94,28 @@ pub(crate) struct Summary {
     /// Suspects and findings that the time did not suffice for. The next run takes them up.
     pub untriaged: usize,
     pub unpropagated: usize,
+    pub modes: BTreeMap<Mode, Progress>,
 }
 
 pub(crate) struct Fuzzer<'a> {
     hunter: &'a Hunter<'a>,
     lab: &'a Lab,
     index: &'a Index,
-    relations: &'a Relations,
+    relations: Relations,
+    inference: Option<Inference>,
     store: &'a Store,
     plan: Plan,
+    modes: Vec<Mode>,
     /// Those of this shard that have a seed, in the order of their first turns.
     apis: Vec<&'a Api>,
     /// The controls of reproduced reports.
     reported: HashMap<String, Vec<Call>>,
+    reported_programs: Vec<Program>,
+    /// The forms of each operator that transforms are put to.
+    operators: Vec<Vec<&'a Api>>,
+    patterns: Patterns,
+    /// Done once the compiler is warm.
+    compiler: Once,
     loans: Loans,
     plugins: Plugins,
 }
@@ -101,45 +136,80 @@ fn return_free_memory() {
 
 /// Runs a campaign, whose findings go to fewer siblings than `hunter` would try.
 pub(crate) fn campaign(hunter: &Hunter, siblings: usize, store: &Store, plan: Plan) -> Result<(Vec<Finding>, Summary)> {
-    let relations = Relations::open(hunter.lab, hunter.index)?;
     let config = HuntConfig { siblings, widen_to: siblings, distant: 0, ..hunter.config.clone() };
-    Fuzzer::new(&Hunter { base: None, config: &config, ..*hunter }, &relations, store, plan)?.run()
+    Fuzzer::new(&Hunter { base: None, config: &config, ..*hunter }, store, plan)?.run()
 }
 
 impl<'a> Fuzzer<'a> {
-    pub(crate) fn new(hunter: &'a Hunter<'a>, relations: &'a Relations, store: &'a Store, plan: Plan) -> Result<Self> {
+    fn new(hunter: &'a Hunter<'a>, store: &'a Store, plan: Plan) -> Result<Self> {
         let Hunter { lab, index, .. } = *hunter;
-        let mut reported: HashMap<String, Vec<Call>> = HashMap::new();
+        let framework = lab.release.framework;
+        if let Some(mode) = plan.modes.iter().find(|mode| mode.share(framework) == 0.0) {
+            bail!(BadInput(format!("--modes {mode}: {framework} has no such mode")));
+        }
+        // The transforms run on the CPU.
+        let is_default =
+            |mode: &Mode| mode.share(framework) > 0.0 && (*mode == Mode::Pairs || lab.options.devices.is_empty());
+        let is_wanted = |mode: &Mode| if plan.modes.is_empty() { is_default(mode) } else { plan.modes.contains(mode) };
+        let modes = Vec::from_iter(Mode::value_variants().iter().copied().filter(is_wanted));
+        let (mut reported, mut reported_programs) = (HashMap::<String, Vec<Call>>::new(), Vec::new());
         let is_reported =
             |finding: &Finding| finding.reports.iter().any(|source| ![follow_up::SOURCE, "index"].contains(&&**source));
-        let affected = store.findings()?.into_iter().filter(is_reported).flat_map(|finding| finding.affected);
-        for Trial { focus, .. } in
-            affected.filter_map(|affected| affected.control).filter(|control| control.setup == Setup::Values)
-        {
-            let is_small = focus.tensors().iter().all(|tensor| tensor.size() <= 1 << 12);
-            reported.entry(focus.api.clone()).or_default().extend(is_small.then_some(focus));
+        let is_small = |call: &Call| call.tensors().iter().all(|tensor| tensor.size() <= 1 << 12);
+        for affected in store.findings()?.into_iter().filter(is_reported).flat_map(|finding| finding.affected) {
+            if let Some(Trial { focus, setup: Setup::Values, .. }) = affected.control {
+                reported.entry(focus.api.clone()).or_default().extend(is_small(&focus).then_some(focus));
+            }
+            let program = affected
+                .trial
+                .filter(|trial| trial.compiles() && trial.framework == framework)
+                .and_then(|it| it.program());
+            reported_programs
+                .extend(program.filter(|it| it.steps.iter().all(|step| is_small(&step.call) && !step.has_failed())));
         }
-        let operations = index.operations();
-        let loans = Loans::new(operations.iter().flat_map(|api| relations.seeds(index, &api.name)));
+        let (relations, inference) = Relations::so_far(index);
         let mut fuzzer = Self {
             hunter,
             lab,
             index,
+            loans: Loans::new(index.operations().iter().flat_map(|api| relations.seeds(index, &api.name))),
             relations,
+            inference: inference.filter(|_| modes.contains(&Mode::Pairs)),
             store,
             plan,
+            modes,
             apis: Vec::new(),
             reported,
-            loans,
+            reported_programs,
+            operators: Vec::new(),
+            patterns: Patterns::of(framework),
+            compiler: Once::new(),
             plugins: lab.plugins()?,
         };
-        fuzzer.apis =
-            operations.into_iter().filter(|api| plan.shard.holds(api) && !fuzzer.seeds(&api.name).is_empty()).collect();
+        fuzzer.list_apis();
+        fuzzer.operators = draw::operators(index, &fuzzer.apis);
+        Ok(fuzzer)
+    }
+
+    fn list_apis(&mut self) {
+        let mut apis = self.index.operations();
+        apis.retain(|api| self.plan.shard.holds(api) && !self.seeds(&api.name).is_empty());
         // A short run should reach the public APIs that are nearest to the kernels.
         let is_keras = |api: &Api| api.name.contains(".keras.");
-        let order = |api: &&Api| (api.private, !api.name.contains(".raw_ops."), is_keras(api), stable_hash(&api.name));
-        fuzzer.apis.sort_by_cached_key(order);
-        Ok(fuzzer)
+        apis.sort_by_cached_key(|api| {
+            (api.private, !api.name.contains(".raw_ops."), is_keras(api), stable_hash(&api.name))
+        });
+        self.apis = apis;
+    }
+
+    /// Verifies more relations, whose targets may be APIs that had no seed.
+    fn infer(&mut self, until: Instant) -> Result<()> {
+        let Some(inference) = &mut self.inference else { return Ok(()) };
+        if inference.advance(&mut self.relations, self.lab, self.index, Some(until))? {
+            self.inference = None;
+        }
+        self.list_apis();
+        Ok(())
     }
 
     fn seeds(&self, api: &str) -> Vec<&Call> {
@@ -166,8 +236,8 @@ impl<'a> Fuzzer<'a> {
 
     /// Runs until the time is up, going on from where a run with the same options stopped. Returns
     /// the campaign's findings, the gravest first.
-    pub(crate) fn run(&self) -> Result<(Vec<Finding>, Summary)> {
-        let Plan { time, seed, shard, is_local, .. } = self.plan;
+    fn run(mut self) -> Result<(Vec<Finding>, Summary)> {
+        let Plan { time, started, seed, shard, is_local, .. } = self.plan;
         let mut run = RunRecord::begin("fuzz", &self.lab.release);
         let devices: Vec<&str> = self.lab.options.devices.iter().map(|device| &*device.kind).take(1).collect();
         let identity = format!("{} {seed} {shard} {devices:?} {:?}", self.lab.release.build, self.index.scope());
@@ -188,13 +258,18 @@ impl<'a> Fuzzer<'a> {
         let campaign = Mutex::new(campaign);
         let lock = || campaign.lock().expect("no holder panics");
         self.lab.warm_up()?;
-        let started = Instant::now();
+        // For a few APIs that takes seconds, and a run may be too short for a second turn.
+        if self.index.operations().len() <= FEW_APIS {
+            self.infer(Instant::now() + LEAST_TIME)?;
+        }
+        let (left, store) = (time - spent, self.store);
+        let end = (started + left).max(Instant::now() + left.min(LEAST_TIME));
         let save = || {
             let mut campaign = lock();
             campaign.seconds_spent = (spent + started.elapsed()).as_secs_f64();
-            self.store.write_checkpoint(&name, &*campaign)
+            store.write_checkpoint(&name, &*campaign)
         };
-        self.alternate(&campaign, started + (time - spent), &save).or_else(|error| save().and(Err(error)))?;
+        self.alternate(&campaign, end, &save).or_else(|error| save().and(Err(error)))?;
         let mut campaign = lock();
         campaign.seconds_spent = 0.0;
         self.store.write_checkpoint(&name, &*campaign)?;
@@ -205,37 +280,37 @@ impl<'a> Fuzzer<'a> {
         }
         run.tests = campaign.tally.tests;
         run.findings = findings.values().map(|finding| finding.id.clone()).collect();
-        run.coverage = self.index.coverage(|api| campaign.subjects.contains_key(api));
+        run.coverage = self.index.coverage(|api| campaign.was_tested(api));
         self.store.keep_run(&run)?;
         Ok((findings.into_values().collect(), self.summary(&campaign)))
     }
 
-    fn alternate(&self, campaign: &Mutex<Campaign>, end: Instant, save: &dyn Fn() -> Result<()>) -> Result<()> {
+    fn alternate(&mut self, campaign: &Mutex<Campaign>, end: Instant, save: &dyn Fn() -> Result<()>) -> Result<()> {
         let lock = || campaign.lock().expect("no holder panics");
         let bar = progress::bar(&format!("fuzzing {} APIs of {}", self.apis.len(), self.lab.release), None);
-        let report = |Campaign { tally, findings, pending, .. }: &Campaign| {
-            bar.set_message(format!("{} tests, {} findings, {} suspects", tally.tests, findings.len(), pending.len()));
+        let report = |campaign: &Campaign| {
+            let (tests, findings) = (campaign.tally.tests, campaign.findings.len());
+            bar.set_message(format!("{tests} tests, {findings} findings, {} suspects", campaign.untriaged()));
         };
         let left = || end.saturating_duration_since(Instant::now());
-        while !left().is_zero() {
+        let mut waiting = 0;
+        while !left().is_zero() && self.due_mode(&lock(), end).is_some() {
             let slice = (left() / 3).clamp(SHORTEST_SEARCH, LONGEST_SEARCH);
             let after = |share: f64| (Instant::now() + slice.mul_f64(share)).min(end);
-            // More suspects are no use if there is no time to confirm those that wait.
-            let is_behind = {
-                let campaign = lock();
-                campaign.subjects.len() >= self.apis.len() && campaign.pending.len() as u64 > left().as_secs() / 2
-            };
-            let before = self.lab.cpu_seconds();
-            if !is_behind {
-                self.search(campaign, after(1.0), &report)?;
+            if lock().tally.tests > 0 {
+                self.infer(after(0.3))?;
             }
+            let before = self.lab.cpu_seconds();
+            // More suspects are no use while valuable ones wait.
+            let share = if waiting > 2 * self.lab.workers() { 0.2 } else { 1.0 };
+            self.search(campaign, [after(share), end], &report)?;
             let searched = self.lab.cpu_seconds();
             lock().tally.cpu_seconds += searched - before;
             save()?;
             return_free_memory();
-            self.triage(campaign, after(0.9))?;
+            waiting = self.triage(campaign, after(1.0), false)?;
             if left() > self.lab.time_limit(false) / 2 {
-                let share = if lock().pending.is_empty() { 0.5 } else { 0.1 };
+                let share = if waiting == 0 { 0.2 } else { 0.05 };
                 self.spread(campaign, after(share))?;
             }
             lock().tally.triage_cpu_seconds += self.lab.cpu_seconds() - searched;
@@ -245,8 +320,8 @@ impl<'a> Fuzzer<'a> {
                 break;
             }
         }
-        while self.plan.finishes_triage && !lock().pending.is_empty() {
-            self.triage(campaign, Instant::now() + LONGEST_SEARCH)?;
+        while self.plan.finishes_triage && lock().untriaged() > 0 {
+            self.triage(campaign, Instant::now() + LONGEST_SEARCH, true)?;
             save()?;
         }
         Ok(())
@@ -261,8 +336,9 @@ impl<'a> Fuzzer<'a> {
             relation_counts,
             relations_demoted: bonds.filter(|bond| bond.is_demoted).count(),
             apis: self.apis.len(),
-            apis_tested: campaign.subjects.len(),
-            untriaged: campaign.pending.len(),
+            apis_tested: self.apis.iter().filter(|api| campaign.was_tested(&api.name)).count(),
+            modes: campaign.modes.clone(),
+            untriaged: campaign.untriaged(),
             unpropagated: campaign.unspread.len(),
         }
     }

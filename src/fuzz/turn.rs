@@ -92,7 +92,8 @@ impl<'a> Turn<'a> {
         };
         let (relations, mut steps): (Vec<_>, Vec<_>) =
             order.into_iter().filter(is_usable).filter_map(step).take(MOST_PARTNERS).unzip();
-        steps.extend(accelerator.map(|device| Step { compared: true, device: Some(device), ..own.clone() }));
+        let there = |device| Step { call: input.call.unplaced(), compared: true, backward, device: Some(device) };
+        steps.extend(accelerator.map(there));
         steps.insert(0, own);
         (relations, steps)
     }

@@ -41,7 +41,7 @@ impl Index {
         if let Some(known) = self.lowerings.get() {
             return Ok(known);
         }
-        let contexts = self.cached("lowerings", || {
+        let trace = || {
             let apis =
                 self.catalogue.apis.iter().enumerate().filter(|(_, api)| !api.private && self.scope.includes(api));
             let (places, calls): (Vec<usize>, Vec<&Call>) =
@@ -52,8 +52,10 @@ impl Index {
             })?;
             let mut entered = vec![BTreeSet::new(); self.catalogue.apis.len()];
             places.into_iter().zip(seen.concat()).for_each(|(at, names)| entered[at] = names);
-            Ok(Contexts::new(&entered))
-        })?;
+            let contexts = Contexts::new(&entered);
+            self.cache("lowerings", &contexts).map(|()| contexts)
+        };
+        let contexts = self.cached("lowerings").map_or_else(trace, Ok)?;
         Ok(self.lowerings.get_or_init(|| Lowerings { overlap: Overlap::new(&contexts, false), contexts }))
     }
 

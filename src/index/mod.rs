@@ -127,31 +127,22 @@ impl Index {
         computing.map(|(api, _)| api).filter(|api| !api.name.contains("._test_")).collect()
     }
 
-    /// Something that follows from this part of the index, kept beside it until its seeds change.
-    pub(crate) fn cached<T: Serialize + DeserializeOwned>(
-        &self,
-        kind: &str,
-        work: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        let name = format!(
-            "{kind}-{}",
-            storage::digest(&(
-                self.scope(),
-                self.storage.seal(build::SEEDS),
-                self.descriptions.as_ref().map(|it| it.digest())
-            ))
-        );
-        let _lock = crate::lab::lock(&self.storage.folder)?;
-        if let Some(done) = self.storage.read(&name) {
-            return Ok(done);
-        }
-        let result = work()?;
-        self.storage.write(&name, &result)?;
-        self.storage.forget_steps();
-        Ok(result)
+    fn cached_name(&self, kind: &str) -> String {
+        let descriptions = self.descriptions.as_ref().map(|it| it.digest());
+        format!("{kind}-{}", storage::digest(&(self.scope(), self.storage.seal(build::SEEDS), descriptions)))
     }
 
-    /// A part of `cached`'s work that an interruption does not lose.
+    /// Something that follows from this part of the index, kept beside it until its seeds change.
+    pub(crate) fn cached<T: DeserializeOwned>(&self, kind: &str) -> Option<T> {
+        self.storage.read(&self.cached_name(kind))
+    }
+
+    pub(crate) fn cache(&self, kind: &str, value: &impl Serialize) -> Result<()> {
+        let _lock = crate::lab::lock(&self.storage.folder)?;
+        self.storage.write(&self.cached_name(kind), value).map(|()| self.storage.forget_steps())
+    }
+
+    /// A part of what will be cached, which an interruption does not lose.
     pub(crate) fn step<T: Serialize + DeserializeOwned>(
         &self,
         kind: &str,

@@ -43,6 +43,11 @@ impl Lab {
             .try_for_each(|settings| self.server(settings).map(drop))
     }
 
+    /// Starts the server that has compiled once.
+    pub(crate) fn warm_compiler(&self) -> Result<()> {
+        self.server(&self.for_compiling(&self.release.framework.settings())).map(drop)
+    }
+
     /// Runs each case's steps in order. `is_doomed(dead, later)` says which later cases to skip after
     /// a death.
     pub(crate) fn cases(

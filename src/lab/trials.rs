@@ -29,7 +29,7 @@ pub(crate) fn snippet(trial: &Trial) -> Option<Snippet> {
     let action = if trial.repeated {
         format!("for _ in range({REPEATS}):\n    {}", action.replace('\n', "\n    "))
     } else if trial.check.as_ref().is_some_and(|check| !check.definition().allows_chance) {
-        format!("with without_chance(lambda: call(*operands())):\n    {action}")
+        format!("with without_chance(lambda: call(*operands())):\n    {}", action.replace('\n', "\n    "))
     } else {
         action
     };

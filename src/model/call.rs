@@ -123,6 +123,13 @@ impl Call {
     }
 
     /// Without its place in a program.
+    /// Without the devices that its tensors and its options name.
+    pub(crate) fn unplaced(&self) -> Self {
+        let mut call = self.map_tensors(&|tensor| Tensor { device: None, ..tensor.clone() });
+        call.args.retain(|arg| arg.name != "device" || arg.pass != Pass::Keyword);
+        call
+    }
+
     pub(crate) fn unlinked(&self) -> Self {
         self.map_tensors(&|tensor| Tensor { link: None, ..tensor.clone() })
     }

@@ -38,7 +38,7 @@ pub(crate) use record::{Coverage, Family, Member, RunRecord};
 pub(crate) use report::Report;
 pub(crate) use repository::{Repository, Thread};
 pub(crate) use symptom::{Symptom, Witness};
-pub(crate) use tensor::{Holder, Layout, Packed, Precision, Tensor};
+pub(crate) use tensor::{Holder, Layout, Link, Packed, Precision, Tensor};
 pub(crate) use trial::{Follow, Mode, Settings, Setup, Trial};
 pub(crate) use value::Value;
 

@@ -131,8 +131,7 @@ impl Program {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::tensor::Link;
-    use crate::model::{Arg, Form};
+    use crate::model::{Arg, Form, Link};
 
     /// Each step reads some slots, and makes one.
     fn program(steps: &[(&[usize], usize)]) -> Program {

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Hunter;
 use crate::lab::Purpose;
-use crate::model::{Affected, BugKind, Case, Claim, Sibling, Symptom, Trial};
-use crate::reproduce::{Hit, Role};
-use crate::witness::{Opinion, consult, survival};
+use crate::model::{Affected, BugKind, Case, Check, Claim, Setup, Sibling, Stage, Symptom, Trial};
+use crate::render::program;
+use crate::reproduce::{Evidence, Examiner, Fault, Hit, Role};
+use crate::witness::{Opinion, consult, shares_graphs, survival};
 
 /// A trial that a witness may object to, and a harmless one that it should accept.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,6 +50,35 @@ impl Hunter<'_> {
             .unzip();
         places.into_iter().zip(search.confirmed_checks(raw)?).for_each(|(at, hit)| hits[at] = hit);
         Ok(hits.into_iter().map(|hit| hit.map(|hit| (hit.symptom, hit.affected))).collect())
+    }
+
+    /// The bug in the first of `trials` whose twin run objects, reduced and with its stage.
+    pub(crate) fn confirm_compiled(&self, trials: &[Trial]) -> Result<Option<Confirmed>> {
+        for trial in trials {
+            let Opinion::Objects(symptom, detail) = consult(self.lab, std::slice::from_ref(trial))?.remove(0) else {
+                continue;
+            };
+            let code = program::source(std::slice::from_ref(trial), true).into_script();
+            let case = Case { code, ..self.without_report(Claim::Value) };
+            let examiner = Examiner { starts_compilers: false, ..self.search(&case, &[]).examiner };
+            let (api, evidence) = (trial.focus.api.clone(), Evidence::Check { trial: trial.clone(), control: None });
+            let fault = Fault { api, symptom, detail, evidence, twin: Some(Check::Compiled), set_aside: None };
+            let (fault, quickest) = examiner.narrowed(trial.clone(), &fault)?;
+            let Some(Hit { symptom, mut affected, .. }) = examiner.confirmed_fault(&fault)? else { return Ok(None) };
+            let is_one_call = quickest.program().is_some_and(|program| program.steps.len() == 1);
+            // Finding the pass takes many compilations, and one call already names the place.
+            (affected.stage, affected.pass) =
+                match is_one_call && shares_graphs(&quickest) && symptom.kind() != BugKind::Status {
+                    true => (Some(Stage::Inductor), None),
+                    false => examiner.stage(&fault)?,
+                };
+            if is_one_call && affected.set_aside.is_none() {
+                let alone = Affected { trial: Some(Trial { setup: Setup::Values, ..quickest }), ..affected.clone() };
+                affected.set_aside = self.rules.reason(trial.framework, &symptom, &alone);
+            }
+            return Ok(Some((symptom, affected)));
+        }
+        Ok(None)
     }
 
     /// The siblings that a confirmed trial's fault carries to, beside the `known` ones, and all that were tried.

@@ -6,6 +6,7 @@ mod inputs;
 mod verify;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -78,43 +79,85 @@ pub(crate) struct Counts {
     pub apis_reached: usize,
 }
 
-impl Relations {
-    /// The relations among the APIs in the index's scope, inferred first if they are not cached.
-    pub(crate) fn open(lab: &Lab, index: &Index) -> Result<Self> {
-        index.cached(&format!("relations{FORMAT}"), || Self::infer(lab, index))
-    }
+/// The work that is left until the relations are whole.
+pub(crate) struct Inference {
+    documented: Option<Documented>,
+    round: usize,
+    /// The sources of this round, and those that it has reached for the next.
+    waiting: Vec<String>,
+    fresh: BTreeSet<String>,
+}
 
-    fn infer(lab: &Lab, index: &Index) -> Result<Self> {
-        tracing::info!("inferring relations for {}; this happens once, and resumes if interrupted", lab.release);
-        let documented = Documented::read(lab, index)?;
-        let targets = index.operations();
-        let mut relations = Self::default();
-        let mut sources: Vec<&Api> = targets.iter().copied().filter(|api| !index.seeds(&api.name).is_empty()).collect();
-        for round in 1..=MOST_ROUNDS {
-            let bar = progress::bar(&format!("verifying relations, round {round}"), Some(sources.len()));
+impl Inference {
+    /// Adds to `relations`, and begins no step after `until`. Returns whether they are whole.
+    pub(crate) fn advance(
+        &mut self,
+        relations: &mut Relations,
+        lab: &Lab,
+        index: &Index,
+        until: Option<Instant>,
+    ) -> Result<bool> {
+        let documented = match &self.documented {
+            Some(documented) => documented,
+            None => self.documented.insert(Documented::read(lab, index)?),
+        };
+        let (targets, until) =
+            (index.operations(), until.map(|until| until.max(Instant::now() + Duration::from_millis(200))));
+        while !self.waiting.is_empty() && self.round <= MOST_ROUNDS {
+            let sources: Vec<&Api> = self.waiting.iter().filter_map(|api| index.catalogue.find(api)).collect();
+            let bar = until
+                .is_none()
+                .then(|| progress::bar(&format!("verifying relations, round {}", self.round), Some(sources.len())));
             let step = |sources: &[&Api]| {
                 let seeds: Vec<Vec<&Call>> = sources.iter().map(|api| relations.seeds(index, &api.name)).collect();
                 let candidates =
-                    |(api, seeds): (&&Api, &Vec<&Call>)| candidates::of(index, &documented, &targets, api, seeds);
+                    |(api, seeds): (&&Api, &Vec<&Call>)| candidates::of(index, documented, &targets, api, seeds);
                 let work = || verify::verify(lab, index, &seeds, sources.iter().zip(&seeds).map(candidates).collect());
-                index.step("relate", &(FORMAT, targets.len(), &seeds), work).inspect(|_| bar.inc(sources.len() as u64))
+                let done = index.step("relate", &(FORMAT, targets.len(), &seeds), work);
+                done.inspect(|_| bar.iter().for_each(|bar| bar.inc(sources.len() as u64)))
             };
-            let mut fresh = BTreeSet::new();
-            for Self { by_source, reached } in parallel_map(sources.chunks(SOURCES_PER_STEP), lab.workers(), step)? {
+            let steps =
+                sources.chunks(SOURCES_PER_STEP).take_while(|_| until.is_none_or(|until| Instant::now() < until));
+            for Relations { by_source, reached } in parallel_map(steps, lab.workers(), step)? {
+                self.waiting.drain(..SOURCES_PER_STEP.min(self.waiting.len()));
                 relations.by_source.extend(by_source);
                 for (api, call) in reached {
                     relations.reached.entry(api).or_insert_with_key(|api| {
-                        fresh.insert(api.clone());
+                        self.fresh.insert(api.clone());
                         call
                     });
                 }
             }
-            sources = fresh.iter().filter_map(|api| index.catalogue.find(api)).collect();
-            if sources.is_empty() {
-                break;
+            if !self.waiting.is_empty() {
+                return Ok(false);
             }
+            (self.waiting, self.round) = (std::mem::take(&mut self.fresh).into_iter().collect(), self.round + 1);
+        }
+        index.cache(&format!("relations{FORMAT}"), relations).map(|()| true)
+    }
+}
+
+impl Relations {
+    /// The relations among the APIs in the index's scope, inferred first if they are not cached.
+    pub(crate) fn open(lab: &Lab, index: &Index) -> Result<Self> {
+        let (mut relations, inference) = Self::so_far(index);
+        if let Some(mut inference) = inference {
+            tracing::info!("inferring relations for {}; this happens once, and resumes if interrupted", lab.release);
+            inference.advance(&mut relations, lab, index, None)?;
         }
         Ok(relations)
+    }
+
+    /// The cached relations, or none and the work that gives them, public APIs first.
+    pub(crate) fn so_far(index: &Index) -> (Self, Option<Inference>) {
+        if let Some(whole) = index.cached(&format!("relations{FORMAT}")) {
+            return (whole, None);
+        }
+        let mut sources = index.operations();
+        sources.retain(|api| !index.seeds(&api.name).is_empty());
+        sources.sort_by_key(|api| api.private);
+        let waiting = sources.into_iter().map(|api| api.name.clone()).collect();
+        (Self::default(), Some(Inference { documented: None, round: 1, waiting, fresh: BTreeSet::new() }))
     }
 
     /// The relations that take `api`'s inputs, the strongest first.

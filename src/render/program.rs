@@ -14,7 +14,7 @@ use crate::text::python::{dotted, is_identifier, string};
 pub(crate) fn source(trials: &[Trial], transformed: bool) -> Source {
     let (model, is_joint) = (&trials[0], trials.len() > 1);
     let programs: Vec<Program> = trials.iter().filter_map(Trial::program).collect();
-    let (literals, Program { transform, earlier, .. }) = (literals(model), &programs[0]);
+    let (literals, Program { earlier, .. }) = (literals(model), &programs[0]);
     let member = |(at, program)| Function::new(program, literals, is_joint.then_some(at));
     let functions: Vec<Function> = programs.iter().enumerate().map(member).collect();
     let mut definitions: Vec<String> = functions.iter().map(Function::definition).collect();
@@ -30,6 +30,21 @@ pub(crate) fn source(trials: &[Trial], transformed: bool) -> Source {
         };
         context! { statements, arguments }
     };
+    let values = context! {
+        transformed,
+        is_joint,
+        shares_memory => functions.iter().any(Function::shares_memory),
+        rounds => (0..=earlier.len()).map(round).collect::<Vec<_>>(),
+        ..manner(model)
+    };
+    let part = |part| model.framework.profile().program.fill(context! { part, ..values.clone() }).trim().to_owned();
+    let (setup, action) = (format!("\n{}\n\n\n{}", definitions.join("\n\n\n"), part("setup")), part("action"));
+    Source::Parts { imports: imports(model.framework, &model.mode, &format!("{setup}{action}")), setup, action }
+}
+
+/// How a trial's program is transformed and called, for templates.
+pub(super) fn manner(trial: &Trial) -> minijinja::Value {
+    let (literals, transform) = (literals(trial), trial.program().unwrap_or_default().transform);
     let spelled = |pairs: &[(String, Value)], is_name: fn(&str) -> bool| -> Vec<(String, String)> {
         pairs
             .iter()
@@ -37,21 +52,30 @@ pub(crate) fn source(trials: &[Trial], transformed: bool) -> Source {
             .map(|(name, value)| (name.clone(), literals.value(value)))
             .collect()
     };
-    let values = context! {
-        transformed,
-        is_joint,
+    context! {
         early_backend => transform.early_backend.as_deref().map(string),
         converts => transform.converts,
         options => spelled(&transform.options, is_identifier),
         switches => spelled(&transform.switches, |name| dotted(name) == name),
         scope => transform.scope.as_ref().map(|scope| literals.call(scope)),
-        backward => model.follow == Follow::Backward,
-        shares_memory => functions.iter().any(Function::shares_memory),
-        rounds => (0..=earlier.len()).map(round).collect::<Vec<_>>(),
-    };
-    let part = |part| model.framework.profile().program.fill(context! { part, ..values.clone() }).trim().to_owned();
-    let (setup, action) = (format!("\n{}\n\n\n{}", definitions.join("\n\n\n"), part("setup")), part("action"));
-    Source::Parts { imports: imports(model.framework, &model.mode, &format!("{setup}{action}")), setup, action }
+        backward => trial.follow == Follow::Backward,
+    }
+}
+
+/// Each member's function, and `INPUTS`, which has a maker for each of its inputs.
+pub(super) fn members(members: &[(usize, &[Trial])]) -> String {
+    let mut lines = vec!["INPUTS = {}".to_owned()];
+    for (number, rounds) in members {
+        let (literals, programs) = (literals(&rounds[0]), Vec::from_iter(rounds.iter().filter_map(Trial::program)));
+        let functions = Vec::from_iter(programs.iter().map(|it| Function::new(it, literals, Some(*number))));
+        let maker = |function: &Function| {
+            let inputs = function.inputs.iter().map(|(_, value)| literals.value(value));
+            format!("lambda: [{}]", Vec::from_iter(inputs).join(", "))
+        };
+        lines.push(functions[0].definition());
+        lines.push(format!("INPUTS[{number}] = [{}]", Vec::from_iter(functions.iter().map(maker)).join(", ")));
+    }
+    lines.join("\n")
 }
 
 pub(super) struct Function<'a> {

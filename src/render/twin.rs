@@ -20,6 +20,8 @@ pub(crate) enum Task<'a> {
     Record,
     /// Print the members of a joint function that differ.
     Sift,
+    /// Put many inputs through graphs of many programs.
+    Graphs,
 }
 
 pub(crate) fn of(trial: &Trial, task: Task) -> Source {
@@ -32,6 +34,26 @@ pub(crate) fn of(trial: &Trial, task: Task) -> Source {
 /// For `trials` in one graph. They must share their transform.
 pub(crate) fn joint(trials: &[Trial]) -> Source {
     around(&program::source(trials, true).into_script(), &trials[0], Task::Sift)
+}
+
+/// For a fuzzer's programs, each with its number and its inputs. They must share their transform.
+pub(crate) fn graph(members: &[(usize, &[Trial])], exports: bool) -> Source {
+    let model = &members[0].1[0];
+    let Source::Parts { imports, setup, action } = around("", model, Task::Graphs) else {
+        unreachable!("it has parts")
+    };
+    let values = context! { exports, forks => model.framework.profile().compiles_slowly, ..program::manner(model) };
+    let parts = [
+        setup,
+        model.framework.profile().graph.fill(values.clone()),
+        fill("twin/graphs", values),
+        program::members(members),
+    ];
+    Source::Parts {
+        imports: format!("import base64\nimport mmap\nimport warnings\nimport zlib\n{imports}"),
+        setup: parts.join("\n\n"),
+        action,
+    }
 }
 
 fn around(script: &str, trial: &Trial, task: Task) -> Source {
@@ -59,7 +81,7 @@ fn around(script: &str, trial: &Trial, task: Task) -> Source {
         shared("compare"),
     ];
     match task {
-        Task::Judge(_) => {}
+        Task::Judge(_) | Task::Graphs => {}
         Task::FindStage => parts.extend([profile.stage.fill(values.clone()), shared("stage")]),
         Task::Record => parts.push(shared("program")),
         Task::Sift => parts.push(shared("joint")),

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::blame::unsafe_tool;
 use super::{Evidence, Examiner, Fault};
+use crate::lab::protocol::Job;
 use crate::lab::{Purpose, parallel_map};
 use crate::model::{Affected, Check, Reliability, Symptom, Trial};
 use crate::reduce::{self, Budget};
@@ -240,7 +241,13 @@ impl Examiner<'_> {
                 return Ok(Some(Hit { affected: Affected { brief, detail, ..hit.affected }, ..hit }));
             }
         }
-        self.replayed(api, Some(trial.clone()), whole, symptom, false)
+        if self.starts_compilers || !trial.compiles() || !trial.setup.is_data() {
+            return self.replayed(api, Some(trial.clone()), whole, symptom, false);
+        }
+        let settings = self.lab.for_compiling(&trial.mode.settings);
+        let run = self.lab.run(&Job::script(whole.clone()), &settings, self.lab.time_limit(true))?;
+        let hit = || self.with_stack(api, Some(trial.clone()), whole, symptom, Reliability { shown: 1, runs: 1 });
+        triage::shows(&run, symptom).then(hit).transpose()
     }
 
     /// A sibling whose twin run has failed on its own. Starting a compiler anew takes long, and is done once for a family.

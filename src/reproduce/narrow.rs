@@ -131,6 +131,11 @@ impl Examiner<'_> {
     /// A twin run's fault in the smallest program that shows it, and that program under the quickest back end that does.
     pub(crate) fn fault_in_program(&self, fault: &Fault) -> Result<Option<(Fault, Trial)>> {
         let Some(whole) = self.faulty_program(fault)? else { return Ok(None) };
+        self.narrowed(whole, fault).map(Some)
+    }
+
+    /// The same for a program that is known to show it.
+    pub(crate) fn narrowed(&self, whole: Trial, fault: &Fault) -> Result<(Fault, Trial)> {
         // An error must come in the same words, since a smaller program may well be invalid.
         let is_alike = |opinion: &Opinion| opinion.is_like(&fault.symptom, &fault.detail);
         let early = self.case.framework.profile().early_backends.iter();
@@ -161,7 +166,7 @@ impl Examiner<'_> {
             .unwrap_or_else(|| fault.api.clone());
         let evidence =
             Evidence::Check { trial: trial.transformed(|transform| transform.early_backend = None), control: None };
-        Ok(Some((Fault { api, detail, evidence, ..fault.clone() }, trial)))
+        Ok((Fault { api, detail, evidence, ..fault.clone() }, trial))
     }
 
     /// For a fault in how the compiler handles Python, which no program of calls has: the script without the

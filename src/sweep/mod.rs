@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 pub(crate) use baseline::Baseline;
 
 use crate::checks::fitted;
-use crate::fuzz::mutate::{DTYPES, in_dtype, tracked};
+use crate::fuzz::mutate::{DTYPES, asking_for, in_dtype, tracked};
 use crate::index::Index;
 use crate::lab::protocol::Reply;
 use crate::lab::{CaseRun, Lab, parallel_map};
-use crate::model::{Affected, Api, Arg, Call, Check, Follow, Outcome, Pass, Symptom, Trial, Value};
+use crate::model::{Affected, Api, Call, Check, Follow, Outcome, Symptom, Trial, Value};
 use crate::progress;
 use crate::render::reproducer;
 use crate::render::wire::Step;
@@ -112,18 +112,9 @@ impl Sweep<'_> {
             (GRADIENT, _) => tracked(call, self.lab.release.framework),
             (NO_DTYPE, is_factory) => (is_factory && !takes_dtype).then(|| call.clone()),
             (_, false) => in_dtype(call, api, column),
-            (_, true) => takes_dtype.then(|| {
-                let mut call = call.with("dtype", None);
-                call.args.push(Arg {
-                    name: "dtype".into(),
-                    value: Value::Dtype(column.into()),
-                    pass: Pass::Keyword,
-                    init: false,
-                });
-                call
-            }),
+            (_, true) => takes_dtype.then(|| asking_for(call, column)),
         };
-        let both = |column: &'_ &str| [&seeds[0].call, &wide].map(|call| fit(column, call));
+        let both = |column: &'_ &str| [&seeds[0].call, &wide].map(|call| fit(column, &call.unplaced()));
         self.columns
             .iter()
             .flat_map(|column| both(column).into_iter().flatten().map(|call| Input { column, call }))

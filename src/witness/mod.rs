@@ -2,6 +2,7 @@
 //! question, and `survival` listens to every trial.
 
 pub(crate) mod elsewhere;
+pub(crate) mod graphs;
 mod joint;
 pub(crate) mod ordinary;
 pub(crate) mod output;
@@ -53,10 +54,7 @@ impl Opinion {
 
     /// Whether it objects as `symptom` and `detail` do. One error's name covers many causes, so its words count too.
     pub(crate) fn is_like(&self, symptom: &Symptom, detail: &str) -> bool {
-        // Without the symptom, the back end's name, and all from the operator's name on.
-        let particular = pattern!(r"^[^:]*:( backend=\S+ raised:)?|target: .*");
-        let words = |detail: &str| format!("{:.70}", normalised(&particular.replace_all(detail, "")));
-        matches!(self, Self::Objects(own, said) if own == symptom && (!symptom.to_string().starts_with("rejects") || words(said) == words(detail)))
+        matches!(self, Self::Objects(own, said) if own == symptom && (!symptom.to_string().starts_with("rejects") || error_words(said) == error_words(detail)))
     }
 
     pub(crate) fn detail(&self) -> String {
@@ -126,6 +124,12 @@ impl Judge {
         survival::objection(outcome, self.claim == Claim::Hang)
             .or_else(|| self.quoted.objection(outcome).filter(is_the_complaint))
     }
+}
+
+/// What a transform's error says, without the symptom, the back end's name, and all from the operator's name on.
+pub(crate) fn error_words(detail: &str) -> String {
+    let particular = pattern!(r"^[^:]*:( backend=\S+ raised:)?|target: .*");
+    format!("{:.70}", normalised(&particular.replace_all(detail, "")))
 }
 
 /// A message with `#` for each number, shape, path and operator tag, which vary within one bug.

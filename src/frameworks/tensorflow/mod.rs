@@ -58,6 +58,8 @@ pub(super) static PROFILE: Profile = Profile {
     program: template!("program.py.j2"),
     twin: template!("twin.py.j2"),
     stage: template!("stage.py.j2"),
+    graph: template!("graph.py.j2"),
+    patterns: include_str!("patterns.yaml"),
     harnesses: &HARNESSES,
     compiling: &["jit_compile"],
     compiles_slowly: false,

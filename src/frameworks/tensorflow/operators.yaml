@@ -106,3 +106,9 @@
   reason: its derivatives need distinct eigenvalues or singular values
   operators: >
     eig eigh eigvals eigvalsh SelfAdjointEig svd
+
+- traits: [chooses]
+  reason: it chooses between numbers, and zeros of both signs are equal
+  operators: >
+    Max Min Maximum Minimum reduce_max reduce_min ClipByValue Relu Relu6 crelu MaxPool sort TopK SegmentMax SegmentMin
+    UnsortedSegmentMax UnsortedSegmentMin

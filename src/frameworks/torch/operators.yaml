@@ -126,3 +126,10 @@
   operators: >
     bincount conv conv_transpose convolution cumsum embedding_bag histc index_add index_copy index_put index_reduce
     kthvalue max_unpool median nll_loss put scatter scatter_add scatter_reduce
+
+- traits: [chooses]
+  reason: it chooses between numbers, and zeros of both signs are equal
+  operators: >
+    max min amax amin aminmax maximum minimum fmax fmin clamp clamp_min clamp_max clip relu relu6 hardtanh threshold
+    cummax cummin max_pool adaptive_max_pool median nanmedian mode kthvalue sort msort topk hardshrink softshrink
+    max_pool_with_indices adaptive_max_pool_with_indices fractional_max_pool fractional_max_pool_with_indices

@@ -1,5 +1,6 @@
 //! Small changes to a valid call. Every choice comes from the generator that is passed in.
 
+mod edges;
 mod numbers;
 mod options;
 mod tensors;
@@ -16,7 +17,9 @@ use crate::synthesis::{self, binding};
 /// Values that are kept for each argument name.
 const MOST_LOANS: usize = 40;
 
+pub(super) use edges::{Fill, filled};
 pub(crate) use tensors::DTYPES;
+pub(super) use tensors::{cast, with_size};
 
 pub(crate) use crate::model::Change;
 use Change::*;
@@ -166,12 +169,14 @@ impl<'a> Mutator<'a> {
     }
 }
 
-/// A change that suits `value`.
 /// The call with its main operand, and all of that one's dtype, in another.
 pub(crate) fn in_dtype(call: &Call, api: &Api, dtype: &str) -> Option<Call> {
     let from = &call.lead().or(call.tensors().first().copied())?.dtype;
-    let mut call = call.map_tensors(&|it| if it.dtype == *from { tensors::cast(it, dtype) } else { it.clone() });
-    if call.form == Form::Module && api.signatures.iter().any(|signature| signature.param("dtype").is_some()) {
+    let has_weights = call.form == Form::Module && api.signatures.iter().any(|it| it.param("dtype").is_some());
+    // Whole numbers that go into weights are indices.
+    let is_cast = |tensor: &Tensor| tensor.dtype == *from && (tensor.is_floating() || !has_weights);
+    let mut call = call.map_tensors(&|it| if is_cast(it) { tensors::cast(it, dtype) } else { it.clone() });
+    if has_weights {
         call = call.with("dtype", None);
         let at = call.args.iter().take_while(|arg| arg.init).count();
         call.args.insert(
@@ -182,6 +187,13 @@ pub(crate) fn in_dtype(call: &Call, api: &Api, dtype: &str) -> Option<Call> {
     Some(call)
 }
 
+/// A call without operands, with a result of `dtype`.
+pub(crate) fn asking_for(call: &Call, dtype: &str) -> Call {
+    let mut call = call.with("dtype", None);
+    call.args.push(Arg { name: "dtype".into(), value: Value::Dtype(dtype.into()), pass: Pass::Keyword, init: false });
+    call
+}
+
 /// The call with operands that get a gradient, if it has any that can.
 pub(crate) fn tracked(call: &Call, framework: Framework) -> Option<Call> {
     let needs_a_mark = !framework.profile().tracks_any_tensor;
@@ -189,6 +201,7 @@ pub(crate) fn tracked(call: &Call, framework: Framework) -> Option<Call> {
         .map(|_| call.map_tensors(&|it| Tensor { requires_grad: needs_a_mark && it.is_floating(), ..it.clone() }))
 }
 
+/// A change that suits `value`.
 fn change_for(value: &Value, rng: &mut Rng) -> Option<Change> {
     let tensors = value.tensors();
     let is_floating =

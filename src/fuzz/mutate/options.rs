@@ -37,6 +37,10 @@ pub(super) fn changed(
         (Value::Float(_) | Value::Complex(..), _) => {
             Value::Float(numbers::float(change, Precision::of(rng.choice(["float32", "float64"])?), rng)?)
         }
+        // Few operators compute in these, but results can be asked for in them.
+        (Value::Dtype(_), _) if framework == Framework::Torch && rng.u8(..4) == 0 => {
+            Value::Dtype(rng.choice(["float8_e4m3fn", "float8_e5m2", "uint16", "uint32"])?.into())
+        }
         (Value::Dtype(_), _) => Value::Dtype(tensors::dtype(framework, choices, rng)),
         (Value::Text(_), _) => Value::Text(rng.choice(choices).cloned().unwrap_or_default()),
         // The parts of a sparse or ragged tensor, or of whatever else an earlier call builds.

@@ -35,7 +35,7 @@ pub(super) fn dtype(framework: Framework, choices: &[String], rng: &mut Rng) -> 
 }
 
 /// The tensor under `dtype`, with each element in its range.
-pub(super) fn cast(tensor: &Tensor, dtype: &str) -> Tensor {
+pub(in crate::fuzz) fn cast(tensor: &Tensor, dtype: &str) -> Tensor {
     let mut tensor = tensor.cast(dtype);
     let bits: u32 = dtype.trim_start_matches(char::is_alphabetic).parse().unwrap_or(64).clamp(8, 64);
     let (least, most) =
@@ -121,7 +121,10 @@ fn refilled(tensor: &Tensor, change: Change, rng: &mut Rng) -> Option<Tensor> {
 pub(super) fn all_resized(call: &Call, emptied: bool, rng: &mut Rng) -> Option<Call> {
     let sizes: Vec<i64> = call.tensors().iter().flat_map(|tensor| tensor.shape.clone()).collect();
     let (from, to) = (rng.choice(sizes)?, if emptied { 0 } else { rng.choice(SIZES)? });
-    let with_options = rng.bool();
+    with_size(call, from, to, rng.bool())
+}
+
+pub(in crate::fuzz) fn with_size(call: &Call, from: i64, to: i64, with_options: bool) -> Option<Call> {
     let changed = call.map_values(|arg| match arg.value.tensors().is_empty() {
         true => arg.value.map_scalars(&mut |scalar| {
             if with_options && *scalar == Value::Int(from.into()) { Value::Int(to.into()) } else { scalar.clone() }

@@ -10,6 +10,7 @@ mod hunt;
 mod hunter;
 mod index;
 mod interruption;
+mod modes;
 mod numerics;
 mod plugins;
 mod promises;

@@ -1,0 +1,93 @@
+//! What a shared graph gave reason to suspect: its worth, what tells it from others, and its simpler form.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::frameworks::operators::{Trait, key};
+use crate::model::{Program, Setup, Step, Tensor, Trial};
+use crate::pattern;
+use crate::witness::error_words;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Difference {
+    pub trial: Trial,
+    /// The twin run's objection, or `dies`.
+    pub said: String,
+}
+
+/// A kind of difference, with the steps of the program that shows it: each one's operator and numbers.
+pub(super) type Cause = (String, BTreeSet<String>);
+
+impl Difference {
+    fn fault(&self) -> &str {
+        self.said.split([':', '(']).next().unwrap_or_default().trim()
+    }
+
+    pub(super) fn cause(&self, trial: &Trial) -> Cause {
+        let steps = trial.program().map(|program| program.steps).unwrap_or_default();
+        let outline = |Step { call, .. }: &Step| {
+            let numbers = call.args.iter().filter_map(|arg| arg.value.number()).filter(|_| self.is_program());
+            numbers.fold(key(&call.api), |outline, number| format!("{outline},{number}"))
+        };
+        (self.fault().to_owned(), steps.iter().map(outline).collect())
+    }
+
+    /// Whether it is a program that holds a known cause. Memory that is wrongly shared shows in many ways.
+    pub(super) fn is_explained_by(&self, (fault, steps): &Cause) -> bool {
+        let own = self.cause(&self.trial);
+        self.is_program() && (*fault == own.0 || fault.starts_with("shares")) && steps.is_subset(&own.1)
+    }
+
+    pub(super) fn is_program(&self) -> bool {
+        matches!(&self.trial.setup, Setup::Program(program) if program.steps.len() > 1 || !program.returned.is_empty())
+    }
+
+    /// Equal for those that are not both worth a compilation. One error mostly stops many operators.
+    pub(super) fn key(&self) -> String {
+        let (fault, operators) = self.cause(&self.trial);
+        let kind = self
+            .trial
+            .focus
+            .dtype()
+            .unwrap_or_default()
+            .trim_start_matches(['u', 'b'])
+            .trim_end_matches(char::is_numeric);
+        match fault.starts_with("rejects") {
+            true => error_words(&self.said),
+            false => format!("{} {fault} {kind}", Vec::from_iter(operators).join(" ")),
+        }
+    }
+
+    /// 0 for one call's wrong value or crash, which maintainers fix first.
+    pub(super) fn rank(&self) -> u8 {
+        match self.fault().split(' ').next() {
+            Some("differs" | "has" | "changes" | "dies") if !self.is_program() => 0,
+            Some("differs" | "has" | "changes" | "dies" | "rejects" | "returns" | "shares") => 1,
+            _ => 2,
+        }
+    }
+
+    /// The trials that may show it, the simplest first.
+    pub(super) fn trials(&self) -> Vec<Trial> {
+        let Some(program) = self.trial.program() else { return Vec::new() };
+        let (uniform, is_of_zero) = (self.uniform(&program), self.fault().contains("zero"));
+        // No order is promised among equal numbers, so neither is the chosen one's sign or index.
+        let may_tie = program.steps.iter().any(|step| Trait::Chooses.of(&step.call.api).is_some());
+        if may_tie && (is_of_zero || self.said.contains("result[0][1]")) {
+            return Vec::new();
+        }
+        uniform.into_iter().chain((!is_of_zero).then(|| self.trial.clone())).collect()
+    }
+
+    /// With each tensor holding only its element at the wrong one's place.
+    fn uniform(&self, program: &Program) -> Option<Trial> {
+        let at: usize = pattern!(r"element (\d+)").captures(&self.said)?[1].parse().ok()?;
+        let tensors: Vec<&Tensor> = program.steps.iter().flat_map(|step| step.call.tensors()).collect();
+        let is_like_the_first = |tensor: &&Tensor| tensor.shape == tensors[0].shape || tensor.size() == 1;
+        let single = |tensor: &Tensor| tensor.holding(Vec::from_iter(tensor.values.iter().cycle().nth(at).cloned()));
+        let mut uniform = program.clone();
+        uniform.steps.iter_mut().for_each(|step| step.call = step.call.map_tensors(&single));
+        (tensors.iter().all(is_like_the_first) && program.earlier.is_empty()).then(|| self.trial.of_program(uniform))
+    }
+}

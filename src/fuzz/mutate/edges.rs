@@ -1,0 +1,81 @@
+//! Whole tensors of telling numbers. A compiled graph takes other elements for almost nothing.
+
+use fastrand::Rng;
+
+use super::tensors::cast;
+use crate::model::{Precision, Tensor, Value};
+
+/// How many numbers repeat in a tensor. No two share a factor, so two tensors meet in many pairs.
+const CYCLES: [usize; 4] = [11, 13, 7, 9];
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(in crate::fuzz) enum Fill {
+    Ordinary,
+    /// Inside the domain of most functions.
+    Positive,
+    /// Small whole numbers, halves and zeros, where functions round, tie and bend.
+    Round,
+    Large,
+    /// NaN and the infinities, or zero among integers.
+    Special,
+    /// The ends of the dtype. A sum of these overflows in any order, so they suit only elementwise calls.
+    Extreme,
+}
+
+fn float(fill: Fill, limits: Precision, rng: &mut Rng) -> Option<f64> {
+    let (sign, ordinary) = (rng.choice([1.0, -1.0])?, f64::from(rng.i32(1..400)) / 100.0);
+    let Precision { largest, tiny, .. } = limits;
+    Some(match fill {
+        Fill::Ordinary => sign * ordinary,
+        Fill::Positive => f64::from(rng.i32(1..100)) / 100.0,
+        Fill::Round => sign * rng.choice([0.0, 0.0, 0.5, 1.0, 1.0, 1.5, 2.0, 2.5, 3.0, 6.0])?,
+        Fill::Large => sign * rng.choice([1e-4, ordinary, 12.0, 20.0, 90.0, 120.0, 800.0, 3e4])?,
+        Fill::Special => sign * rng.choice([f64::NAN, f64::INFINITY, f64::INFINITY, 0.0, 1.0, ordinary, ordinary])?,
+        Fill::Extreme => sign * rng.choice([largest, 1e20, 1e10, 3e9, 8388609.0, 1e-10, 4.0 * tiny, 1.0, ordinary])?,
+    })
+}
+
+fn integer(fill: Fill, rng: &mut Rng) -> Option<i128> {
+    let (sign, end) = (rng.choice([1, -1])?, i128::from(u64::MAX));
+    Some(match fill {
+        Fill::Positive => rng.i128(1..7),
+        Fill::Ordinary | Fill::Round => sign * rng.i128(1..7),
+        Fill::Large => sign * rng.choice([1, 2, 3, 9, 17, 64, 100, 200])?,
+        Fill::Special => rng.i128(-2..3),
+        Fill::Extreme => rng.choice([-end, -end, end, -1, -1, 1, 2, sign * 3, (1 << 24) + 1, (1 << 53) + 1])?,
+    })
+}
+
+/// `tensor` with other elements. Tensors that meet in one call need different `place`s.
+pub(in crate::fuzz) fn filled(tensor: &Tensor, fill: Fill, place: usize, rng: &mut Rng) -> Tensor {
+    let limits = Precision::of(&tensor.dtype);
+    let mut element = || match &*tensor.dtype {
+        "bool" => Some(Value::Bool(rng.bool())),
+        "complex64" | "complex128" => {
+            let fill = if fill == Fill::Round { fill } else { Fill::Ordinary };
+            Some(Value::Complex(float(fill, limits, rng)?, float(fill, limits, rng)?))
+        }
+        _ if tensor.is_floating() => float(fill, limits, rng).map(Value::Float),
+        _ => integer(fill, rng).map(Value::Int),
+    };
+    let count = CYCLES[place % CYCLES.len()].min(tensor.size().max(0) as usize);
+    cast(&tensor.holding((0..count).filter_map(|_| element()).collect()), &tensor.dtype)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extremes_reach_both_ends_of_an_integer_dtype_and_never_pass_them() {
+        for (dtype, least, most) in
+            [("int8", -128, 127), ("uint8", 1, 255), ("int64", i64::MIN.into(), i64::MAX.into())]
+        {
+            let (tensor, mut rng) = (Tensor::filled(dtype, vec![40], Value::Int(1)), Rng::with_seed(0));
+            let values = (0..20).flat_map(|place| filled(&tensor, Fill::Extreme, place, &mut rng).values);
+            let numbers =
+                Vec::from_iter(values.map(|it| if let Value::Int(int) = it { int } else { panic!("{it:?}") }));
+            assert_eq!((numbers.iter().min(), numbers.iter().max()), (Some(&least), Some(&most)), "{dtype}");
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! One batch of a mode that holds calls to themselves under a transform.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::time::Instant;
+
+use anyhow::Result;
+use fastrand::Rng;
+
+use super::difference::Difference;
+use super::draw::{Drawn, is_small_tensor};
+use super::mutate::{Fill, filled, with_size};
+use super::{Fuzzer, Mode};
+use crate::checks::fitted;
+use crate::frameworks::operators::key;
+use crate::lab::protocol::Reply;
+use crate::model::{BugKind, Call, Check, Follow, Link, Nesting, Program, Symptom, Tensor, Transform, Trial, Value};
+use crate::pattern;
+use crate::propagate::Suspect;
+use crate::witness::graphs::{self, Member};
+use crate::witness::{Opinion, screen};
+
+/// The inputs of one compiled call, after its own.
+const FILLS: [Fill; 11] = {
+    use Fill::*;
+    [Ordinary, Positive, Round, Round, Large, Large, Special, Special, Extreme, Extreme, Extreme]
+};
+/// Each is compiled alone.
+const MOST_REFUSED: usize = 6;
+
+#[derive(Default)]
+pub(super) struct Batch {
+    pub operators: u64,
+    pub inputs: u64,
+    pub apis: BTreeSet<String>,
+    pub suspects: Vec<(Suspect, Option<Symptom>)>,
+    pub differences: Vec<Difference>,
+    /// APIs that the transform says it cannot take, or that draw random numbers.
+    pub unfit: Vec<String>,
+}
+
+impl Fuzzer<'_> {
+    /// `more` gives the numbers of so many further calls, elementwise or any. `is_unfit` names the APIs to pass over.
+    /// `seed` decides whether the batch takes gradients.
+    pub(super) fn transformed(
+        &self,
+        mode: Mode,
+        more: &dyn Fn(usize, bool) -> Range<usize>,
+        seed: usize,
+        is_unfit: &dyn Fn(&str) -> bool,
+        end: Instant,
+    ) -> Result<Batch> {
+        let mut rng = self.rng(mode, seed).fork();
+        let transform = mode.transform(self.lab.release.framework);
+        let tracks = rng.u8(..4) == 0 && transform.is_some() && !matches!(mode, Mode::Export | Mode::Tflite);
+        let model = |call: &Call| Trial {
+            follow: if tracks { Follow::Backward } else { Follow::Nothing },
+            ..self.trial(call.clone()).checked_by(Some(Check::Compiled))
+        };
+        let members = match transform {
+            Some(transform) if mode == Mode::Programs => {
+                self.programs(more(mode.batch(), false), &transform, tracks, &model)
+            }
+            _ => {
+                let is_elementwise = matches!(mode, Mode::Inductor | Mode::Xla | Mode::Dynamic) && rng.bool();
+                let has_a_float = |it: &Drawn| it.call.args.iter().any(|arg| matches!(arg.value, Value::Float(_)));
+                let is_wanted = |it: &Drawn| match mode {
+                    _ if is_unfit(&it.call.api) || (is_elementwise && !it.is_elementwise()) => false,
+                    // Each unknown size costs seconds.
+                    Mode::Dynamic if is_elementwise => has_a_float(it),
+                    Mode::Dynamic => it.call.tensors().iter().all(|tensor| tensor.shape.len() < 3),
+                    _ => true,
+                };
+                let (mut drawn, wanted) = (Vec::new(), mode.batch() * if tracks { 2 } else { 4 } / 5);
+                for _ in 0..12 {
+                    let (count, far) =
+                        (if is_elementwise { 80 } else { mode.batch() / 2 }, rng.usize(1 << 20..1 << 40));
+                    // Only floating calls have a slope, and they must not use up another dtype's turn.
+                    let numbers = if tracks { far..far + count } else { more(count, is_elementwise) };
+                    drawn.extend(self.draw(mode, numbers, tracks)?.into_iter().filter(is_wanted));
+                    if drawn.iter().filter(|it| !it.is_refused).count() >= wanted {
+                        break;
+                    }
+                }
+                match transform {
+                    Some(transform) => self.members(mode, drawn, &transform, &model, &mut rng)?,
+                    None => return self.checked(mode, drawn, &mut rng),
+                }
+            }
+        };
+        let sifted = graphs::sift(self.lab, &members, mode == Mode::Export, end)?;
+        let steps = |at: &usize| members[*at][0].program().map_or(Vec::new(), |program| program.steps);
+        let apis: Vec<String> = sifted.compiled.iter().flat_map(steps).map(|step| step.call.api).collect();
+        let mut batch = Batch {
+            operators: apis.len() as u64,
+            inputs: sifted.inputs,
+            apis: apis.into_iter().collect(),
+            ..Batch::default()
+        };
+        if mode != Mode::Programs {
+            batch.unfit.extend(sifted.unfit.iter().map(|at| members[*at][0].focus.api.clone()));
+        }
+        for (at, round, said) in sifted.differences {
+            let trial = if mode == Mode::Dynamic { after(&members[at][..=round]) } else { members[at][round].clone() };
+            match mode {
+                Mode::Export => {
+                    batch.suspects.extend(self.suspect(&trial.focus.unlinked(), &Check::Exported).map(|it| (it, None)))
+                }
+                _ => batch.differences.push(Difference { trial, said }),
+            }
+        }
+        Ok(batch)
+    }
+
+    /// These checks hold their own control, so it is enough that the call runs.
+    fn suspect(&self, call: &Call, check: &Check) -> Option<Suspect> {
+        let control = self.trial(call.clone());
+        Some(Suspect { trial: fitted(&control, check)?, control })
+    }
+
+    fn checked(&self, mode: Mode, drawn: Vec<Drawn>, rng: &mut Rng) -> Result<Batch> {
+        let nesting = Nesting { forward: true, reverse: true, starts_forward: true, functional: rng.bool(), order: 3 };
+        let check = match mode {
+            Mode::Meta => Check::Meta { strides: false },
+            Mode::Vmap => Check::Batched,
+            _ => Check::Derivatives(nesting),
+        };
+        let valid = drawn.iter().filter(|it| !it.is_refused);
+        let suspects: Vec<Suspect> = valid.filter_map(|it| self.suspect(&it.call, &check)).collect();
+        let opinions = screen(self.lab, &Vec::from_iter(suspects.iter().map(|it| it.trial.clone())))?;
+        let mut batch = Batch::default();
+        for (mut suspect, opinion) in suspects.into_iter().zip(opinions) {
+            if matches!(opinion, Opinion::Accepts | Opinion::Objects(..)) {
+                (batch.operators, batch.inputs) = (batch.operators + 1, batch.inputs + 1);
+                batch.apis.insert(suspect.trial.focus.api.clone());
+            }
+            // Not every operator has a batching rule or a fake kernel.
+            if let Opinion::Objects(symptom @ Symptom::Wrong { kind: BugKind::Value, .. }, detail) = opinion {
+                suspect.trial.check = Some((check.definition().narrowed)(&check, &detail));
+                batch.suspects.push((suspect, Some(symptom)));
+            }
+        }
+        Ok(batch)
+    }
+
+    /// Each call with all its inputs. One that eager execution does not survive is left out, since it would end the graph.
+    fn members(
+        &self,
+        mode: Mode,
+        mut drawn: Vec<Drawn>,
+        transform: &Transform,
+        model: &dyn Fn(&Call) -> Trial,
+        rng: &mut Rng,
+    ) -> Result<Vec<Member>> {
+        let mut room = if mode == Mode::Inductor { MOST_REFUSED } else { 0 };
+        drawn.retain(|it| !it.is_refused || room.checked_sub(1).map(|left| room = left).is_some());
+        let mut members = Vec::new();
+        for Drawn { call, keeps_shape, is_refused } in drawn {
+            let program = |call: &Call| {
+                let numbers = call
+                    .args
+                    .iter()
+                    .map(|arg| &arg.value)
+                    .filter(|it| mode == Mode::Dynamic && matches!(it, Value::Float(_)));
+                let program =
+                    Program { numbers: numbers.cloned().collect(), transform: transform.clone(), ..linked(call) };
+                model(call).of_program(program)
+            };
+            members.push(match mode {
+                _ if is_refused => vec![program(&call)],
+                Mode::Dynamic => [call.clone(), moved(&call, 1), moved(&call, 2)].iter().map(program).collect(),
+                _ => with_other_elements(program(&call), keeps_shape, rng),
+            });
+        }
+        let later = members.iter().flat_map(|member| &member[1..]);
+        let cases: Vec<_> = later.map(|trial| vec![trial.focus.unlinked().into()]).collect();
+        let mut runs = self.lab.cases(&cases, |_, _| false)?.into_iter();
+        for member in &mut members {
+            let (own, later) = member.split_at_mut(1);
+            for (trial, run) in later.iter_mut().zip(runs.by_ref()) {
+                let is_refusal = mode != Mode::Dynamic && matches!(run.replies[..], [Reply::Raised(_)]);
+                let is_valid = matches!(&run.replies[..], [Reply::Returned(facts)] if is_small_tensor(facts));
+                if !is_refusal && !is_valid {
+                    trial.clone_from(&own[0]);
+                }
+            }
+        }
+        Ok(members)
+    }
+
+    fn programs(
+        &self,
+        numbers: Range<usize>,
+        transform: &Transform,
+        tracks: bool,
+        model: &dyn Fn(&Call) -> Trial,
+    ) -> Vec<Member> {
+        let marks = tracks && !self.lab.release.framework.profile().tracks_any_tensor;
+        let in_scope = |program: &Program| {
+            let is_meant = |api: &str| self.operators.iter().any(|forms| key(&forms[0].name) == key(api));
+            self.index.scope().is_empty() || program.steps.iter().any(|step| is_meant(&step.call.api))
+        };
+        let member = |number| {
+            let mut rng = self.rng(Mode::Programs, number);
+            let seed = rng.choice(&self.reported_programs).filter(|_| rng.u8(..4) == 0);
+            let mut program = (0..20).filter_map(|_| self.patterns.program(seed, &mut rng)).find(in_scope)?;
+            for step in &mut program.steps {
+                let call = self.index.catalogue.bind(&step.call).unwrap_or_else(|| step.call.clone());
+                step.call = call.map_tensors(&|it| Tensor { requires_grad: marks && it.is_floating(), ..it.clone() });
+            }
+            let trial = model(&program.steps[0].call).of_program(Program { transform: transform.clone(), ..program });
+            Some(with_other_elements(trial, false, &mut rng))
+        };
+        numbers.filter_map(member).collect()
+    }
+}
+
+/// One call as a program, with a slot for each operand.
+fn linked(call: &Call) -> Program {
+    let (mut program, slots) = (Program::of(call.clone()), std::cell::Cell::new(1));
+    let link = || Some(Link { slot: slots.replace(slots.get() + 1), ..Link::default() });
+    program.steps[0].call = call.map_tensors(&|tensor| Tensor { link: link(), ..tensor.clone() });
+    program
+}
+
+/// The call with a larger last size and smaller Python numbers.
+fn moved(call: &Call, times: i32) -> Call {
+    let last = call.operands().first().and_then(|first| first.shape.last().copied()).filter(|size| *size > 1);
+    let resized = last.and_then(|size| with_size(call, size, size + 3 * i64::from(times), false));
+    resized.as_ref().unwrap_or(call).map_values(|arg| match arg.value {
+        Value::Float(number) => Value::Float(number * 0.5f64.powi(times)),
+        _ => arg.value.clone(),
+    })
+}
+
+/// `trial`, and then the same with each fill. Indices keep their elements.
+fn with_other_elements(trial: Trial, is_elementwise: bool, rng: &mut Rng) -> Member {
+    let Some(program) = trial.program() else { return vec![trial] };
+    let main = program.steps[0].call.operands().first().map(|first| first.dtype.clone());
+    let refilled = |fill: &Fill| {
+        let (fill, seed) =
+            (if *fill == Fill::Extreme && !is_elementwise { Fill::Ordinary } else { *fill }, rng.u64(..));
+        let mut program = program.clone();
+        for step in &mut program.steps {
+            step.call = step.call.map_values(|arg| {
+                let is_index =
+                    pattern!("ind|target|offset|length|pivot|repeat|shape|size|axis|_ids").is_match(&arg.name);
+                arg.value.map_tensors(&|tensor| match tensor.slot() {
+                    Some(slot)
+                        if tensor.is_operand()
+                            && (tensor.is_floating() || (Some(&tensor.dtype) == main.as_ref() && !is_index)) =>
+                    {
+                        filled(tensor, fill, slot, &mut Rng::with_seed(seed ^ slot as u64))
+                    }
+                    _ => tensor.clone(),
+                })
+            });
+        }
+        trial.of_program(program)
+    };
+    // A slope is undefined at the others.
+    let fills = if trial.follow == Follow::Backward { &FILLS[..2] } else { &FILLS };
+    [trial.clone()].into_iter().chain(fills.iter().map(refilled)).collect()
+}
+
+/// The last of `rounds`, with the others as the calls before it.
+fn after(rounds: &[Trial]) -> Trial {
+    let (last, earlier) = rounds.split_last().expect("a round");
+    let values = |trial: &Trial| {
+        let numbers = trial.focus.args.iter().map(|arg| arg.value.clone()).filter(|it| matches!(it, Value::Float(_)));
+        Vec::from_iter(trial.focus.tensors().into_iter().map(|it| Value::from(it.clone())).chain(numbers))
+    };
+    let earlier = earlier.iter().map(|trial| values(last).into_iter().zip(values(trial)).collect()).collect();
+    last.program().map_or(last.clone(), |program| last.of_program(Program { earlier, ..program }))
+}
