@@ -43,18 +43,9 @@ pub(super) fn operators<'a>(index: &Index, apis: &[&'a Api]) -> Vec<Vec<&'a Api>
 
 pub(super) struct Drawn {
     pub call: Call,
-    /// Its result has its first operand's shape.
-    pub keeps_shape: bool,
+    /// It keeps its operand's shape, has no axis, and takes single numbers too. Such a call compiles quickly.
+    pub is_elementwise: bool,
     pub is_refused: bool,
-}
-
-impl Drawn {
-    /// By its looks. Such a call compiles several times faster than others.
-    pub(super) fn is_elementwise(&self) -> bool {
-        let has_an_axis =
-            self.call.args.iter().any(|arg| crate::pattern!("dim|ax[ie]s|shape|size").is_match(&arg.name));
-        (self.keeps_shape || self.is_refused) && !has_an_axis
-    }
 }
 
 impl Fuzzer<'_> {
@@ -65,7 +56,10 @@ impl Fuzzer<'_> {
     /// A valid call for most of `numbers`, and a few that have one option wrong.
     pub(super) fn draw(&self, mode: Mode, numbers: std::ops::Range<usize>, tracks: bool) -> Result<Vec<Drawn>> {
         let variants: Vec<Vec<Input>> = numbers.filter_map(|number| self.variants(mode, number, tracks)).collect();
-        let case = |input: &Input| vec![Step { backward: tracks, ..input.call.clone().into() }];
+        let case = |Input { call, .. }: &Input| {
+            let single = call.map_tensors(&|tensor| tensor.reshaped(Vec::new()));
+            vec![Step { backward: tracks, ..call.clone().into() }, single.into()]
+        };
         let cases: Vec<_> = variants.iter().flatten().map(case).collect();
         let mut runs = self.lab.cases(&cases, |_, _| false)?.into_iter();
         let mut drawn = Vec::new();
@@ -77,10 +71,14 @@ impl Fuzzer<'_> {
                     Some(Reply::Returned(facts)) if !has_valid && is_small_tensor(facts) => {
                         has_valid = true;
                         let keeps_shape = call.operands().first().is_some_and(|first| first.shape == facts.shape);
-                        drawn.push(Drawn { call, keeps_shape, is_refused: false });
+                        let has_an_axis =
+                            call.args.iter().any(|arg| crate::pattern!("dim|ax[ie]s").is_match(&arg.name));
+                        let is_elementwise =
+                            keeps_shape && !has_an_axis && matches!(run.replies[..], [_, Reply::Returned(_)]);
+                        drawn.push(Drawn { call, is_elementwise, is_refused: false });
                     }
                     Some(Reply::Raised(error)) if error.refuses_values() && moves.last().is_some_and(is_number) => {
-                        drawn.push(Drawn { call, keeps_shape: false, is_refused: true });
+                        drawn.push(Drawn { call, is_elementwise: false, is_refused: true });
                     }
                     _ => {}
                 }

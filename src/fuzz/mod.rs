@@ -49,7 +49,7 @@ use programs::Patterns;
 const LONGEST_SEARCH: Duration = Duration::from_secs(45);
 const SHORTEST_SEARCH: Duration = Duration::from_secs(1);
 const FEW_APIS: usize = 60;
-/// What a run gets even if building the index has used up its time.
+/// What a run gets even if the index and the imports have used up its time.
 const LEAST_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Clone)]
@@ -258,6 +258,9 @@ impl<'a> Fuzzer<'a> {
         let campaign = Mutex::new(campaign);
         let lock = || campaign.lock().expect("no holder panics");
         self.lab.warm_up()?;
+        if self.modes.iter().all(|mode| mode.compiles_slowly(self.lab.release.framework)) {
+            self.lab.warm_compiler()?;
+        }
         // For a few APIs that takes seconds, and a run may be too short for a second turn.
         if self.index.operations().len() <= FEW_APIS {
             self.infer(Instant::now() + LEAST_TIME)?;

@@ -65,7 +65,7 @@ impl Fuzzer<'_> {
                 let is_elementwise = matches!(mode, Mode::Inductor | Mode::Xla | Mode::Dynamic) && rng.bool();
                 let has_a_float = |it: &Drawn| it.call.args.iter().any(|arg| matches!(arg.value, Value::Float(_)));
                 let is_wanted = |it: &Drawn| match mode {
-                    _ if is_unfit(&it.call.api) || (is_elementwise && !it.is_elementwise()) => false,
+                    _ if is_unfit(&it.call.api) || (is_elementwise && !it.is_elementwise && !it.is_refused) => false,
                     // Each unknown size costs seconds.
                     Mode::Dynamic if is_elementwise => has_a_float(it),
                     Mode::Dynamic => it.call.tensors().iter().all(|tensor| tensor.shape.len() < 3),
@@ -155,7 +155,7 @@ impl Fuzzer<'_> {
         let mut room = if mode == Mode::Inductor { MOST_REFUSED } else { 0 };
         drawn.retain(|it| !it.is_refused || room.checked_sub(1).map(|left| room = left).is_some());
         let mut members = Vec::new();
-        for Drawn { call, keeps_shape, is_refused } in drawn {
+        for Drawn { call, is_elementwise, is_refused } in drawn {
             let program = |call: &Call| {
                 let numbers = call
                     .args
@@ -169,7 +169,7 @@ impl Fuzzer<'_> {
             members.push(match mode {
                 _ if is_refused => vec![program(&call)],
                 Mode::Dynamic => [call.clone(), moved(&call, 1), moved(&call, 2)].iter().map(program).collect(),
-                _ => with_other_elements(program(&call), keeps_shape, rng),
+                _ => with_other_elements(program(&call), is_elementwise, rng),
             });
         }
         let later = members.iter().flat_map(|member| &member[1..]);

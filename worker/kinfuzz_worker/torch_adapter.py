@@ -23,7 +23,9 @@ from .adapter import Adapter, Json, Signature
 
 CPU = torch.device("cpu")
 #: torch defines operators in these when a plugin imports more of it.
-OWN_NAMESPACES = re.compile(r"(aten|\w*prims?|_\w+|c10d\w*|inductor\w*|quantiz\w+|export|onnx\w*|fsdp|streams)::")
+OWN_NAMESPACES = re.compile(
+    r"(aten|\w*prims?|_\w+|c10d\w*|inductor\w*|quantiz\w+|export|onnx\w*|fsdp|streams)::"
+)
 
 
 def threads() -> int:
@@ -76,11 +78,14 @@ class Torch(Adapter):
         keys = ("CPU", "AutogradCPU", "Autograd[", "Composite")
         dumps = {name: torch._C._dispatch_dump(name) for name in torch._C._dispatch_get_all_op_names()}
         return {
-            name: [line for line in dump.splitlines() if line.startswith(keys)] for name, dump in dumps.items()
+            name: [line for line in dump.splitlines() if line.startswith(keys)]
+            for name, dump in dumps.items()
         }
 
     def adopt(self, operators: list[str]) -> dict[str, str]:
-        self.added = tuple({name.partition(".")[0]: 0 for name in operators if not OWN_NAMESPACES.match(name)})
+        self.added = tuple(
+            {name.partition(".")[0]: 0 for name in operators if not OWN_NAMESPACES.match(name)}
+        )
         return {api_name(name): str(torch._C._jit_get_schemas_for_operator(name)) for name in self.added}
 
     def operator_types(self) -> list[Any]:

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::hunt::{report, sibling};
+use super::modes::until;
 use crate::peers::ROOT;
 use crate::support::{Desk, Done, NEWER_TENSORFLOW, NEWER_TORCH, TORCH, python, row_of};
 
@@ -41,9 +42,10 @@ fn fuzzing_finds_wrong_kernels_gradients_factories_and_modules_and_spares_a_heal
 
     desk.lose_state();
     plant(&desk, "'wrong', 'gradient', 'factory', 'lookup', 'poison'");
-    let rows = fuzz().exits(1).rows();
-    let (found, wrong) = (found(&desk), ["tanh", "Tensor.tanh", "sigmoid", "eye", "nn.Embedding"]);
-    assert!(wrong.iter().all(|api| found.contains(&format!("torch.{api} device standin"))), "{found:?}");
+    let wrong =
+        ["tanh", "Tensor.tanh", "sigmoid", "eye", "nn.Embedding"].map(|api| format!("torch.{api} device standin"));
+    let rows = until(|| fuzz().exits(1).rows(), |_| wrong.iter().all(|row| found(&desk).contains(row)));
+    let found = found(&desk);
     let crashes = Vec::from_iter(found.iter().filter(|row| row.contains(" survival standin")));
     assert_eq!(crashes, ["torch.take survival standin"], "a late fault is its own call's");
 

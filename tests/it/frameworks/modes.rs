@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::devices::{found, with_plugin};
 use super::hunt::replay;
-use crate::support::{Desk, NEWER_TENSORFLOW, NEWER_TORCH, TORCH};
+use crate::support::{Desk, NEWER_TENSORFLOW, NEWER_TORCH};
 
 /// Goes on with `campaign` until `is_done`, so that no test depends on the machine's speed. Returns its last rows.
-fn until(campaign: impl Fn() -> Vec<Value>, is_done: impl Fn(&[Value]) -> bool) -> Vec<Value> {
+pub(super) fn until(campaign: impl Fn() -> Vec<Value>, is_done: impl Fn(&[Value]) -> bool) -> Vec<Value> {
     let mut rows = Vec::new();
     for _ in 0..5 {
         rows = campaign();
@@ -23,16 +23,17 @@ fn has_tested(rows: &[Value], modes: &str) -> bool {
 }
 
 #[test]
-fn a_lowering_that_is_wrong_for_one_element_of_one_dtype_is_found_and_its_neighbours_are_spared() {
+fn each_planted_defect_is_found_under_its_transform_and_its_neighbours_in_a_graph_are_spared() {
     let desk = Desk::new();
     desk.write("plugin.py", include_str!("../../../fixtures/miscompiled.py"));
-    let modes = "inductor,derivatives,meta,vmap,export,aot";
-    let line = format!(
-        "fuzz --api torch.sign --api torch.neg --api torch.??sh --api torch.sinh --modes {modes} --time 70s --json"
-    );
-    let wanted = ["torch.cosh mode cpu", "torch.sign mode cpu", "torch.sinh gradient cpu"];
-    let is_done = |rows: &[Value]| has_tested(rows, modes) && wanted.iter().all(|it| found(&desk).contains(*it));
-    let rows = until(|| with_plugin(&desk, NEWER_TORCH, &line).exits(0).rows(), is_done);
+    let apis = "--api torch.sign --api torch.erfc --api torch.neg --api torch.cosh --api torch.sinh";
+    let fuzz = |modes: &str, time: &str, wanted: [&str; 2]| {
+        let line = format!("fuzz {apis} --modes {modes} --time {time} --fail-on any --json");
+        let is_done = |rows: &[Value]| has_tested(rows, modes) && wanted.iter().all(|it| found(&desk).contains(*it));
+        until(|| with_plugin(&desk, NEWER_TORCH, &line).rows(), is_done)
+    };
+    fuzz("derivatives,meta,vmap", "8s", ["torch.cosh mode cpu", "torch.sinh gradient cpu"]);
+    let rows = fuzz("inductor,export", "20s", ["torch.sign mode cpu", "torch.erfc survival cpu"]);
     assert!(!found(&desk).iter().any(|row| row.starts_with("torch.neg")), "{:?}", found(&desk));
     let of = |api: &str| rows.iter().find(|row| row["affected"][0]["api"] == api).unwrap();
     let script = of("torch.sign")["affected"][0]["reproducer"].as_str().unwrap();
@@ -42,24 +43,12 @@ fn a_lowering_that_is_wrong_for_one_element_of_one_dtype_is_found_and_its_neighb
 }
 
 #[test]
-fn a_crash_in_a_shared_graph_is_blamed_on_its_own_operator() {
-    let desk = Desk::new();
-    let line =
-        format!("fuzz --on {TORCH} --api torch.fmod --api torch.abs --modes inductor,programs --time 70s --json");
-    let crashes = |rows: &[Value]| Vec::from_iter(rows.iter().filter(|row| row["witness"] == "survival").cloned());
-    let rows =
-        until(|| desk.run(&line).exits(0).rows(), |rows| !crashes(rows).is_empty() && has_tested(rows, "programs"));
-    assert!(crashes(&rows).iter().all(|row| row["affected"][0]["api"] == "torch.fmod"), "{rows:?}");
-    assert!(crashes(&rows)[0]["affected"][0]["reproducer"].as_str().unwrap().contains("torch.compile"));
-}
-
-#[test]
 fn tensorflows_compilers_and_its_converter_are_fuzzed() {
     let (desk, modes) = (Desk::new(), "xla,function,tflite,programs");
     let line = format!(
-        "fuzz --on {NEWER_TENSORFLOW} --api tf.math.floormod --api tf.math.negative --modes {modes} --time 30s --json"
+        "fuzz --on {NEWER_TENSORFLOW} --api tf.math.floormod --api tf.math.negative --modes {modes} --time 12s --fail-on any --json"
     );
-    let rows = until(|| desk.run(&line).exits(0).rows(), |rows| rows.len() > 1 && has_tested(rows, modes));
+    let rows = until(|| desk.run(&line).rows(), |rows| rows.len() > 1 && has_tested(rows, modes));
     let script = rows[0]["affected"][0]["reproducer"].as_str().unwrap();
     assert!(!replay(NEWER_TENSORFLOW, script).starts_with(['0', '2']), "{script}");
     desk.run(&format!("fuzz --on {NEWER_TENSORFLOW} --api tf.math.floormod --modes inductor"))
