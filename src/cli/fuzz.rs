@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use super::target::{Base, Part, Target};
 use super::{Shared, terminal};
 use crate::change;
 use crate::config::duration;
-use crate::error::Exit;
+use crate::error::{BadInput, Exit};
 use crate::fuzz::compare::{self, Standing};
 use crate::fuzz::{self, Mode, Plan, Shard};
 use crate::model::{Finding, Severity};
@@ -61,6 +61,10 @@ impl Fuzz {
             config.publish.check_held_are_kept()?;
         }
         let mut session = self.target.session(&self.base, &self.part, &config)?;
+        let framework = session.lab.release.framework;
+        if let Some(mode) = self.modes.iter().find(|mode| mode.share(framework) == 0.0) {
+            bail!(BadInput(format!("--modes {mode}: {framework} has no such mode")));
+        }
         let (mut reached, plan) = (Vec::new(), Plan::of(self.time));
         if !self.changed.is_empty() {
             reached.extend(change::reached(&session.lab, session.index()?, &symbols)?.into_iter().map(|row| row.api));

@@ -37,6 +37,8 @@ pub(crate) enum Trait {
     AddsAtomically,
     /// It picks among numbers, and may pick either of two that are equal.
     Chooses,
+    /// It passes tensors on inside a graph, and means nothing by itself.
+    Routes,
 }
 
 #[derive(Deserialize)]

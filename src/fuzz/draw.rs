@@ -13,7 +13,6 @@ use crate::lab::protocol::{Facts, Reply};
 use crate::model::{Api, Call, Form, Tensor, Value};
 use crate::render::wire::Step;
 
-/// Small dtypes come early, since compilers get them wrong most often.
 const DTYPES: [&str; 11] =
     ["float32", "int32", "float16", "uint8", "int64", "bool", "float64", "int8", "bfloat16", "complex64", "int16"];
 /// Below any vector's width, and whole vectors of each dtype with a tail.
@@ -26,10 +25,10 @@ pub(super) fn operators<'a>(index: &Index, apis: &[&'a Api]) -> Vec<Vec<&'a Api>
     for api in apis.iter().filter(|api| !api.private && !index.seeds(&api.name).is_empty()) {
         let is_operator = api.form == Form::Function || (api.form == Form::Method && api.name.contains(".Tensor."));
         let has_no_one_result =
-            [Trait::Uninitialised, Trait::ExposesStorage].iter().any(|it| it.of(&api.name).is_some());
+            [Trait::Uninitialised, Trait::ExposesStorage, Trait::Routes].iter().any(|it| it.of(&api.name).is_some());
         if is_operator
             && !has_no_one_result
-            && !crate::pattern!(r"\.(keras|func|autograd|utils|compat)\.").is_match(&api.name)
+            && !crate::pattern!(r"\.(keras|init|func|autograd|utils|compat)\.").is_match(&api.name)
         {
             by_key.entry((stable_hash(&key(&api.name)), key(&api.name))).or_default().push(api);
         }
@@ -100,7 +99,7 @@ impl Fuzzer<'_> {
         let seed = seed.unplaced().map_tensors(&|it| Tensor { requires_grad: false, ..it.clone() });
         let needs_slope = tracks || mode == Mode::Derivatives;
         let turn = if mode == Mode::Inductor || mode == Mode::Xla { lap } else { rng.usize(..4 * DTYPES.len()) };
-        let typed = match DTYPES[turn % DTYPES.len()] {
+        let typed = match DTYPES[(turn + place) % DTYPES.len()] {
             _ if needs_slope || (turn >= 2 * DTYPES.len() && rng.bool()) => seed.clone(),
             dtype => in_dtype(&seed, api, dtype).unwrap_or_else(|| asking_for(&seed, dtype)),
         };
@@ -118,7 +117,8 @@ impl Fuzzer<'_> {
                 Ordinary | Omitted | Borrowed | Negative => is_option,
                 Zero | Large | Length => is_option && mode != Mode::Derivatives,
                 Size | Rank | ZeroDim | Strided => true,
-                Empty | AllEmpty | Type | Dtype => mode != Mode::Derivatives,
+                Empty | AllEmpty => matches!(mode, Mode::Inductor | Mode::Xla),
+                Type | Dtype => mode != Mode::Derivatives,
                 _ => false,
             }
         };

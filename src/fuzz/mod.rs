@@ -21,7 +21,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, Once};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -31,7 +31,6 @@ pub(crate) use modes::Mode;
 pub(crate) use shard::Shard;
 
 use crate::config::HuntConfig;
-use crate::error::BadInput;
 use crate::frameworks::operators::key;
 use crate::index::Index;
 use crate::lab::{Lab, Plugins};
@@ -144,9 +143,6 @@ impl<'a> Fuzzer<'a> {
     fn new(hunter: &'a Hunter<'a>, store: &'a Store, plan: Plan) -> Result<Self> {
         let Hunter { lab, index, .. } = *hunter;
         let framework = lab.release.framework;
-        if let Some(mode) = plan.modes.iter().find(|mode| mode.share(framework) == 0.0) {
-            bail!(BadInput(format!("--modes {mode}: {framework} has no such mode")));
-        }
         // The transforms run on the CPU.
         let is_default =
             |mode: &Mode| mode.share(framework) > 0.0 && (*mode == Mode::Pairs || lab.options.devices.is_empty());

@@ -52,7 +52,7 @@ impl Fuzzer<'_> {
     ) -> Result<Batch> {
         let mut rng = self.rng(mode, seed).fork();
         let transform = mode.transform(self.lab.release.framework);
-        let tracks = rng.u8(..4) == 0 && transform.is_some() && !matches!(mode, Mode::Export | Mode::Tflite);
+        let tracks = rng.u8(..6) == 0 && transform.is_some() && !matches!(mode, Mode::Export | Mode::Tflite);
         let model = |call: &Call| Trial {
             follow: if tracks { Follow::Backward } else { Follow::Nothing },
             ..self.trial(call.clone()).checked_by(Some(Check::Compiled))
@@ -62,7 +62,7 @@ impl Fuzzer<'_> {
                 self.programs(more(mode.batch(), false), &transform, tracks, &model)
             }
             _ => {
-                let is_elementwise = matches!(mode, Mode::Inductor | Mode::Xla | Mode::Dynamic) && rng.bool();
+                let is_elementwise = matches!(mode, Mode::Inductor | Mode::Xla | Mode::Dynamic) && rng.u8(..3) > 0;
                 let has_a_float = |it: &Drawn| it.call.args.iter().any(|arg| matches!(arg.value, Value::Float(_)));
                 let is_wanted = |it: &Drawn| match mode {
                     _ if is_unfit(&it.call.api) || (is_elementwise && !it.is_elementwise && !it.is_refused) => false,

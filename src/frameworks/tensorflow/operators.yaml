@@ -112,3 +112,13 @@
   operators: >
     Max Min Maximum Minimum reduce_max reduce_min ClipByValue Relu Relu6 crelu MaxPool sort TopK SegmentMax SegmentMin
     UnsortedSegmentMax UnsortedSegmentMin
+
+- traits: [routes]
+  reason: it is a part of a graph's loops and branches
+  operators: >
+    Enter Exit LoopCond Merge NextIteration Switch
+
+- traits: [spectral]
+  reason: it has a pole at a singular matrix
+  operators: >
+    LogMatrixDeterminant logdet slogdet

@@ -1,9 +1,8 @@
-//! Fuzzing under transforms, on `fixtures/miscompiled.py` and on real bugs of the pinned releases.
+//! Fuzzing under transforms, on `fixtures/miscompiled.py` and `fixtures/mistraced.py`.
 
 use serde_json::Value;
 
 use super::devices::{found, with_plugin};
-use super::hunt::replay;
 use crate::support::{Desk, NEWER_TENSORFLOW, NEWER_TORCH};
 
 /// Goes on with `campaign` until `is_done`, so that no test depends on the machine's speed. Returns its last rows.
@@ -45,12 +44,11 @@ fn each_planted_defect_is_found_under_its_transform_and_its_neighbours_in_a_grap
 #[test]
 fn tensorflows_compilers_and_its_converter_are_fuzzed() {
     let (desk, modes) = (Desk::new(), "xla,function,tflite,programs");
-    let line = format!(
-        "fuzz --on {NEWER_TENSORFLOW} --api tf.math.floormod --api tf.math.negative --modes {modes} --time 12s --fail-on any --json"
-    );
-    let rows = until(|| desk.run(&line).rows(), |rows| rows.len() > 1 && has_tested(rows, modes));
-    let script = rows[0]["affected"][0]["reproducer"].as_str().unwrap();
-    assert!(!replay(NEWER_TENSORFLOW, script).starts_with(['0', '2']), "{script}");
+    desk.write("plugin.py", include_str!("../../../fixtures/mistraced.py"));
+    let line =
+        format!("fuzz --api tf.math.softsign --api tf.math.negative --modes {modes} --time 12s --fail-on any --json");
+    let is_done = |rows: &[Value]| has_tested(rows, modes) && found(&desk).contains("tf.math.softsign mode cpu");
+    until(|| with_plugin(&desk, NEWER_TENSORFLOW, &line).rows(), is_done);
     desk.run(&format!("fuzz --on {NEWER_TENSORFLOW} --api tf.math.floormod --modes inductor"))
         .exits(2)
         .complains("no such mode");
