@@ -119,6 +119,6 @@
     Enter Exit LoopCond Merge NextIteration Switch
 
 - traits: [spectral]
-  reason: it has a pole at a singular matrix
+  reason: its first result is a sign, which hides the pole at a singular matrix
   operators: >
-    LogMatrixDeterminant logdet slogdet
+    LogMatrixDeterminant

@@ -133,8 +133,3 @@
     max min amax amin aminmax maximum minimum fmax fmin clamp clamp_min clamp_max clip relu relu6 hardtanh threshold
     cummax cummin max_pool adaptive_max_pool median nanmedian mode kthvalue sort msort topk hardshrink softshrink
     max_pool_with_indices adaptive_max_pool_with_indices fractional_max_pool fractional_max_pool_with_indices
-
-- traits: [spectral]
-  reason: it has a pole at a singular matrix
-  operators: >
-    logdet slogdet
