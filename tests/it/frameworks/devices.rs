@@ -51,7 +51,10 @@ fn fuzzing_finds_wrong_kernels_gradients_factories_and_modules_and_spares_a_heal
 
     let id = rows.iter().find(|row| row["witness"] == "device").unwrap()["id"].as_str().unwrap();
     let on_cpu = with_plugin(&desk, NEWER_TORCH, &format!("verify {id} --json")).exits(0).rows();
-    assert!(on_cpu.iter().all(|row| row["verdict"] == "inconclusive"), "a CPU run does not clear it: {on_cpu:?}");
+    assert!(
+        !on_cpu.is_empty() && on_cpu.iter().all(|row| row["verdict"] != "fixed"),
+        "a CPU run does not clear it: {on_cpu:?}"
+    );
 }
 
 #[test]

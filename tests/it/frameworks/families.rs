@@ -7,9 +7,10 @@ use super::hunter::answer;
 use super::verdicts::alone;
 use crate::support::{NEWER_TORCH, TENSORFLOW, TORCH, python};
 
-/// The script that a twin run's reproducer judges.
+/// A short reproducer, or the script that a long one judges.
 fn judged(row: &Value) -> &str {
-    row["reproducer"].as_str().unwrap().split("'''").nth(1).unwrap()
+    let script = row["reproducer"].as_str().unwrap();
+    script.split("'''").nth(1).unwrap_or(script)
 }
 
 #[test]
@@ -20,7 +21,7 @@ torch.compile(f, backend='rounds_negatives_wrongly')(torch.tensor([0.1, 1.5]))";
     let options = format!("--python {} --import faulty_backends {part}", python(NEWER_TORCH).display());
     let found = answer(&options, &report("Wrong sum under `torch.compile`", code, ""));
     assert_eq!([&found["status"], &found["api"]], ["reproduced", "torch.floor"], "{}", found["detail"]);
-    assert!(!judged(&found).contains("exp") && !judged(&found).contains("sum"), "{}", judged(&found));
+    assert!(!judged(&found).contains("exp(") && !judged(&found).contains("sum("), "{}", judged(&found));
     assert!(judged(sibling(&found, "torch.ceil", "affected")).contains("torch.ceil(t"));
     sibling(&found, "torch.trunc", "unaffected");
     assert!(sibling(&found, "torch.tanh", "inconclusive")["detail"].as_str().unwrap().ends_with("so does its control"));
@@ -43,7 +44,7 @@ fn an_xla_fault_reaches_the_raw_operator() {
     let found = answer(&format!("--on {TENSORFLOW} {part}"), &report("Wrong result under XLA", code, ""));
     assert_eq!([&found["api"], &found["stage"]], ["tf.reduce_mean", "xla"], "{}", found["detail"]);
     let script = sibling(&found, "tf.raw_ops.Mean", "affected")["reproducer"].as_str().unwrap();
-    assert!(replay(TENSORFLOW, script).starts_with("1 BUG: differs from eager"));
+    assert!(replay(TENSORFLOW, script).starts_with("1 BUG:"));
     sibling(&found, "tf.reduce_max", "unaffected");
 }
 

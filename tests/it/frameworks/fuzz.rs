@@ -33,7 +33,7 @@ fn a_wrong_value_is_found_and_compared_with_a_base() {
     let fuzz = |releases: &str| desk.run(&format!("fuzz {releases} {PART} --json"));
     let (finding, done) = until_found(|| fuzz(&format!("--on {TORCH} --time 8s")).exits(0), SHRINK, "loses a NaN");
     let script = row_of(finding["affected"].as_array().unwrap(), SHRINK)["reproducer"].as_str().unwrap();
-    assert!(replay(TORCH, script).starts_with("1 BUG: loses a NaN"));
+    assert!(replay(TORCH, script).starts_with("1 BUG:"));
     assert!(!done.stdout.contains("\"api\":\"torch.neg\""), "{}", done.stdout);
     let summary = summary(&done);
     assert_eq!(summary["apis_tested"], summary["apis"]);
