@@ -52,7 +52,8 @@ fn verify_says_what_a_release_fixes_and_the_pytest_module_agrees() {
     desk.write("report.md", report(LOST_NAN[0], LOST_NAN[1], ""));
     let found = desk.run(&format!("hunt report.md --on {TORCH} {VALUE_PART} --json")).exits(0).rows().remove(0);
     let id = id_of(&found);
-    assert_eq!(id, id_of(&hunt(TORCH, LOST_NAN[0], &LOST_NAN[1].replace("2.0", "7.0, 1.0"))));
+    desk.write("again.md", report(LOST_NAN[0], &LOST_NAN[1].replace("2.0", "7.0, 1.0"), ""));
+    assert_eq!(id, id_of(&desk.run(&format!("hunt again.md --on {TORCH} {VALUE_PART} --json")).exits(0).rows()[0]));
 
     let verify = |options: String, status| desk.run(&format!("verify {id} {options} --json")).exits(status).rows();
     let verdicts =

@@ -80,7 +80,7 @@ fn what_a_compiler_may_do_stays_quiet() {
 fn a_real_bug_of_inductor_gets_its_stage_and_its_pass() {
     let found = compiled("torch.compile(lambda x: x / 1.0)(torch.ones(3))");
     assert_eq!([&found["status"], &found["witness"], &found["stage"]], ["reproduced", "mode", "inductor"], "{found}");
-    assert!(found["stage_pass"].as_str().unwrap().starts_with("joint_graph pass"), "{}", found["stage_pass"]);
+    assert_eq!(found["stage_pass"], "pass constant_fold_uniform_value");
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn xla_is_held_to_a_plain_graph_and_tracing_is_no_fault() {
     let mean = "class M(tf.Module):\n    @tf.function(jit_compile=True)\n    def f(self, x):\n        return tf.reduce_mean(x)\nM().f(tf.constant([2**30] * 4))";
     let found = judged(mean);
     assert_eq!([&found["status"], &found["stage"]], ["reproduced", "xla"], "{found}");
-    assert!(replay(TENSORFLOW, found["reproducer"].as_str().unwrap()).starts_with("1 BUG: differs from eager"));
+    assert!(replay(TENSORFLOW, found["reproducer"].as_str().unwrap()).starts_with("1 BUG: got"));
     assert_eq!(verdict(&judged(&mean.replace("2**30", "2"))), ["not_reproduced", "witness_accepts"]);
     for body in
         ["tf.random.normal([4], seed=1)", "tf.constant(float(next(count)))", "tf.debugging.Assert(x < 0, [x]) or x"]

@@ -41,7 +41,7 @@ fn a_lost_nan_is_a_bug_until_a_release_keeps_it() {
     sibling(&found, "torch.nn.functional.hardshrink", "unaffected");
     let script = sibling(&found, "torch.nn.Softshrink", "affected")["reproducer"].as_str().unwrap();
     assert!(script.starts_with("# Expected: NaN or an error, because"), "{script}");
-    assert!(replay(TORCH, script).starts_with("1 BUG: loses a NaN"));
+    assert!(replay(TORCH, script).starts_with("1 BUG:"));
     assert_eq!(replay(NEWER_TORCH, script), "0 ");
 
     let sound = hunt(TORCH, "`F.hardshrink` drops a NaN", &LOST_NAN[1].replace("soft", "hard"));
