@@ -141,12 +141,9 @@ fn the_reference_is_rewritten_with_the_api() {
     let found =
         hunt(TENSORFLOW, "`stack` accepts a bad axis", "print(tf.experimental.numpy.stack(tf.ones(3), axis=-2))");
     is_shown(&found, "reference", "status", "accepts what NumPy rejects");
-    assert!(
-        sibling(&found, "tf.experimental.numpy.cumsum", "affected")["reproducer"]
-            .as_str()
-            .unwrap()
-            .contains("np.cumsum(")
-    );
+    let script = sibling(&found, "tf.experimental.numpy.cumsum", "affected")["reproducer"].as_str().unwrap();
+    assert!(script.contains("cumsum(") && !script.contains("stack("), "{script}");
+    assert!(replay(TENSORFLOW, script).starts_with("1 BUG:"));
 }
 
 #[test]

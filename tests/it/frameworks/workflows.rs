@@ -162,6 +162,11 @@ fn the_starter_workflows_poll_obey_verify_a_pull_request_and_merge_a_campaign() 
     runner.comment("maintainer", 1, "/kinfuzz help");
     says(&get("issues/1/comments")[2], "/kinfuzz verify");
 
+    let post = |path: &str, fields| runner.ask("maintainer", &format!("POST bugs/git/{path}"), fields)["sha"].clone();
+    let tree = post("trees", json!({"tree": [{"path": "spec", "mode": "100644", "type": "blob", "content": "new"}]}));
+    let parents = [get("git/ref/heads/main")["object"]["sha"].clone()];
+    let fix = post("commits", json!({"message": "Keep NaN", "tree": tree, "parents": parents}));
+    post("refs", json!({"ref": "refs/heads/fix", "sha": fix}));
     let pull = runner.ask(
         "maintainer",
         "POST bugs/pulls",
