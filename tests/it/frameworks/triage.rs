@@ -3,7 +3,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::hunt::{TORCH_PART, report};
-use super::witnesses::{LOST_NAN, VALUE_PART, hunt};
+use super::witnesses::{LOST_NAN, VALUE_PART};
 use crate::samples::{finding, id};
 use crate::support::{Desk, Done, NEWER_TENSORFLOW, NEWER_TORCH, TENSORFLOW, TORCH, python, row_of};
 
