@@ -37,7 +37,7 @@ pub(crate) enum Trait {
     AddsAtomically,
     /// It picks among numbers, and may pick either of two that are equal.
     Chooses,
-    /// It passes tensors on inside a graph, and means nothing by itself.
+    /// It is about a graph, and means something else outside one.
     Routes,
 }
 

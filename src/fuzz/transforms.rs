@@ -233,10 +233,12 @@ fn moved(call: &Call, times: i32) -> Call {
     })
 }
 
-/// `trial`, and then the same with each fill. Indices keep their elements.
+/// `trial`, and then the same with each fill. Indices and bounds keep their elements.
 fn with_other_elements(trial: Trial, is_elementwise: bool, rng: &mut Rng) -> Member {
     let Some(program) = trial.program() else { return vec![trial] };
     let main = program.steps[0].call.operands().first().map(|first| first.dtype.clone());
+    // A formula of more operands cancels at the dtype's ends.
+    let is_elementwise = is_elementwise && trial.focus.operands().len() <= 2;
     let refilled = |fill: &Fill| {
         let (fill, seed) =
             (if *fill == Fill::Extreme && !is_elementwise { Fill::Ordinary } else { *fill }, rng.u64(..));
@@ -245,7 +247,10 @@ fn with_other_elements(trial: Trial, is_elementwise: bool, rng: &mut Rng) -> Mem
             step.call = step.call.map_values(|arg| {
                 let is_index =
                     pattern!("ind|target|offset|length|pivot|repeat|shape|size|axis|_ids").is_match(&arg.name);
-                arg.value.map_tensors(&|tensor| match tensor.slot() {
+                arg.value.map_tensors(&|tensor| match tensor
+                    .slot()
+                    .filter(|_| !pattern!("(min|max)$").is_match(&arg.name))
+                {
                     Some(slot)
                         if tensor.is_operand()
                             && (tensor.is_floating() || (Some(&tensor.dtype) == main.as_ref() && !is_index)) =>

@@ -114,9 +114,9 @@
     UnsortedSegmentMax UnsortedSegmentMin
 
 - traits: [routes]
-  reason: it is a part of a graph's loops and branches
+  reason: it is a part of a graph's loops and branches, or asks about the graph
   operators: >
-    Enter Exit LoopCond Merge NextIteration Switch
+    Enter Exit LoopCond Merge NextIteration Switch get_static_value
 
 - traits: [spectral]
   reason: its first result is a sign, which hides the pole at a singular matrix

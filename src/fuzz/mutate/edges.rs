@@ -52,8 +52,8 @@ pub(in crate::fuzz) fn filled(tensor: &Tensor, fill: Fill, place: usize, rng: &m
     let mut element = || match &*tensor.dtype {
         "bool" => Some(Value::Bool(rng.bool())),
         "complex64" | "complex128" => {
-            let fill = if fill == Fill::Round { fill } else { Fill::Ordinary };
-            Some(Value::Complex(float(fill, limits, rng)?, float(fill, limits, rng)?))
+            // A zero part lies on a branch cut, where either side is right.
+            Some(Value::Complex(float(Fill::Ordinary, limits, rng)?, float(Fill::Ordinary, limits, rng)?))
         }
         _ if tensor.is_floating() => float(fill, limits, rng).map(Value::Float),
         _ => integer(fill, rng).map(Value::Int),
