@@ -10,11 +10,13 @@ use super::{Fuzzer, Mode, stable_hash};
 use crate::frameworks::operators::{Trait, key};
 use crate::index::Index;
 use crate::lab::protocol::{Facts, Reply};
-use crate::model::{Api, Call, Form, Tensor, Value};
+use crate::model::{Api, Call, Form, Framework, Tensor, Value};
 use crate::render::wire::Step;
 
 const DTYPES: [&str; 11] =
     ["float32", "int32", "float16", "uint8", "int64", "bool", "float64", "int8", "bfloat16", "complex64", "int16"];
+/// Few operators take these, so they share one turn. TensorFlow has the first four.
+const RARE_DTYPES: [&str; 6] = ["complex128", "uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2"];
 /// Below any vector's width, and whole vectors of each dtype with a tail.
 const SIZES: [i64; 5] = [3, 19, 35, 67, 131];
 const MOST_ELEMENTS: i64 = 2048;
@@ -63,7 +65,7 @@ impl Fuzzer<'_> {
         let mut runs = self.lab.cases(&cases, |_, _| false)?.into_iter();
         let mut drawn = Vec::new();
         for own in variants {
-            let mut has_valid = false;
+            let (mut has_valid, mut refused) = (false, None);
             for (Input { call, moves, .. }, run) in own.into_iter().zip(runs.by_ref()) {
                 let is_number = |made: &Move| call.value(&made.argument).is_some_and(|it| it.number().is_some());
                 match run.replies.first() {
@@ -77,11 +79,13 @@ impl Fuzzer<'_> {
                         drawn.push(Drawn { call, is_elementwise, is_refused: false });
                     }
                     Some(Reply::Raised(error)) if error.refuses_values() && moves.last().is_some_and(is_number) => {
-                        drawn.push(Drawn { call, is_elementwise: false, is_refused: true });
+                        refused = Some(Drawn { call, is_elementwise: false, is_refused: true });
                     }
                     _ => {}
                 }
             }
+            // Without a valid call, the refusal may be of the dtype, or of no operator at all.
+            drawn.extend(refused.filter(|_| has_valid));
         }
         Ok(drawn)
     }
@@ -99,7 +103,8 @@ impl Fuzzer<'_> {
         let seed = seed.unplaced().map_tensors(&|it| Tensor { requires_grad: false, ..it.clone() });
         let needs_slope = tracks || mode == Mode::Derivatives;
         let turn = if mode == Mode::Inductor || mode == Mode::Xla { lap } else { rng.usize(..4 * DTYPES.len()) };
-        let typed = match DTYPES[(turn + place) % DTYPES.len()] {
+        let rare = rng.choice(&RARE_DTYPES[..if framework == Framework::Torch { 6 } else { 4 }])?;
+        let typed = match DTYPES.get((turn + place) % (DTYPES.len() + 1)).unwrap_or(rare) {
             _ if needs_slope || (turn >= 2 * DTYPES.len() && rng.bool()) => seed.clone(),
             dtype => in_dtype(&seed, api, dtype).unwrap_or_else(|| asking_for(&seed, dtype)),
         };

@@ -25,8 +25,8 @@ const FILLS: [Fill; 11] = {
     use Fill::*;
     [Ordinary, Positive, Round, Round, Large, Large, Special, Special, Extreme, Extreme, Extreme]
 };
-/// Each is compiled alone.
-const MOST_REFUSED: usize = 6;
+/// Each that fake tensors accept is compiled alone.
+const MOST_REFUSED: usize = 12;
 
 #[derive(Default)]
 pub(super) struct Batch {

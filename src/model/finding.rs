@@ -143,7 +143,9 @@ impl Finding {
     fn arrange(&mut self, observed: impl IntoIterator<Item = Affected>) {
         self.affected = rows(observed);
         let is_public = self.counted().any(|affected| !affected.private);
-        let is_silent = self.symptom == Symptom::MemoryFault || self.symptom.kind() == BugKind::Value;
+        // The two zeros are equal, so their sign rarely reaches a user's result.
+        let is_wrong = self.symptom.kind() == BugKind::Value && !self.symptom.to_string().contains("zero another sign");
+        let is_silent = self.symptom == Symptom::MemoryFault || is_wrong;
         self.severity = match (is_silent, self.witness, is_public) {
             _ if self.counted().next().is_none() => Severity::SetAside,
             (true, _, true) => Severity::Critical,
@@ -287,6 +289,9 @@ mod tests {
         };
         assert_eq!(rank(wrong(Witness::Nan, BugKind::Value), false, None), Severity::Critical);
         assert_eq!(rank(Symptom::MemoryFault, false, None), Severity::Critical);
+        let fault = "gives a zero another sign than eager execution".to_owned();
+        let of_a_zero = Symptom::Wrong { witness: Witness::Mode, kind: BugKind::Value, fault };
+        assert_eq!(rank(of_a_zero, false, None), Severity::Medium);
         assert_eq!(rank(Symptom::Signal("SIGFPE".into()), false, None), Severity::High);
         assert_eq!(rank(Symptom::MemoryFault, true, None), Severity::Medium);
         assert_eq!(rank(wrong(Witness::Sanity, BugKind::Status), false, None), Severity::Medium);

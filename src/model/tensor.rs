@@ -110,6 +110,8 @@ impl Precision {
     pub(crate) fn of(dtype: &str) -> Self {
         let (epsilon, tiny, largest, tolerance) = match dtype {
             "float16" | "complex32" => (9.8e-4, 6.1e-5, 65504.0, 0.05),
+            "float8_e4m3fn" => (0.125, 0.0156, 448.0, 0.3),
+            "float8_e5m2" => (0.25, 6.1e-5, 57344.0, 0.5),
             "bfloat16" => (7.8e-3, 1.2e-38, 3.38e38, 0.2),
             "float64" | "complex128" => (2.2e-16, 2.2e-308, 1.79e308, 1e-4),
             _ => (1.2e-7, 1.2e-38, 3.4e38, 2e-3),

@@ -50,7 +50,7 @@ pub(crate) fn graph(members: &[(usize, &[Trial])], exports: bool) -> Source {
         program::members(members),
     ];
     Source::Parts {
-        imports: format!("import base64\nimport mmap\nimport warnings\nimport zlib\n{imports}"),
+        imports: format!("import base64\nimport linecache\nimport mmap\nimport warnings\nimport zlib\n{imports}"),
         setup: parts.join("\n\n"),
         action,
     }

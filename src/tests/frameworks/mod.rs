@@ -1,6 +1,7 @@
 //! The lab, with real torch and TensorFlow.
 
 mod cases;
+mod graphs;
 mod healthy;
 mod programs;
 mod sandbox;
