@@ -79,6 +79,10 @@
 - flag: ^unsafe$
   reason: The call switches its own checks off
 
+- flag: ^assume_|^is_(coalesced|sorted)$|_are_sorted$
+  kind: value
+  reason: The call promises something of its operands that nothing checks
+
 - framework: tensorflow
   witness: device
   kind: status

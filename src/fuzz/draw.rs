@@ -28,7 +28,11 @@ pub(super) fn operators<'a>(index: &Index, apis: &[&'a Api]) -> Vec<Vec<&'a Api>
         let is_operator = api.form == Form::Function || (api.form == Form::Method && api.name.contains(".Tensor."));
         let has_no_one_result =
             [Trait::Uninitialised, Trait::ExposesStorage, Trait::Routes].iter().any(|it| it.of(&api.name).is_some());
+        // The catalogue folds an alias, but not its in-place form.
+        let is_alias =
+            index.catalogue.find(api.name.trim_end_matches('_')).is_some_and(|it| key(&it.name) != key(&api.name));
         if is_operator
+            && !is_alias
             && !has_no_one_result
             && !crate::pattern!(r"\.(keras|init|func|autograd|utils|compat)\.").is_match(&api.name)
         {
@@ -139,5 +143,5 @@ impl Fuzzer<'_> {
 
 pub(super) fn is_small_tensor(result: &Facts) -> bool {
     let size = result.shape.iter().fold(1, |size: i64, next| size.saturating_mul(*next));
-    crate::pattern!(r"(^|\.)(bool|[a-z]+\d+\w*)$").is_match(&result.dtype) && size <= 16 * MOST_ELEMENTS
+    result.is_tensor() && size <= 16 * MOST_ELEMENTS
 }

@@ -169,6 +169,10 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
+    pub(crate) fn is_tensor(&self) -> bool {
+        crate::pattern!(r"(^|\.)(bool|[a-z]+\d+\w*)$").is_match(&self.dtype)
+    }
+
     pub(crate) fn is_impossible(&self) -> bool {
         self.shape.iter().chain(&self.strides).any(|number| *number < 0)
     }

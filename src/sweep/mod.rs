@@ -168,7 +168,7 @@ impl Sweep<'_> {
             ([_, Reply::Unbuilt(())], _) => (Status::Unsupported, "its operands cannot be made there".into(), None),
             ([Reply::Returned(cpu), Reply::Returned(own)], _) => match own.agrees {
                 _ if own.is_elsewhere => (Status::Undecided, "its result is not on the device".into(), None),
-                _ if own.dtype != cpu.dtype => {
+                _ if cpu.is_tensor() && own.dtype != cpu.dtype => {
                     (Status::Differs, format!("it returns {}, not {}", own.dtype, cpu.dtype), None)
                 }
                 Some(true) => (Status::Agrees, String::new(), None),
@@ -201,8 +201,10 @@ impl Sweep<'_> {
                 Opinion::Accepts => (cell.status, cell.detail) = (Status::Agrees, String::new()),
                 Opinion::Objects(symptom, _) => {
                     let script = reproducer::of_trial(&trial, &symptom, self.lab.time_limit(false));
-                    let affected = Affected { api: cell.api.clone(), trial: Some(trial), ..Affected::default() };
-                    match self.rules.reason(self.lab.release.framework, &symptom, &affected) {
+                    let affected =
+                        Affected { api: cell.api.clone(), trial: Some(trial.clone()), ..Affected::default() };
+                    let expected = self.rules.reason(self.lab.release.framework, &symptom, &affected);
+                    match expected.or(self.fault_of_the_cpu(&trial)?) {
                         Some(why) => cell.detail = why,
                         None => (cell.status, cell.reproducer) = (Status::Differs, Some(script)),
                     }
@@ -211,5 +213,12 @@ impl Sweep<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A CPU kernel that reads stray memory is no reference.
+    fn fault_of_the_cpu(&self, trial: &Trial) -> Result<Option<String>> {
+        let controls = [Check::Initialised, Check::Repeatable].map(|check| fitted(trial, &check));
+        let opinions = screen(self.lab, &Vec::from_iter(controls.into_iter().flatten()))?;
+        Ok(opinions.iter().find(|it| it.symptom().is_some()).map(|it| format!("on the CPU it {}", it.detail())))
     }
 }

@@ -75,6 +75,9 @@ fn a_sweep_gives_each_api_and_dtype_a_status_and_a_baseline_fails_what_has_becom
         healthy.stdout
     );
     assert_eq!(status(&healthy.rows(), "torch.Tensor.cpu", "float32"), "undecided", "its result is not on the device");
+    let odd = "--api torch._compute_linear_combination --api torch.Tensor.storage_type --api torch.from_dlpack";
+    let odd = with_plugin(&desk, NEWER_TORCH, &format!("sweep --device standin {odd} --json")).exits(0).rows();
+    assert!(!odd.is_empty() && odd.iter().all(|cell| cell["status"] != "differs"), "{odd:?}");
     desk.write("base.jsonl", healthy.stdout);
     sweep("--baseline base.jsonl --dtype float32").exits(0);
 
