@@ -2,7 +2,7 @@
 
 use super::definition::Definition;
 use crate::frameworks::operators::gradient_kernel;
-use crate::model::{Call, Change, Check, Layout, Tensor, Witness};
+use crate::model::{Call, Change, Check, Layout, Tensor, Value, Witness};
 use crate::pattern;
 use crate::text::template::template;
 
@@ -19,7 +19,7 @@ pub(super) static DEFINITION: Definition = Definition {
     for_mutant: |mutant| {
         Vec::from_iter(
             mutant
-                .has_data(&[Change::Nan, Change::Infinite, Change::NearOverflow, Change::Large])
+                .has_data(&[Change::Nan, Change::Infinite, Change::NearOverflow, Change::Large, Change::Subnormal])
                 .then_some(Check::Tail),
         )
     },
@@ -33,12 +33,13 @@ pub(super) static DEFINITION: Definition = Definition {
 /// A whole number of vectors on every processor, and three elements more.
 const BODY_AND_TAIL: i64 = 67;
 
-/// Each operand of the lead's shape as a row of one of its own elements, the oddest.
+/// Each operand of the lead's shape as a row of one of its own elements, the furthest in magnitude from 1.
 fn spread_out(call: &Call) -> Option<Call> {
     let shape = &call.lead()?.shape;
     Some(call.map_tensors(&|tensor| {
-        let odd = tensor.values.iter().find(|value| value.number().is_some_and(|number| !number.is_finite()));
-        match odd.or(tensor.values.first()).filter(|_| tensor.shape == *shape && tensor.is_operand()) {
+        let oddness = |value: &&Value| value.number().filter(|it| *it != 0.0).map_or(0.0, |it| it.abs().ln().abs());
+        let oddest = tensor.values.iter().rev().max_by(|a, b| oddness(a).total_cmp(&oddness(b)));
+        match oddest.filter(|_| tensor.shape == *shape && tensor.is_operand()) {
             Some(value) => {
                 Tensor { shape: vec![BODY_AND_TAIL], layout: Layout::Dense, ..tensor.holding(vec![value.clone()]) }
             }

@@ -27,6 +27,10 @@ impl Difference {
     pub(super) fn cause(&self, trial: &Trial) -> Cause {
         let steps = trial.program().map(|program| program.steps).unwrap_or_default();
         let outline = |Step { call, .. }: &Step| {
+            // Which write shows a stale value does not matter.
+            if self.is_program() && call.api.ends_with('_') && !call.api.ends_with("__") {
+                return "write".to_owned();
+            }
             let numbers = call.args.iter().filter_map(|arg| arg.value.number()).filter(|_| self.is_program());
             numbers.fold(key(&call.api), |outline, number| format!("{outline},{number}"))
         };
@@ -55,6 +59,7 @@ impl Difference {
             .trim_end_matches(char::is_numeric);
         match fault.starts_with("rejects") {
             true => error_words(&self.said),
+            false if fault.starts_with("accepts") => format!("{} {fault}", Vec::from_iter(operators).join(" ")),
             false => format!("{} {fault} {kind}", Vec::from_iter(operators).join(" ")),
         }
     }

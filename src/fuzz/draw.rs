@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use fastrand::Rng;
 
-use super::mutate::{Change, Input, Move, Mutator, asking_for, in_dtype, tracked, with_size};
+use super::mutate::{Change, Input, Move, Mutator, asking_for, in_dtype, structured, tracked, with_numbers, with_size};
 use super::{Fuzzer, Mode, stable_hash};
 use crate::frameworks::operators::{Trait, key};
 use crate::index::Index;
@@ -20,6 +20,7 @@ const RARE_DTYPES: [&str; 6] = ["complex128", "uint16", "uint32", "uint64", "flo
 /// Below any vector's width, and whole vectors of each dtype with a tail.
 const SIZES: [i64; 5] = [3, 19, 35, 67, 131];
 const MOST_ELEMENTS: i64 = 2048;
+const MOST_EDGES: usize = 10;
 
 /// For each public operator, its functions and tensor methods that have a seed.
 pub(super) fn operators<'a>(index: &Index, apis: &[&'a Api]) -> Vec<Vec<&'a Api>> {
@@ -28,9 +29,10 @@ pub(super) fn operators<'a>(index: &Index, apis: &[&'a Api]) -> Vec<Vec<&'a Api>
         let is_operator = api.form == Form::Function || (api.form == Form::Method && api.name.contains(".Tensor."));
         let has_no_one_result =
             [Trait::Uninitialised, Trait::ExposesStorage, Trait::Routes].iter().any(|it| it.of(&api.name).is_some());
-        // The catalogue folds an alias, but not its in-place form.
+        // The catalogue folds a function's alias, but not its method or its in-place form.
+        let function = api.name.replace(".Tensor.", ".");
         let is_alias =
-            index.catalogue.find(api.name.trim_end_matches('_')).is_some_and(|it| key(&it.name) != key(&api.name));
+            index.catalogue.find(function.trim_end_matches('_')).is_some_and(|it| key(&it.name) != key(&api.name));
         if is_operator
             && !is_alias
             && !has_no_one_result
@@ -50,7 +52,6 @@ pub(super) struct Drawn {
     pub call: Call,
     /// It keeps its operand's shape, has no axis, and takes single numbers too. Such a call compiles quickly.
     pub is_elementwise: bool,
-    pub is_refused: bool,
 }
 
 impl Fuzzer<'_> {
@@ -58,9 +59,14 @@ impl Fuzzer<'_> {
         Rng::with_seed(stable_hash(&format!("{} {} {mode} {number}", self.plan.seed, self.plan.shard)))
     }
 
-    /// A valid call for most of `numbers`, and a few that have one option wrong.
+    /// A valid call for most of `numbers`.
     pub(super) fn draw(&self, mode: Mode, numbers: std::ops::Range<usize>, tracks: bool) -> Result<Vec<Drawn>> {
-        let variants: Vec<Vec<Input>> = numbers.filter_map(|number| self.variants(mode, number, tracks)).collect();
+        let mut variants: Vec<Vec<Input>> = numbers.filter_map(|number| self.variants(mode, number, tracks)).collect();
+        if mode == Mode::Derivatives {
+            let seeds = variants.iter().filter_map(|own| own.last()).filter(|it| self.needs_a_square(&it.call.api));
+            let structured = seeds.flat_map(|it| structured(&it.call).map(|call| vec![Input { call, ..it.clone() }]));
+            variants.extend(Vec::from_iter(structured));
+        }
         let case = |Input { call, .. }: &Input| {
             let single = call.map_tensors(&|tensor| tensor.reshaped(Vec::new()));
             vec![Step { backward: tracks, ..call.clone().into() }, single.into()]
@@ -69,32 +75,58 @@ impl Fuzzer<'_> {
         let mut runs = self.lab.cases(&cases, |_, _| false)?.into_iter();
         let mut drawn = Vec::new();
         for own in variants {
-            let (mut has_valid, mut refused) = (false, None);
-            for (Input { call, moves, .. }, run) in own.into_iter().zip(runs.by_ref()) {
-                let is_number = |made: &Move| call.value(&made.argument).is_some_and(|it| it.number().is_some());
-                match run.replies.first() {
-                    Some(Reply::Returned(facts)) if !has_valid && is_small_tensor(facts) => {
-                        has_valid = true;
-                        let keeps_shape = call.operands().first().is_some_and(|first| first.shape == facts.shape);
-                        let has_an_axis =
-                            call.args.iter().any(|arg| crate::pattern!("dim|ax[ie]s").is_match(&arg.name));
-                        let is_elementwise =
-                            keeps_shape && !has_an_axis && matches!(run.replies[..], [_, Reply::Returned(_)]);
-                        drawn.push(Drawn { call, is_elementwise, is_refused: false });
-                    }
-                    Some(Reply::Raised(error)) if error.refuses_values() && moves.last().is_some_and(is_number) => {
-                        refused = Some(Drawn { call, is_elementwise: false, is_refused: true });
-                    }
-                    _ => {}
+            let tried = Vec::from_iter(own.into_iter().zip(runs.by_ref()));
+            drawn.extend(tried.into_iter().find_map(|(Input { call, .. }, run)| match &run.replies[..] {
+                [Reply::Returned(facts), single @ ..] if is_small_tensor(facts) => {
+                    let keeps_shape = call.operands().first().is_some_and(|first| first.shape == facts.shape);
+                    let has_an_axis = call.args.iter().any(|arg| crate::pattern!("dim|ax[ie]s").is_match(&arg.name));
+                    let is_elementwise = keeps_shape && !has_an_axis && matches!(single, [Reply::Returned(_)]);
+                    Some(Drawn { call, is_elementwise })
                 }
-            }
-            // Without a valid call, the refusal may be of the dtype, or of no operator at all.
-            drawn.extend(refused.filter(|_| has_valid));
+                _ => None,
+            }));
         }
         Ok(drawn)
     }
 
-    /// One operator's call in one dtype: changed and resized, resized, and as it is. The first valid one counts.
+    /// Each of the valid `calls` with one option at an edge, where eager execution returns or calls that value wrong.
+    pub(super) fn with_edge_options<'c>(
+        &self,
+        calls: impl Iterator<Item = &'c Call>,
+        rng: &mut Rng,
+    ) -> Result<Vec<Call>> {
+        let mut edges = Vec::new();
+        for (api, call) in calls.filter_map(|call| Some((self.index.catalogue.find(&call.api)?, call))) {
+            let mutator = Mutator { api, framework: self.lab.release.framework, loans: &self.loans };
+            let (input, mut own) = (Input { call: call.clone(), seed: 0, moves: Vec::new() }, BTreeMap::new());
+            for _ in 0..10 * MOST_EDGES {
+                let is_wanted = |made: &Move, _: &mut Rng| {
+                    matches!(made.change, Change::Zero | Change::Negative | Change::Large)
+                        && own.len() < MOST_EDGES
+                        && !own.contains_key(made)
+                };
+                let Some(Input { call, mut moves, .. }) = mutator.mutated(&input, rng, is_wanted) else { continue };
+                let is_option = |made: &Move| call.value(&made.argument).is_some_and(|it| it.tensors().is_empty());
+                own.extend(moves.pop().filter(is_option).map(|made| (made, call.clone())));
+            }
+            edges.extend(own.into_values());
+        }
+        let runs = self.lab.cases(&Vec::from_iter(edges.iter().map(|call| vec![call.clone().into()])), |_, _| false)?;
+        let is_telling = |replies: &[Reply]| match replies {
+            [Reply::Returned(facts)] => is_small_tensor(facts),
+            [Reply::Raised(error)] => error.refuses_values(),
+            _ => false,
+        };
+        Ok(edges.into_iter().zip(runs).filter(|(_, run)| is_telling(&run.replies)).map(|(call, _)| call).collect())
+    }
+
+    fn needs_a_square(&self, api: &str) -> bool {
+        let seeds = self.seeds(api);
+        let shapes = Vec::from_iter(seeds.iter().filter_map(|seed| Some(&seed.lead()?.shape[..])));
+        !shapes.is_empty() && shapes.iter().all(|shape| matches!(shape, [.., rows, columns] if rows == columns))
+    }
+
+    /// One operator's call in one dtype: changed or with Python numbers, resized, and as it is. The first valid one counts.
     fn variants(&self, mode: Mode, number: usize, tracks: bool) -> Option<Vec<Input>> {
         let (framework, mut rng) = (self.lab.release.framework, self.rng(mode, number));
         let (lap, place) = (number.checked_div(self.operators.len())?, number % self.operators.len());
@@ -135,6 +167,11 @@ impl Fuzzer<'_> {
             let changed = (0..8)
                 .find_map(|_| mutator.mutated(variants.iter().find(|it| it.moves.is_empty())?, &mut rng, is_wanted));
             variants.splice(..0, changed.filter(|it| is_plain(&&it.call)));
+        }
+        if mode.transform(framework).is_some() && rng.u8(..if mode == Mode::Dynamic { 2 } else { 5 }) == 0 {
+            let numbers =
+                variants.iter().find(|it| it.moves.is_empty()).and_then(|it| with_numbers(&it.call, &mut rng));
+            variants.splice(..0, numbers.map(input));
         }
         let with_slope = |input: Input| Some(Input { call: tracked(&input.call, framework)?, ..input });
         Some(if tracks { variants.into_iter().filter_map(with_slope).collect() } else { variants })

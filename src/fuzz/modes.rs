@@ -19,6 +19,8 @@ pub(crate) enum Mode {
     Programs,
     /// torch.compile with dynamic shapes, called again with other sizes and numbers
     Dynamic,
+    /// Options at their edges, which torch.compile must refuse exactly where eager execution does
+    Options,
     /// torch.compile with the aot_eager back end
     Aot,
     /// tf.function
@@ -44,16 +46,17 @@ impl Mode {
     pub(crate) fn share(self, framework: Framework) -> f64 {
         let [torch, tensorflow] = match self {
             Self::Pairs => [25, 25],
-            Self::Inductor => [35, 0],
+            Self::Inductor => [33, 0],
             Self::Xla => [0, 32],
             Self::Derivatives => [12, 12],
             Self::Programs => [9, 8],
             Self::Dynamic => [7, 0],
-            Self::Aot => [3, 0],
+            Self::Options => [4, 0],
+            Self::Aot => [2, 0],
             Self::Function => [0, 8],
             Self::Tflite => [0, 10],
             Self::Export => [3, 0],
-            Self::Vmap => [4, 5],
+            Self::Vmap => [3, 5],
             Self::Meta => [2, 0],
         };
         f64::from(if framework == Framework::Torch { torch } else { tensorflow })
@@ -77,6 +80,7 @@ impl Mode {
         match self {
             Self::Dynamic => 15,
             Self::Derivatives | Self::Programs => 24,
+            Self::Options => 100,
             Self::Vmap | Self::Meta => 300,
             _ => 50,
         }

@@ -119,7 +119,11 @@ fn share_conventions(input: &Input, [ours, theirs]: [&Call; 2]) -> bool {
 
 /// A 1d and a 2d form may agree on a seed, but take different axes for the batch and the channels.
 fn reads_shapes_alike([ours, theirs]: [&Call; 2]) -> bool {
-    dimensions(&ours.api).zip(dimensions(&theirs.api)).is_none_or(|(ours, theirs)| ours == theirs)
+    match (dimensions(&ours.api), dimensions(&theirs.api)) {
+        (Some(ours), Some(theirs)) => ours == theirs,
+        // One function may serve the modules of each rank, but `Dropout` is not `Dropout2d`.
+        (ours_has, theirs_has) => ours_has == theirs_has || ours.form != theirs.form,
+    }
 }
 
 /// A raw op gets a new version because the new one behaves differently.

@@ -18,6 +18,7 @@ pub(super) struct Patterns {
     views: Vec<String>,
     writes: Vec<String>,
     computations: Vec<String>,
+    loss: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +42,8 @@ impl Patterns {
     }
 
     /// A new program, or `seed` with more steps. Eager execution may still refuse it.
-    pub(super) fn program(&self, seed: Option<&Program>, rng: &mut Rng) -> Option<Program> {
+    /// With `has_loss` it returns one sum, whose gradient is a constant that the compiler can see.
+    pub(super) fn program(&self, seed: Option<&Program>, has_loss: bool, rng: &mut Rng) -> Option<Program> {
         let program = Program { earlier: Vec::new(), numbers: Vec::new(), ..seed.cloned().unwrap_or_default() };
         let used = program.steps.iter().flat_map(|step| step.call.operands());
         let tensors = Vec::from_iter(used.filter_map(|tensor| Some((tensor.clone(), tensor.slot()?))));
@@ -64,8 +66,13 @@ impl Patterns {
             };
             (0..4).find_map(|_| {
                 let pattern = builder.rng.choice(patterns)?;
-                builder.add(pattern, *kind)
+                let is_latest = *kind != Write && builder.rng.u8(..4) > 0;
+                builder.add(pattern, *kind, is_latest)
             });
+        }
+        if has_loss {
+            builder.add(&self.loss, Computation, true);
+            builder.tensors.clear();
         }
         let Builder { mut program, tensors, rng, .. } = builder;
         let made = BTreeSet::from_iter(program.steps.iter().flat_map(Step::made));
@@ -102,8 +109,7 @@ impl Builder<'_> {
     }
 
     /// Adds the pattern's steps, unless it needs a matrix and has none.
-    fn add(&mut self, pattern: &str, kind: Kind) -> Option<()> {
-        let is_latest = kind != Kind::Write && self.rng.u8(..4) > 0;
+    fn add(&mut self, pattern: &str, kind: Kind, is_latest: bool) -> Option<()> {
         let (x, memory) = if is_latest { self.tensors.last() } else { self.rng.choice(&self.tensors) }?.clone();
         if x.shape.len() != 2 && crate::pattern!(r"row|-> (turned|doubled)").is_match(pattern) {
             return None;
@@ -179,7 +185,10 @@ mod tests {
             let (patterns, mut rng, mut apis) = (Patterns::of(framework), Rng::with_seed(0), BTreeSet::new());
             let mut last = None;
             for at in 0..2000 {
-                let Some(program) = patterns.program(last.as_ref().filter(|_| at % 4 == 0), &mut rng) else { continue };
+                let Some(program) = patterns.program(last.as_ref().filter(|_| at % 4 == 0), at % 8 == 0, &mut rng)
+                else {
+                    continue;
+                };
                 let mut seen = std::collections::HashMap::new();
                 for step in &program.steps {
                     for tensor in step.call.tensors() {
@@ -190,7 +199,7 @@ mod tests {
                 }
                 last = Some(program);
             }
-            let all = [patterns.views, patterns.writes, patterns.computations].concat().join("; ");
+            let all = [patterns.views, patterns.writes, patterns.computations, vec![patterns.loss]].concat().join("; ");
             assert!(all.split("; ").all(|step| apis.contains(step.split_once('(').unwrap().0)));
         }
     }

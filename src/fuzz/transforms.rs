@@ -17,7 +17,7 @@ use crate::lab::protocol::Reply;
 use crate::model::{BugKind, Call, Check, Follow, Link, Nesting, Program, Symptom, Tensor, Transform, Trial, Value};
 use crate::pattern;
 use crate::propagate::Suspect;
-use crate::witness::graphs::{self, Member};
+use crate::witness::graphs::{self, Member, Way};
 use crate::witness::{Opinion, screen};
 
 /// The inputs of one compiled call, after its own.
@@ -25,8 +25,6 @@ const FILLS: [Fill; 11] = {
     use Fill::*;
     [Ordinary, Positive, Round, Round, Large, Large, Special, Special, Extreme, Extreme, Extreme]
 };
-/// Each that fake tensors accept is compiled alone.
-const MOST_REFUSED: usize = 12;
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -52,7 +50,8 @@ impl Fuzzer<'_> {
     ) -> Result<Batch> {
         let mut rng = self.rng(mode, seed).fork();
         let transform = mode.transform(self.lab.release.framework);
-        let tracks = rng.u8(..6) == 0 && transform.is_some() && !matches!(mode, Mode::Export | Mode::Tflite);
+        let tracks =
+            rng.u8(..6) == 0 && transform.is_some() && !matches!(mode, Mode::Export | Mode::Tflite | Mode::Options);
         let model = |call: &Call| Trial {
             follow: if tracks { Follow::Backward } else { Follow::Nothing },
             ..self.trial(call.clone()).checked_by(Some(Check::Compiled))
@@ -61,11 +60,18 @@ impl Fuzzer<'_> {
             Some(transform) if mode == Mode::Programs => {
                 self.programs(more(mode.batch(), false), &transform, tracks, &model)
             }
+            Some(transform) if mode == Mode::Options => {
+                let program =
+                    |call: Call| model(&call).of_program(Program { transform: transform.clone(), ..linked(&call) });
+                let valid = self.draw(mode, more(mode.batch(), false), false)?;
+                let calls = self.with_edge_options(valid.iter().map(|it| &it.call), &mut rng)?;
+                calls.into_iter().map(|call| vec![program(call)]).collect()
+            }
             _ => {
                 let is_elementwise = matches!(mode, Mode::Inductor | Mode::Xla | Mode::Dynamic) && rng.u8(..3) > 0;
                 let has_a_float = |it: &Drawn| it.call.args.iter().any(|arg| matches!(arg.value, Value::Float(_)));
                 let is_wanted = |it: &Drawn| match mode {
-                    _ if is_unfit(&it.call.api) || (is_elementwise && !it.is_elementwise && !it.is_refused) => false,
+                    _ if is_unfit(&it.call.api) || (is_elementwise && !it.is_elementwise) => false,
                     // Each unknown size costs seconds.
                     Mode::Dynamic if is_elementwise => has_a_float(it),
                     Mode::Dynamic => it.call.tensors().iter().all(|tensor| tensor.shape.len() < 3),
@@ -78,7 +84,7 @@ impl Fuzzer<'_> {
                     // Only floating calls have a slope, and they must not use up another dtype's turn.
                     let numbers = if tracks { far..far + count } else { more(count, is_elementwise) };
                     drawn.extend(self.draw(mode, numbers, tracks)?.into_iter().filter(is_wanted));
-                    if drawn.iter().filter(|it| !it.is_refused).count() >= wanted {
+                    if drawn.len() >= wanted {
                         break;
                     }
                 }
@@ -88,7 +94,12 @@ impl Fuzzer<'_> {
                 }
             }
         };
-        let sifted = graphs::sift(self.lab, &members, mode == Mode::Export, end)?;
+        let way = match mode {
+            Mode::Export => Way::Export,
+            Mode::Options => Way::Trace,
+            _ => Way::Compile,
+        };
+        let sifted = graphs::sift(self.lab, &members, way, end)?;
         let steps = |at: &usize| members[*at][0].program().map_or(Vec::new(), |program| program.steps);
         let apis: Vec<String> = sifted.compiled.iter().flat_map(steps).map(|step| step.call.api).collect();
         let mut batch = Batch {
@@ -97,7 +108,7 @@ impl Fuzzer<'_> {
             apis: apis.into_iter().collect(),
             ..Batch::default()
         };
-        if mode != Mode::Programs {
+        if !matches!(mode, Mode::Programs | Mode::Options) {
             batch.unfit.extend(sifted.unfit.iter().map(|at| members[*at][0].focus.api.clone()));
         }
         for (at, round, said) in sifted.differences {
@@ -125,8 +136,7 @@ impl Fuzzer<'_> {
             Mode::Vmap => Check::Batched,
             _ => Check::Derivatives(nesting),
         };
-        let valid = drawn.iter().filter(|it| !it.is_refused);
-        let suspects: Vec<Suspect> = valid.filter_map(|it| self.suspect(&it.call, &check)).collect();
+        let suspects: Vec<Suspect> = drawn.iter().filter_map(|it| self.suspect(&it.call, &check)).collect();
         let opinions = screen(self.lab, &Vec::from_iter(suspects.iter().map(|it| it.trial.clone())))?;
         let mut batch = Batch::default();
         for (mut suspect, opinion) in suspects.into_iter().zip(opinions) {
@@ -147,15 +157,13 @@ impl Fuzzer<'_> {
     fn members(
         &self,
         mode: Mode,
-        mut drawn: Vec<Drawn>,
+        drawn: Vec<Drawn>,
         transform: &Transform,
         model: &dyn Fn(&Call) -> Trial,
         rng: &mut Rng,
     ) -> Result<Vec<Member>> {
-        let mut room = if mode == Mode::Inductor { MOST_REFUSED } else { 0 };
-        drawn.retain(|it| !it.is_refused || room.checked_sub(1).map(|left| room = left).is_some());
         let mut members = Vec::new();
-        for Drawn { call, is_elementwise, is_refused } in drawn {
+        for Drawn { call, is_elementwise } in drawn {
             let program = |call: &Call| {
                 let numbers = call
                     .args
@@ -167,7 +175,6 @@ impl Fuzzer<'_> {
                 model(call).of_program(program)
             };
             members.push(match mode {
-                _ if is_refused => vec![program(&call)],
                 Mode::Dynamic => [call.clone(), moved(&call, 1), moved(&call, 2)].iter().map(program).collect(),
                 _ => with_other_elements(program(&call), is_elementwise, rng),
             });
@@ -203,7 +210,9 @@ impl Fuzzer<'_> {
         let member = |number| {
             let mut rng = self.rng(Mode::Programs, number);
             let seed = rng.choice(&self.reported_programs).filter(|_| rng.u8(..4) == 0);
-            let mut program = (0..20).filter_map(|_| self.patterns.program(seed, &mut rng)).find(in_scope)?;
+            let mut program = (0..20)
+                .filter_map(|_| self.patterns.program(seed, tracks && number % 3 > 0, &mut rng))
+                .find(in_scope)?;
             for step in &mut program.steps {
                 let call = self.index.catalogue.bind(&step.call).unwrap_or_else(|| step.call.clone());
                 step.call = call.map_tensors(&|it| Tensor { requires_grad: marks && it.is_floating(), ..it.clone() });

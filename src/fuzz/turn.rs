@@ -11,10 +11,11 @@ use super::{Fuzzer, Tally, probes};
 use crate::checks::fitted;
 use crate::lab::CaseRun;
 use crate::lab::protocol::Reply;
-use crate::model::{Api, Call, Check, Follow, Form, Outcome, Symptom, Trial};
+use crate::model::{Api, Call, Check, Follow, Form, Outcome, Symptom, Trial, Value};
 use crate::propagate::Suspect;
 use crate::relate::{Equivalence, Relation};
 use crate::render::wire::Step;
+use crate::synthesis::binding;
 use crate::witness::survival;
 
 const MOST_PARTNERS: usize = 5;
@@ -200,6 +201,7 @@ impl<'a> Turn<'a> {
             let control = disagreement.and_then(|_| self.partner(relation, seed));
             let is_binding = |(disagreement, control): &(Disagreement, &Call)| {
                 oracle::is_binding(relation, input, *disagreement, [&input.call, &step.call], [seed, control])
+                    && self.train_alike([&input.call, &step.call])
             };
             let fault = disagreement.zip(control.as_ref()).filter(is_binding).map(|(disagreement, _)| disagreement);
             let differs = disagreement == Some(Disagreement::Values);
@@ -231,6 +233,18 @@ impl<'a> Turn<'a> {
         if matches!(oracle::compare(own, reply), Some(Some(Disagreement::Values | Disagreement::TargetAccepts))) {
             self.probe(input, &input.call, seed, Check::Device(device.clone()), harvest);
         }
+    }
+
+    /// A new module is in training mode, and its function may not be.
+    fn train_alike(&self, pair: [&Call; 2]) -> bool {
+        let is_training = |call: &Call| {
+            let signature = binding::signature_of(call, self.fuzzer.index.catalogue.find(&call.api)?);
+            let flag = signature.and_then(|it| it.param("training").or(it.param("train")));
+            let value = flag.and_then(|flag| call.value(&flag.name).or(flag.default.as_ref()));
+            value.map(|it| *it == Value::Bool(true)).or((call.form == Form::Module).then_some(true))
+        };
+        let [ours, theirs] = pair.map(is_training);
+        ours.zip(theirs).is_none_or(|(ours, theirs)| ours == theirs)
     }
 
     fn is_plugins_own(&self) -> bool {

@@ -93,6 +93,23 @@ impl Program {
         Some(Self { focus: blamed.or(steps.len().checked_sub(1))?, steps, ..self.clone() })
     }
 
+    /// Without one step, whose readers get its first operand. They must expect that shape and dtype.
+    pub(crate) fn bypassing(&self, number: usize) -> Option<Self> {
+        let step = self.steps.iter().find(|step| step.number == number)?;
+        let ([(None, made)], operand) = (&step.results[..], *step.call.operands().first()?) else { return None };
+        let (slot, mut program) = (operand.slot()?, self.keeping(|other| other != number)?);
+        let is_result = |tensor: &Tensor| tensor.slot() == Some(*made);
+        let result = program.steps.iter().flat_map(|step| step.call.tensors()).find(|it| is_result(it))?;
+        if (&result.shape, &result.dtype) != (&operand.shape, &operand.dtype) {
+            return None;
+        }
+        for step in &mut program.steps {
+            step.call = step.call.map_tensors(&|it| if is_result(it) { operand.clone() } else { it.clone() });
+        }
+        program.returned.iter_mut().filter(|it| *it == made).for_each(|it| *it = slot);
+        Some(program)
+    }
+
     /// The numbers of the step at `place`, and of those that feed it through at most `depth` links.
     pub(crate) fn feeding(&self, place: usize, depth: usize) -> BTreeSet<usize> {
         let mut wanted: Vec<(usize, usize)> = self.steps[place].read().map(|slot| (slot, 1)).collect();
@@ -155,6 +172,14 @@ mod tests {
         assert_eq!(whole.observed(), [4]);
         assert_eq!(whole.keeping(|number| number < 3).unwrap().observed(), [2, 3]);
         assert_eq!(whole.keeping(|_| false), None);
+    }
+
+    #[test]
+    fn a_bypassed_step_leaves_its_chain_whole() {
+        let whole = Program { returned: vec![2], ..program(&[(&[0], 1), (&[1], 2), (&[2], 3)]) };
+        let shorter = whole.bypassing(1).unwrap();
+        assert_eq!((Vec::from_iter(shorter.steps[1].read()), shorter.observed()), (vec![1], vec![1, 3]));
+        assert_eq!(whole.bypassing(2), None);
     }
 
     #[test]

@@ -55,10 +55,10 @@ impl Hunter<'_> {
     /// The bug in the first of `trials` whose twin run objects, reduced and with its stage.
     pub(crate) fn confirm_compiled(&self, trials: &[Trial]) -> Result<Option<Confirmed>> {
         for trial in trials {
-            let Opinion::Objects(symptom, detail) = consult(self.lab, std::slice::from_ref(trial))?.remove(0) else {
-                continue;
-            };
             let code = program::source(std::slice::from_ref(trial), true).into_script();
+            let opinion = consult(self.lab, std::slice::from_ref(trial))?.remove(0);
+            tracing::debug!(?opinion, code, "run alone");
+            let Opinion::Objects(symptom, detail) = opinion else { continue };
             let case = Case { code, ..self.without_report(Claim::Value) };
             let examiner = Examiner { starts_compilers: false, ..self.search(&case, &[]).examiner };
             let (api, evidence) = (trial.focus.api.clone(), Evidence::Check { trial: trial.clone(), control: None });

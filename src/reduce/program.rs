@@ -14,6 +14,8 @@ const MOST_SLICES: usize = 4;
 pub(crate) enum ProgramCut {
     Keep(BTreeSet<usize>),
     Remove(BTreeSet<usize>),
+    /// Keeps the chain through it, which a view or a write may need.
+    Bypass(usize),
     DropOption(usize, String),
 }
 
@@ -29,6 +31,7 @@ pub(crate) fn cuts(program: &Program, suspects: &[usize]) -> Vec<ProgramCut> {
         length = length.div_ceil(2);
         cuts.extend(numbers.chunks(length).rev().map(|run| ProgramCut::Remove(run.iter().copied().collect())));
     }
+    cuts.extend(numbers.iter().copied().map(ProgramCut::Bypass));
     for step in &program.steps {
         let options = step.call.args.iter().filter(|arg| arg.pass == Pass::Keyword && arg.value.tensors().is_empty());
         cuts.extend(options.map(|arg| ProgramCut::DropOption(step.number, arg.name.clone())));
@@ -41,6 +44,7 @@ impl Cut<Program> for ProgramCut {
         match self {
             Self::Keep(numbers) => program.keeping(|number| numbers.contains(&number)),
             Self::Remove(numbers) => program.keeping(|number| !numbers.contains(&number)),
+            Self::Bypass(number) => program.bypassing(*number),
             Self::DropOption(number, name) => {
                 let mut program = program.clone();
                 let step = program.steps.iter_mut().find(|step| step.number == *number)?;

@@ -7,6 +7,7 @@ use super::source::{Source, imports};
 use crate::model::{Check, Setup, Trial};
 use crate::text::python::{block, string};
 use crate::text::template::fill;
+use crate::witness::graphs::Way;
 
 const MODULES: &str = "collections contextlib ctypes functools importlib inspect io itertools json os pathlib pickle random re runpy signal sys tempfile traceback types";
 
@@ -37,12 +38,12 @@ pub(crate) fn joint(trials: &[Trial]) -> Source {
 }
 
 /// For a fuzzer's programs, each with its number and its inputs. They must share their transform.
-pub(crate) fn graph(members: &[(usize, &[Trial])], exports: bool) -> Source {
+pub(crate) fn graph(members: &[(usize, &[Trial])], way: Way) -> Source {
     let model = &members[0].1[0];
     let Source::Parts { imports, setup, action } = around("", model, Task::Graphs) else {
         unreachable!("it has parts")
     };
-    let values = context! { exports, forks => model.framework.profile().compiles_slowly, ..program::manner(model) };
+    let values = context! { way, forks => model.framework.profile().compiles_slowly, ..program::manner(model) };
     let parts = [
         setup,
         model.framework.profile().graph.fill(values.clone()),

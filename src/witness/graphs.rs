@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::lab::Lab;
 use crate::lab::protocol::Job;
@@ -16,6 +16,15 @@ const LONGEST: Duration = Duration::from_secs(60);
 
 /// One program with each of its inputs.
 pub(crate) type Member = Vec<Trial>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Way {
+    Compile,
+    Export,
+    /// Only to see what is refused. It generates no code.
+    Trace,
+}
 
 /// Members go by their places.
 #[derive(Debug, Default)]
@@ -40,15 +49,15 @@ enum Line {
     Differs(usize, usize, String),
 }
 
-/// `members` must share their transform. With `exports`, that is the framework's exporter.
-pub(crate) fn sift(lab: &Lab, members: &[Member], exports: bool, end: Instant) -> Result<Sifted> {
+/// `members` must share their transform.
+pub(crate) fn sift(lab: &Lab, members: &[Member], way: Way, end: Instant) -> Result<Sifted> {
     let (mut sifted, mut groups) = (Sifted::default(), vec![Vec::from_iter(0..members.len())]);
     while let Some(mut group) = groups.pop().filter(|_| Instant::now() < end) {
         if group.is_empty() {
             continue;
         }
         let chosen = Vec::from_iter(group.iter().map(|at| (*at, &members[*at][..])));
-        let job = Job::script(twin::graph(&chosen, exports).into_script());
+        let job = Job::script(twin::graph(&chosen, way).into_script());
         let time = LONGEST.min(end.saturating_duration_since(Instant::now()) + GRACE);
         let run = lab.run(&job, &lab.for_compiling(&members[0][0].mode.settings), time)?;
         tracing::debug!(members = group.len(), outcome = %run.outcome(), seconds = run.cpu_seconds, "sifted");

@@ -43,3 +43,5 @@ computations:
   - tf.add_n([x x y])
   - tf.concat([x y], 0) -> doubled; tf.slice(it, [1 0], [side side]) -> x
   - tf.reduce_sum(x, 0) -> row; tf.subtract(x, it) -> x
+
+loss: tf.reduce_sum(x)

@@ -72,3 +72,5 @@ computations:
   - torch.diagonal_scatter(x, row)
   - torch.sum(x, 0, dtype=own) -> row; torch.sub(x, it) -> x
   - torch.amax(x, 1) -> row
+
+loss: torch.sum(x)

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::tensors::cast;
-use crate::model::{Precision, Tensor, Value};
+use crate::model::{Call, Precision, Tensor, Value};
 
 /// How many numbers repeat in a tensor. No two share a factor, so two tensors meet in many pairs.
 const CYCLES: [usize; 4] = [11, 13, 7, 9];
@@ -60,6 +60,37 @@ pub(in crate::fuzz) fn filled(tensor: &Tensor, fill: Fill, place: usize, rng: &m
     };
     let count = CYCLES[place % CYCLES.len()].min(tensor.size().max(0) as usize);
     cast(&tensor.holding((0..count).filter_map(|_| element()).collect()), &tensor.dtype)
+}
+
+/// With a Python number for each operand after the first. A compiler folds such a number into its code.
+pub(in crate::fuzz) fn with_numbers(call: &Call, rng: &mut Rng) -> Option<Call> {
+    let (mut changed, fill) = (call.clone(), rng.choice([Fill::Ordinary, Fill::Round])?);
+    let operands = changed.args.iter_mut().filter(|arg| arg.value.tensor().is_some_and(Tensor::is_operand));
+    let mut values: Vec<&mut Value> = operands.skip(1).map(|arg| &mut arg.value).collect();
+    let number = |value: &&mut Value| filled(value.tensor()?, fill, 0, rng).values.pop();
+    let mut numbers: Vec<Value> = values.iter().map(number).collect::<Option<_>>()?;
+    // A lower bound comes before an upper one.
+    numbers.sort_by(|a, b| a.number().unwrap_or(0.0).total_cmp(&b.number().unwrap_or(0.0)));
+    values.iter_mut().zip(numbers).for_each(|(value, number)| **value = number);
+    (changed != *call).then_some(changed)
+}
+
+/// The call with full lower triangles, and with symmetric matrices, both with a dominant diagonal. Seeds of such
+/// operators are often diagonal, or lack the structure that the operator assumes.
+pub(in crate::fuzz) fn structured(call: &Call) -> [Call; 2] {
+    [false, true].map(|is_symmetric| {
+        call.map_tensors(&|tensor| match tensor.shape[..] {
+            [.., rows, side] if rows == side && tensor.is_floating() => {
+                let element = |at: i64| match (at / side, at % side) {
+                    (row, column) if row == column => (side + row) as f64,
+                    (row, column) if row < column && !is_symmetric => 0.0,
+                    (row, column) => ((row * column + 3 * (row + column)) % 7) as f64 / 4.0 - 0.625,
+                };
+                cast(&tensor.holding((0..side * side).map(|at| Value::Float(element(at))).collect()), &tensor.dtype)
+            }
+            _ => tensor.clone(),
+        })
+    })
 }
 
 #[cfg(test)]

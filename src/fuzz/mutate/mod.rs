@@ -17,7 +17,7 @@ use crate::synthesis::{self, binding};
 /// Values that are kept for each argument name.
 const MOST_LOANS: usize = 40;
 
-pub(super) use edges::{Fill, filled};
+pub(super) use edges::{Fill, filled, structured, with_numbers};
 pub(crate) use tensors::DTYPES;
 pub(super) use tensors::{cast, with_size};
 

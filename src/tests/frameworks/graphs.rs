@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{TENSORFLOW, lab};
 use crate::model::{Check, Framework, Program, Trial};
-use crate::witness::graphs::sift;
+use crate::witness::graphs::{Way, sift};
 
 #[test]
 fn members_with_unequal_numbers_of_inputs_are_all_tried() {
@@ -18,6 +18,6 @@ fn members_with_unequal_numbers_of_inputs_are_all_tried() {
     };
     let several = Vec::from([1.0, 2.0, 3.0].map(|element| trial("tf.math.sin", element)));
     let members = [several.clone(), vec![trial("tf.math.cos", 1.0)], several];
-    let sifted = sift(&lab(TENSORFLOW), &members, false, Instant::now() + Duration::from_secs(600)).unwrap();
+    let sifted = sift(&lab(TENSORFLOW), &members, Way::Compile, Instant::now() + Duration::from_secs(600)).unwrap();
     assert_eq!((sifted.compiled, sifted.inputs, sifted.differences), (vec![0, 1, 2], 7, vec![]));
 }
