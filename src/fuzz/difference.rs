@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::frameworks::operators::{Trait, key};
-use crate::model::{Program, Setup, Step, Tensor, Trial};
+use crate::model::{Arg, Call, Form, Link, Pass, Program, Setup, Step, Tensor, Trial};
 use crate::pattern;
 use crate::witness::error_words;
 
@@ -82,7 +82,21 @@ impl Difference {
         if may_tie && (is_of_zero || self.said.contains("result[0][1]")) {
             return Vec::new();
         }
+        if self.fault().starts_with("accepts") {
+            return [self.trial.clone()].into_iter().chain(self.consumed(&program)).collect();
+        }
         uniform.into_iter().chain((!is_of_zero).then(|| self.trial.clone())).collect()
+    }
+
+    /// With a copy of the result. torch makes a returned view again in eager execution, whose checks then hide the compiler's lack of them.
+    fn consumed(&self, program: &Program) -> Option<Trial> {
+        let (mut program, last) = (program.clone(), program.steps.last()?);
+        let link = Some(Link { slot: last.made().next()?, ..Link::default() });
+        let value = Tensor { link, ..(*last.call.operands().first()?).clone() }.into();
+        let args = vec![Arg { name: "input".into(), value, pass: Pass::Position, init: false }];
+        let (call, slot) = (Call { api: "torch.clone".into(), form: Form::Function, args }, last.read().max()? + 1);
+        program.steps.push(Step { number: last.number + 1, call, results: vec![(None, slot)], scope: None });
+        Some(self.trial.of_program(program))
     }
 
     /// With each tensor holding only its element at the wrong one's place.

@@ -28,11 +28,6 @@ OWN_NAMESPACES = re.compile(
 )
 
 
-def threads() -> int:
-    count = os.environ.get("OMP_NUM_THREADS", "")
-    return min(max(int(count), 1), 64) if count.isdigit() else 1
-
-
 def api_name(operator: str) -> str:
     return "torch.ops." + operator.replace("::", ".")
 
@@ -43,6 +38,7 @@ class Torch(Adapter):
     packages = ("torch",)
     compiler_files: str | None = None
     has_all_vectors = False
+    threads = 1
     added: tuple[str, ...] = ()
 
     def is_namespace(self, name: str, module: ModuleType) -> bool:
@@ -203,8 +199,10 @@ class Torch(Adapter):
             os.environ["TORCHINDUCTOR_VEC_ISA_OK"] = "1"
 
     def enter_child(self) -> None:
-        if torch.get_num_threads() != threads():
-            torch.set_num_threads(threads())
+        count = os.environ.get("OMP_NUM_THREADS", "")
+        self.threads = min(max(int(count), 1), 64) if count.isdigit() else 1
+        if torch.get_num_threads() != self.threads:
+            torch.set_num_threads(self.threads)
         if cache := sys.modules.get("torch._inductor.codecache"):
             # The server's precompiled header can only be read. One for other flags goes here.
             headers = os.path.join(os.environ["TMPDIR"], "headers")
@@ -282,8 +280,8 @@ class Torch(Adapter):
             return as_array(tensor.detach())
 
     def reset(self) -> None:
-        if torch.get_num_threads() != threads():
-            torch.set_num_threads(threads())
+        if torch.get_num_threads() != self.threads:
+            torch.set_num_threads(self.threads)
         if not torch.is_grad_enabled():
             torch.set_grad_enabled(True)
         if torch.get_default_dtype() != torch.float32:

@@ -95,7 +95,42 @@ pub(in crate::fuzz) fn structured(call: &Call) -> [Call; 2] {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    fn call(shapes: &[&[i64]]) -> Call {
+        let arg = |shape: &&[i64]| json!({"value": {"tensor": {"dtype": "float32", "shape": shape, "values": [1.0]}}});
+        serde_json::from_value(json!({"api": "torch.f", "args": Vec::from_iter(shapes.iter().map(arg))})).unwrap()
+    }
+
+    #[test]
+    fn later_operands_become_numbers_in_rising_order() {
+        for seed in 0..50 {
+            let changed = with_numbers(&call(&[&[3], &[3], &[]]), &mut Rng::with_seed(seed)).unwrap();
+            assert_eq!(changed.tensors().len(), 1);
+            assert!(changed.args[1].value.number().unwrap() <= changed.args[2].value.number().unwrap());
+        }
+        assert_eq!(with_numbers(&call(&[&[3]]), &mut Rng::with_seed(0)), None);
+    }
+
+    #[test]
+    fn structured_matrices_are_full_and_have_a_dominant_diagonal() {
+        for side in 1..7 {
+            let [lower, symmetric] = structured(&call(&[&[2, side as i64, side as i64]]));
+            let at = |call: &Call, row: usize, column: usize| {
+                call.tensors()[0].values[row * side + column].number().unwrap()
+            };
+            for row in 0..side {
+                for column in 0..row {
+                    assert!(at(&lower, row, column) != 0.0 && at(&lower, column, row) == 0.0);
+                    assert_eq!(at(&symmetric, row, column), at(&symmetric, column, row));
+                }
+                let total: f64 = (0..side).map(|column| at(&symmetric, row, column).abs()).sum();
+                assert!(2.0 * at(&symmetric, row, row) > total);
+            }
+        }
+    }
 
     #[test]
     fn extremes_reach_both_ends_of_an_integer_dtype_and_never_pass_them() {

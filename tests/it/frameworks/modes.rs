@@ -25,14 +25,18 @@ fn has_tested(rows: &[Value], modes: &str) -> bool {
 fn each_planted_defect_is_found_under_its_transform_and_its_neighbours_in_a_graph_are_spared() {
     let desk = Desk::new();
     desk.write("plugin.py", include_str!("../../../fixtures/miscompiled.py"));
-    let apis = "--api torch.sign --api torch.neg --api torch.cosh --api torch.sinh";
+    let apis = "--api torch.sign --api torch.neg --api torch.cosh --api torch.sinh --api torch.tan --api torch.nn.functional.softshrink";
     let fuzz = |modes: &str, time: &str, wanted: &[&str]| {
         let line = format!("fuzz {apis} --modes {modes} --time {time} --fail-on any --json");
         let is_done = |rows: &[Value]| has_tested(rows, modes) && wanted.iter().all(|it| found(&desk).contains(*it));
         until(|| with_plugin(&desk, NEWER_TORCH, &line).rows(), is_done)
     };
     fuzz("derivatives,meta,vmap", "8s", &["torch.cosh mode cpu", "torch.sinh gradient cpu"]);
-    let rows = fuzz("inductor,export", "30s", &["torch.sign mode cpu"]);
+    let rows = fuzz(
+        "inductor,export,options",
+        "30s",
+        &["torch.sign mode cpu", "torch.tan survival cpu", "torch.nn.functional.softshrink mode cpu"],
+    );
     assert!(!found(&desk).iter().any(|row| row.starts_with("torch.neg")), "{:?}", found(&desk));
     let of = |api: &str| rows.iter().find(|row| row["affected"][0]["api"] == api).unwrap();
     let script = of("torch.sign")["affected"][0]["reproducer"].as_str().unwrap();
