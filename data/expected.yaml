@@ -54,9 +54,14 @@
   reason: Which of several equal elements an index names is not specified
 
 - witness: gradient
-  api: (?i)inv(erse|_ex)?$|lstsq|solve|\.lu(_|$)|cholesky|eig|svd|\.qr$|\.cond$
-  operands: ties
+  api: (?i)inv(erse|_ex)?$|lstsq|solve|\.lu(_|$)|cholesky|svd|\.qr$|\.cond$
+  operands: ill_conditioned
   reason: Gradients of matrix factorisations are undefined for ill-conditioned or rank-deficient input
+
+- witness: gradient
+  api: (?i)\.lu(_factor\w*)?$|eig|svd|\.cond$
+  operands: ties
+  reason: A factorisation has no gradient where two pivots, eigenvalues or singular values are equal
 
 - witness: gradient
   api: (?i)median|quantile|sort|top_?k|kth|nth|mode$|[._a]m(ax|in)(imum)?$

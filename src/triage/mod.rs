@@ -1,5 +1,6 @@
 //! Turns a raw hit into a claim that can be trusted, and checks it again later.
 
+mod conditioning;
 mod confirm;
 mod rules;
 mod stack;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use regex::Regex;
 use serde::{Deserialize, Deserializer};
 
+use super::conditioning::is_well_conditioned;
 use crate::config::read_yaml;
 use crate::error::BadInput;
 use crate::model::{Affected, BugKind, Call, Framework, Setup, Symptom, Tensor, Value, Witness};
@@ -49,6 +50,8 @@ enum Operands {
     OutsideUnitRange,
     HalfPrecision,
     Ties,
+    /// The square matrices, or else the first operand, may be singular.
+    IllConditioned,
     RepeatedIndices,
     /// An integer zero follows the first operand.
     IntegerZero,
@@ -72,6 +75,12 @@ impl Operands {
                 call.args.iter().skip(1).flat_map(|arg| arg.value.scalars()).any(|it| *it == Value::Int(0))
             }
             Self::Ties => operands.first().is_some_and(|tensor| repeats(tensor)),
+            Self::IllConditioned => {
+                let is_square = |tensor: &&Tensor| matches!(tensor.shape[..], [.., rows, columns] if rows == columns);
+                let squares = Vec::from_iter(operands.iter().copied().filter(|it| is_square(it) && !it.is_integer()));
+                let matrices = if squares.is_empty() { &operands[..operands.len().min(1)] } else { &squares };
+                matrices.iter().any(|tensor| !is_well_conditioned(tensor))
+            }
             Self::RepeatedIndices => operands.iter().any(|tensor| tensor.is_integer() && repeats(tensor)),
         }
     }
