@@ -25,7 +25,7 @@ fn has_tested(rows: &[Value], modes: &str) -> bool {
 fn each_planted_defect_is_found_under_its_transform_and_its_neighbours_in_a_graph_are_spared() {
     let desk = Desk::new();
     desk.write("plugin.py", include_str!("../../../fixtures/miscompiled.py"));
-    let apis = "--api torch.sign --api torch.neg --api torch.cosh --api torch.sinh --api torch.tan --api torch.nn.functional.softshrink";
+    let apis = "--api torch.sign --api torch.neg --api torch.cosh --api torch.sinh --api torch.tan --api torch.nn.functional.celu";
     let fuzz = |modes: &str, time: &str, wanted: &[&str]| {
         let line = format!("fuzz {apis} --modes {modes} --time {time} --fail-on any --json");
         let is_done = |rows: &[Value]| has_tested(rows, modes) && wanted.iter().all(|it| found(&desk).contains(*it));
@@ -35,7 +35,7 @@ fn each_planted_defect_is_found_under_its_transform_and_its_neighbours_in_a_grap
     let rows = fuzz(
         "inductor,export,options",
         "30s",
-        &["torch.sign mode cpu", "torch.tan survival cpu", "torch.nn.functional.softshrink mode cpu"],
+        &["torch.sign mode cpu", "torch.tan survival cpu", "torch.nn.functional.celu mode cpu"],
     );
     assert!(!found(&desk).iter().any(|row| row.starts_with("torch.neg")), "{:?}", found(&desk));
     let of = |api: &str| rows.iter().find(|row| row["affected"][0]["api"] == api).unwrap();
