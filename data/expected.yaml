@@ -69,7 +69,7 @@
   reason: An order statistic has no gradient at a tie, and any subgradient may be returned
 
 - api: (?i)unpool|scatter_?$|scatter_?nd_?update|scatter_?update|index_(copy|put)|\.put_?$|stitch
-  symptom: gradient|^differs from|^depends on strides
+  symptom: gradient|derivative|^differs from|^depends on strides
   operands: repeated_indices
   reason: Which of several writes to one index wins is not specified
 

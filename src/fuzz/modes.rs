@@ -45,10 +45,10 @@ impl Mode {
     /// In percent, by how many wrong values it has to show. It is 0 where the framework lacks the mode.
     pub(crate) fn share(self, framework: Framework) -> f64 {
         let [torch, tensorflow] = match self {
-            Self::Pairs => [25, 25],
-            Self::Inductor => [33, 0],
+            Self::Pairs => [20, 25],
+            Self::Inductor => [32, 0],
             Self::Xla => [0, 32],
-            Self::Derivatives => [12, 12],
+            Self::Derivatives => [18, 12],
             Self::Programs => [9, 8],
             Self::Dynamic => [7, 0],
             Self::Options => [4, 0],

@@ -242,12 +242,13 @@ fn moved(call: &Call, times: i32) -> Call {
     })
 }
 
-/// `trial`, and then the same with each fill. Indices and bounds keep their elements.
+/// `trial`, and then the same with each fill. Indices, bounds and degrees keep their elements.
 fn with_other_elements(trial: Trial, is_elementwise: bool, rng: &mut Rng) -> Member {
     let Some(program) = trial.program() else { return vec![trial] };
     let main = program.steps[0].call.operands().first().map(|first| first.dtype.clone());
-    // A formula of more operands cancels at the dtype's ends.
-    let is_elementwise = is_elementwise && trial.focus.operands().len() <= 2;
+    // A formula of more operands, or of two and a factor, cancels at the dtype's ends.
+    let has_a_number = trial.focus.args.iter().any(|arg| arg.value.number().is_some());
+    let is_elementwise = is_elementwise && trial.focus.operands().len() + usize::from(has_a_number) <= 2;
     let refilled = |fill: &Fill| {
         let (fill, seed) =
             (if *fill == Fill::Extreme && !is_elementwise { Fill::Ordinary } else { *fill }, rng.u64(..));
@@ -258,7 +259,7 @@ fn with_other_elements(trial: Trial, is_elementwise: bool, rng: &mut Rng) -> Mem
                     pattern!("ind|target|offset|length|pivot|repeat|shape|size|axis|_ids").is_match(&arg.name);
                 arg.value.map_tensors(&|tensor| match tensor
                     .slot()
-                    .filter(|_| !pattern!("(min|max)$").is_match(&arg.name))
+                    .filter(|_| !pattern!("(min|max|^n)$").is_match(&arg.name))
                 {
                     Some(slot)
                         if tensor.is_operand()

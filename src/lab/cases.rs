@@ -36,6 +36,14 @@ impl Lab {
         settings
     }
 
+    /// The settings of the server for cases, if it is running and `settings` asks for nothing else. It has imported what
+    /// transforms need, which costs any other child over a second.
+    pub(super) fn preloaded(&self, settings: &Settings) -> Option<Settings> {
+        let preloaded = self.case_settings();
+        let is_running = self.servers.lock().expect("no holder panics").iter().any(|(known, _)| *known == preloaded);
+        (is_running && *settings == self.release.framework.settings()).then_some(preloaded)
+    }
+
     /// Imports the framework now, for cases and for trials, so that neither loses its time to that.
     pub(crate) fn warm_up(&self) -> Result<()> {
         [self.case_settings(), self.release.framework.settings()]

@@ -51,7 +51,12 @@ impl Lab {
         groups: &[usize],
     ) -> Result<Vec<Ran>> {
         let Some(Trial { mode, framework, .. }) = trials.first() else { return Ok(Vec::new()) };
-        let settings = &if trials[0].compiles() { self.for_compiling(&mode.settings) } else { mode.settings.clone() };
+        let starts_slowly = |trial: &Trial| trial.check.as_ref().is_some_and(|check| check.definition().starts_slowly);
+        let settings = &match self.preloaded(&mode.settings) {
+            _ if trials[0].compiles() => self.for_compiling(&mode.settings),
+            Some(preloaded) if trials.iter().all(starts_slowly) => preloaded,
+            _ => mode.settings.clone(),
+        };
         let Some(mut snippets) = trials.iter().map(snippet).collect::<Option<Vec<_>>>() else {
             return parallel_map(trials, self.workers(), |trial| match source(trial) {
                 Source::Whole(script) => {
@@ -63,7 +68,6 @@ impl Lab {
         };
         let (compiles, alone) = (trials[0].compiles(), trials[0].is_timed() && purpose != Purpose::Search);
         let whole = self.time_limit(compiles && (framework.profile().compiles_slowly || !trials[0].setup.is_data()));
-        let starts_slowly = |trial: &Trial| trial.check.as_ref().is_some_and(|check| check.definition().starts_slowly);
         let time = match purpose {
             _ if compiles => whole,
             Purpose::Search | Purpose::Test if trials.iter().any(starts_slowly) => whole / 2,

@@ -175,9 +175,9 @@ class Torch(Adapter):
 
     def preload(self) -> None:
         backtraces.switch_off(os.path.dirname(torch.__file__))
-        for module in ("torch.fx.experimental.symbolic_shapes", "torch._dynamo"):
+        for module in ("fx.experimental.symbolic_shapes", "_dynamo", "_decomp.decompositions_for_jvp"):
             with contextlib.suppress(Exception):
-                importlib.import_module(module)
+                importlib.import_module(f"torch.{module}")
 
     def warm_compiler(self) -> None:
         # Small and without a gradient: a fork cannot use threads or autograd once its parent has.

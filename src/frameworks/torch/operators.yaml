@@ -69,6 +69,11 @@
     detach detach_copy gradient
 
 - traits: [own_gradient]
+  reason: it takes data, and may leave its history behind
+  operators: >
+    asarray new_tensor tensor
+
+- traits: [own_gradient]
   reason: it sets, takes or reads derivatives itself
   operators: >
     make_dual make_dual_copy unpack_dual fw_primal fw_primal_copy grad grad_and_value jvp vjp jacobian jacfwd jacrev
