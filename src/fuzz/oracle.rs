@@ -222,7 +222,9 @@ mod tests {
     fn forms_for_different_ranks_promise_each_other_nothing() {
         let alike = |ours, theirs| reads_shapes_alike([&call(ours, Value::None), &call(theirs, Value::None)]);
         assert!(!alike("torch.nn.F1d", "torch.nn.F2d"));
-        assert!(alike("torch.nn.F2d", "torch.f2d") && alike("torch.f", "torch.f_3d"));
+        assert!(alike("torch.nn.F2d", "torch.f2d") && !alike("torch.f", "torch.f_3d"));
+        let module = Call { form: crate::model::Form::Module, ..call("torch.nn.F3d", Value::None) };
+        assert!(reads_shapes_alike([&module, &call("torch.f", Value::None)]));
     }
 
     #[test]

@@ -17,7 +17,8 @@ use crate::lab::protocol::Reply;
 use crate::model::{BugKind, Call, Check, Follow, Link, Nesting, Program, Symptom, Tensor, Transform, Trial, Value};
 use crate::pattern;
 use crate::propagate::Suspect;
-use crate::witness::graphs::{self, Member, Way};
+use crate::render::twin::Way;
+use crate::witness::graphs::{self, Member};
 use crate::witness::{Opinion, screen};
 
 /// The inputs of one compiled call, after its own.

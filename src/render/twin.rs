@@ -1,13 +1,22 @@
 //! A twin run as Python: a script as it is and without its transform, compared as data.
 
 use minijinja::context;
+use serde::Serialize;
 
 use super::program;
 use super::source::{Source, imports};
 use crate::model::{Check, Setup, Trial};
 use crate::text::python::{block, string};
 use crate::text::template::fill;
-use crate::witness::graphs::Way;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Way {
+    Compile,
+    Export,
+    /// Only to see what is refused. It generates no code.
+    Trace,
+}
 
 const MODULES: &str = "collections contextlib ctypes functools importlib inspect io itertools json os pathlib pickle random re runpy signal sys tempfile traceback types";
 

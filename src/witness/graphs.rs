@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::lab::Lab;
 use crate::lab::protocol::Job;
 use crate::model::{Outcome, Trial};
-use crate::render::twin;
+use crate::render::twin::{self, Way};
 
 /// How long a child may go on after the time.
 const GRACE: Duration = Duration::from_secs(5);
@@ -16,15 +16,6 @@ const LONGEST: Duration = Duration::from_secs(60);
 
 /// One program with each of its inputs.
 pub(crate) type Member = Vec<Trial>;
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Way {
-    Compile,
-    Export,
-    /// Only to see what is refused. It generates no code.
-    Trace,
-}
 
 /// Members go by their places.
 #[derive(Debug, Default)]

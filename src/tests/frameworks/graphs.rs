@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::{TENSORFLOW, lab};
 use crate::model::{Check, Framework, Program, Trial};
-use crate::witness::graphs::{Way, sift};
+use crate::render::twin::Way;
+use crate::witness::graphs::sift;
 
 #[test]
 fn members_with_unequal_numbers_of_inputs_are_all_tried() {
