@@ -73,6 +73,11 @@
   operands: repeated_indices
   reason: Which of several writes to one index wins is not specified
 
+- framework: torch
+  witness: gradient
+  argument: ^(padding_idx|scale_grad_by_freq)$
+  reason: An embedding is documented to give its padding no gradient, and to scale the others on request
+
 - private: true
   symptom: ^internal assert
   reason: A private operator may assert what its public callers have checked

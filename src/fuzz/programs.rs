@@ -10,7 +10,7 @@ use crate::model::{Arg, Call, Form, Framework, Link, Pass, Program, Step, Tensor
 
 /// 17 is a whole vector and a tail.
 const SIDES: [i64; 4] = [2, 3, 4, 17];
-const DTYPES: [&str; 6] = ["float32", "float32", "float32", "float64", "int32", "int64"];
+const DTYPES: [&str; 8] = ["float32", "float32", "float32", "float32", "float64", "int32", "int64", "int8"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

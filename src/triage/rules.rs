@@ -27,7 +27,22 @@ struct Rule {
     private: Option<bool>,
     /// The name of an argument that is `True`.
     flag: Option<Pattern>,
+    /// The name of an argument that is given, and is neither `None` nor `False`.
+    argument: Option<Pattern>,
     reason: String,
+}
+
+impl Rule {
+    /// Whether the conditions on a call hold. Without a call, none does.
+    fn describes(&self, call: Option<&Call>) -> bool {
+        let has = |name: &Option<Pattern>, counts: fn(&Value) -> bool| {
+            let mut args = call.iter().flat_map(|call| &call.args);
+            name.as_ref().is_none_or(|Pattern(name)| args.any(|arg| name.is_match(&arg.name) && counts(&arg.value)))
+        };
+        has(&self.flag, |value| *value == Value::Bool(true))
+            && has(&self.argument, |value| !matches!(value, Value::None | Value::Bool(false)))
+            && self.operands.is_none_or(|operands| call.is_some_and(|call| operands.describe(call)))
+    }
 }
 
 struct Pattern(Regex);
@@ -109,7 +124,6 @@ impl Rules {
     pub(crate) fn reason(&self, framework: Framework, symptom: &Symptom, affected: &Affected) -> Option<String> {
         let call = affected.trial.as_ref().filter(|trial| trial.setup == Setup::Values).map(|trial| &trial.focus);
         let names = || std::iter::once(&affected.api).chain(&affected.aliases);
-        let flags = || call.iter().flat_map(|call| &call.args).filter(|arg| arg.value == Value::Bool(true));
         let applies = |rule: &&Rule| {
             rule.framework.is_none_or(|wanted| wanted == framework)
                 && rule.witness.is_none_or(|wanted| wanted == symptom.witness())
@@ -117,8 +131,7 @@ impl Rules {
                 && rule.api.as_ref().is_none_or(|Pattern(api)| names().any(|name| api.is_match(name)))
                 && rule.symptom.as_ref().is_none_or(|Pattern(words)| words.is_match(&symptom.to_string()))
                 && rule.private.is_none_or(|wanted| wanted == affected.private)
-                && rule.flag.as_ref().is_none_or(|Pattern(flag)| flags().any(|arg| flag.is_match(&arg.name)))
-                && rule.operands.is_none_or(|operands| call.is_some_and(|call| operands.describe(call)))
+                && rule.describes(call)
         };
         self.0.iter().find(applies).map(|rule| rule.reason.clone())
     }
@@ -128,6 +141,21 @@ impl Rules {
 mod tests {
     use super::*;
     use crate::model::{Arg, Form};
+
+    #[test]
+    fn an_argument_counts_once_it_is_switched_on_and_a_flag_only_when_it_is_true() {
+        let holds = |rule: &str| {
+            let rule: Rule = serde_norway::from_str(rule).unwrap();
+            assert!(!rule.describes(None));
+            [Value::None, Value::Bool(false), Value::Int(0), Value::Bool(true)].map(|value| {
+                let args = vec![Arg { name: "padding".into(), value, pass: Default::default(), init: false }];
+                rule.describes(Some(&Call { api: "torch.f".into(), form: Form::Function, args }))
+            })
+        };
+        assert_eq!(holds("{argument: ^pad, reason: r}"), [false, false, true, true]);
+        assert_eq!(holds("{flag: ^pad, reason: r}"), [false, false, false, true]);
+        assert_eq!(holds("{argument: ^stride, reason: r}"), [false; 4]);
+    }
 
     #[test]
     fn the_unit_range_holds_its_ends_but_not_nan() {
