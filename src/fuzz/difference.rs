@@ -104,9 +104,8 @@ impl Difference {
         let at: usize = pattern!(r"element (\d+)").captures(&self.said)?[1].parse().ok()?;
         let tensors: Vec<&Tensor> = program.steps.iter().flat_map(|step| step.call.tensors()).collect();
         let is_like_the_first = |tensor: &&Tensor| tensor.shape == tensors[0].shape || tensor.size() == 1;
-        let single = |tensor: &Tensor| tensor.holding(Vec::from_iter(tensor.values.iter().cycle().nth(at).cloned()));
         let mut uniform = program.clone();
-        uniform.steps.iter_mut().for_each(|step| step.call = step.call.map_tensors(&single));
+        uniform.steps.iter_mut().for_each(|step| step.call = step.call.map_tensors(&|it| it.repeating(at)));
         (tensors.iter().all(is_like_the_first) && program.earlier.is_empty()).then(|| self.trial.of_program(uniform))
     }
 }

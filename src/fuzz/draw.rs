@@ -17,6 +17,7 @@ const DTYPES: [&str; 11] =
     ["float32", "int32", "float16", "uint8", "int64", "bool", "float64", "int8", "bfloat16", "complex64", "int16"];
 /// Few operators take these, so they share one turn. TensorFlow has the first four.
 const RARE_DTYPES: [&str; 6] = ["complex128", "uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2"];
+const FLOATS: [&str; 4] = ["float32", "float16", "float64", "bfloat16"];
 /// Below any vector's width, and whole vectors of each dtype with a tail.
 const SIZES: [i64; 5] = [3, 19, 35, 67, 131];
 const MOST_ELEMENTS: i64 = 2048;
@@ -140,7 +141,11 @@ impl Fuzzer<'_> {
         let needs_slope = tracks || mode == Mode::Derivatives;
         let turn = if mode == Mode::Inductor || mode == Mode::Xla { lap } else { rng.usize(..4 * DTYPES.len()) };
         let rare = rng.choice(&RARE_DTYPES[..if framework == Framework::Torch { 6 } else { 4 }])?;
-        let typed = match DTYPES.get((turn + place) % (DTYPES.len() + 1)).unwrap_or(rare) {
+        let dtype = match mode {
+            Mode::Vector => &FLOATS[(lap + place) % FLOATS.len()],
+            _ => DTYPES.get((turn + place) % (DTYPES.len() + 1)).unwrap_or(rare),
+        };
+        let typed = match dtype {
             _ if needs_slope || (turn >= 2 * DTYPES.len() && rng.bool()) => seed.clone(),
             dtype => in_dtype(&seed, api, dtype).unwrap_or_else(|| asking_for(&seed, dtype)),
         };

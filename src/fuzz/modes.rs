@@ -33,6 +33,8 @@ pub(crate) enum Mode {
     Vmap,
     /// Fake and meta tensors
     Meta,
+    /// An elementwise kernel's vector loop, against its scalar tail
+    Vector,
 }
 
 impl std::fmt::Display for Mode {
@@ -46,8 +48,8 @@ impl Mode {
     pub(crate) fn share(self, framework: Framework) -> f64 {
         let [torch, tensorflow] = match self {
             Self::Pairs => [20, 25],
-            Self::Inductor => [32, 0],
-            Self::Xla => [0, 32],
+            Self::Inductor => [31, 0],
+            Self::Xla => [0, 30],
             Self::Derivatives => [18, 12],
             Self::Programs => [9, 8],
             Self::Dynamic => [7, 0],
@@ -55,9 +57,10 @@ impl Mode {
             Self::Aot => [2, 0],
             Self::Function => [0, 8],
             Self::Tflite => [0, 10],
-            Self::Export => [3, 0],
+            Self::Export => [2, 0],
             Self::Vmap => [3, 5],
             Self::Meta => [2, 0],
+            Self::Vector => [2, 2],
         };
         f64::from(if framework == Framework::Torch { torch } else { tensorflow })
     }
@@ -90,7 +93,7 @@ impl Mode {
     pub(super) fn transform(self, framework: Framework) -> Option<Transform> {
         let with = |name: &str, value| Transform { options: vec![(name.into(), value)], ..Transform::default() };
         Some(match self {
-            Self::Pairs | Self::Derivatives | Self::Vmap | Self::Meta => return None,
+            Self::Pairs | Self::Derivatives | Self::Vmap | Self::Meta | Self::Vector => return None,
             Self::Dynamic => with("dynamic", Value::Bool(true)),
             Self::Aot => with("backend", Value::Text("aot_eager".into())),
             Self::Tflite => Transform { converts: true, ..Transform::default() },

@@ -26,6 +26,10 @@ const FILLS: [Fill; 11] = {
     use Fill::*;
     [Ordinary, Positive, Round, Round, Large, Large, Special, Special, Extreme, Extreme, Extreme]
 };
+/// The first of them, which stay away from poles and kinks.
+const PLAIN_FILLS: usize = 2;
+/// The elements of each fill at which a vector loop is tried.
+const POINTS: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -69,7 +73,8 @@ impl Fuzzer<'_> {
                 calls.into_iter().map(|call| vec![program(call)]).collect()
             }
             _ => {
-                let is_elementwise = matches!(mode, Mode::Inductor | Mode::Xla | Mode::Dynamic) && rng.u8(..3) > 0;
+                let is_elementwise = mode == Mode::Vector
+                    || (matches!(mode, Mode::Inductor | Mode::Xla | Mode::Dynamic) && rng.u8(..3) > 0);
                 let has_a_float = |it: &Drawn| it.call.args.iter().any(|arg| matches!(arg.value, Value::Float(_)));
                 let is_wanted = |it: &Drawn| match mode {
                     _ if is_unfit(&it.call.api) || (is_elementwise && !it.is_elementwise) => false,
@@ -135,9 +140,19 @@ impl Fuzzer<'_> {
         let check = match mode {
             Mode::Meta => Check::Meta { strides: false },
             Mode::Vmap => Check::Batched,
+            Mode::Vector => Check::Tail,
             _ => Check::Derivatives(nesting),
         };
-        let suspects: Vec<Suspect> = drawn.iter().filter_map(|it| self.suspect(&it.call, &check)).collect();
+        let suspects = |Drawn { call, .. }: &Drawn| {
+            let Some(own) = self.suspect(call, &check) else { return Vec::new() };
+            if mode != Mode::Vector {
+                return vec![own];
+            }
+            let points = at_single_points(own.control.of_program(linked(call)), rng).into_iter();
+            let trials = points.filter_map(|call| fitted(&self.trial(call), &check));
+            trials.map(|trial| Suspect { trial, control: own.control.clone() }).collect()
+        };
+        let suspects: Vec<Suspect> = drawn.iter().flat_map(suspects).collect();
         let opinions = screen(self.lab, &Vec::from_iter(suspects.iter().map(|it| it.trial.clone())))?;
         let mut batch = Batch::default();
         for (mut suspect, opinion) in suspects.into_iter().zip(opinions) {
@@ -275,8 +290,17 @@ fn with_other_elements(trial: Trial, is_elementwise: bool, rng: &mut Rng) -> Mem
         trial.of_program(program)
     };
     // A slope is undefined at the others.
-    let fills = if trial.follow == Follow::Backward { &FILLS[..2] } else { &FILLS };
+    let fills = if trial.follow == Follow::Backward { &FILLS[..PLAIN_FILLS] } else { &FILLS };
     [trial.clone()].into_iter().chain(fills.iter().map(refilled)).collect()
+}
+
+/// An elementwise call on one number in each operand, a few times for each fill beyond the plain ones.
+fn at_single_points(trial: Trial, rng: &mut Rng) -> Vec<Call> {
+    let at_points = |trial: Trial| {
+        let call = trial.focus.unlinked();
+        (0..POINTS).map(move |at| call.map_tensors(&|tensor| tensor.repeating(at).reshaped(vec![1])))
+    };
+    with_other_elements(trial, true, rng).into_iter().skip(1 + PLAIN_FILLS).flat_map(at_points).collect()
 }
 
 /// The last of `rounds`, with the others as the calls before it.

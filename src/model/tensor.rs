@@ -158,6 +158,11 @@ impl Tensor {
         Self { values, packed: None, ..self.clone() }
     }
 
+    /// With its element number `at` everywhere.
+    pub(crate) fn repeating(&self, at: usize) -> Self {
+        self.holding(Vec::from_iter(self.values.iter().cycle().nth(at).cloned()))
+    }
+
     /// Whether every element is known.
     pub(crate) fn is_exact(&self) -> bool {
         self.values.len() <= 1 || self.size() <= self.values.len() as i64 || self.all_elements().is_some()

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::devices::{found, with_plugin};
-use crate::support::{Desk, NEWER_TENSORFLOW, NEWER_TORCH};
+use crate::support::{Desk, NEWER_TENSORFLOW, NEWER_TORCH, TORCH};
 
 /// Goes on with `campaign` until `is_done`, so that no test depends on the machine's speed. Returns its last rows.
 pub(super) fn until(campaign: impl Fn() -> Vec<Value>, is_done: impl Fn(&[Value]) -> bool) -> Vec<Value> {
@@ -43,6 +43,15 @@ fn each_planted_defect_is_found_under_its_transform_and_its_neighbours_in_a_grap
     assert!(script.contains("-128") && script.contains("int8") && script.lines().count() <= 25, "{script}");
     assert_eq!(of("torch.sign")["affected"][0]["stage"], "inductor");
     assert!(of("torch.sinh")["symptom"].to_string().contains("third derivative"));
+}
+
+#[test]
+fn a_vector_loop_is_held_to_its_tail_except_in_an_undefined_conversion() {
+    let desk = Desk::new();
+    let line = format!("fuzz --on {TORCH} --api torch.fmod --api torch.Tensor.to --modes vector --time 8s --json");
+    let is_done = |_: &[Value]| found(&desk).contains("torch.fmod layout cpu");
+    until(|| desk.run(&line).exits(0).rows(), is_done);
+    assert!(!found(&desk).iter().any(|row| row.starts_with("torch.Tensor.to")), "{:?}", found(&desk));
 }
 
 #[test]
