@@ -31,6 +31,8 @@ pub(crate) enum Trait {
     Approximates,
     /// Its derivatives need distinct eigenvalues or singular values.
     Spectral,
+    /// Its result is defined only for a finite matrix of full rank.
+    Inverts,
     /// It picks or writes elements by an index, which must be in range.
     Indexes,
     /// On an accelerator, its threads add in any order.

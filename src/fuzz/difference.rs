@@ -37,10 +37,12 @@ impl Difference {
         (self.fault().to_owned(), steps.iter().map(outline).collect())
     }
 
-    /// Whether it is a program that holds a known cause. Memory that is wrongly shared shows in many ways.
+    /// Whether it is a program that holds a known cause. Memory that is wrongly shared shows in many ways, and
+    /// so does a wrong value: at zero, only its sign is wrong.
     pub(super) fn is_explained_by(&self, (fault, steps): &Cause) -> bool {
         let own = self.cause(&self.trial);
-        self.is_program() && (*fault == own.0 || fault.starts_with("shares")) && steps.is_subset(&own.1)
+        let is_alike = *fault == own.0 || fault.starts_with("shares") || own.0.contains("zero");
+        self.is_program() && is_alike && steps.is_subset(&own.1)
     }
 
     pub(super) fn is_program(&self) -> bool {

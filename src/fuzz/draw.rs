@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::mutate::{Change, Input, Move, Mutator, asking_for, in_dtype, structured, tracked, with_numbers, with_size};
 use super::{Fuzzer, Mode, stable_hash};
-use crate::frameworks::operators::{Trait, key};
+use crate::frameworks::operators::{Trait, gradient_kernel, key};
 use crate::index::Index;
 use crate::lab::protocol::{Facts, Reply};
 use crate::model::{Api, Call, Form, Framework, Tensor, Value};
@@ -80,8 +80,8 @@ impl Fuzzer<'_> {
             drawn.extend(tried.into_iter().find_map(|(Input { call, .. }, run)| match &run.replies[..] {
                 [Reply::Returned(facts), single @ ..] if is_small_tensor(facts) => {
                     let keeps_shape = call.operands().first().is_some_and(|first| first.shape == facts.shape);
-                    let has_an_axis = call.args.iter().any(|arg| crate::pattern!("dim|ax[ie]s").is_match(&arg.name));
-                    let is_elementwise = keeps_shape && !has_an_axis && matches!(single, [Reply::Returned(_)]);
+                    let is_elementwise =
+                        keeps_shape && !self.takes_an_axis(&call) && matches!(single, [Reply::Returned(_)]);
                     Some(Drawn { call, is_elementwise })
                 }
                 _ => None,
@@ -119,6 +119,12 @@ impl Fuzzer<'_> {
             _ => false,
         };
         Ok(edges.into_iter().zip(runs).filter(|(_, run)| is_telling(&run.replies)).map(|(call, _)| call).collect())
+    }
+
+    fn takes_an_axis(&self, call: &Call) -> bool {
+        let signatures = self.index.catalogue.find(&call.api).into_iter().flat_map(|api| &api.signatures);
+        let declared = signatures.flat_map(|signature| &signature.params).map(|param| &param.name);
+        declared.chain(call.args.iter().map(|arg| &arg.name)).any(|name| crate::pattern!("dim|ax[ie]s").is_match(name))
     }
 
     fn needs_a_square(&self, api: &str) -> bool {
@@ -162,7 +168,8 @@ impl Fuzzer<'_> {
             match made.change {
                 Ordinary | Omitted | Borrowed | Negative => is_option,
                 Zero | Large | Length => is_option && mode != Mode::Derivatives,
-                Size | Rank | ZeroDim | Strided => true,
+                Size | Rank | ZeroDim => gradient_kernel(&api.name).is_none(),
+                Strided => true,
                 Empty | AllEmpty => matches!(mode, Mode::Inductor | Mode::Xla),
                 Type | Dtype => mode != Mode::Derivatives,
                 _ => false,

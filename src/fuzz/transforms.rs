@@ -9,10 +9,10 @@ use fastrand::Rng;
 
 use super::difference::Difference;
 use super::draw::{Drawn, is_small_tensor};
-use super::mutate::{Fill, filled, with_size};
+use super::mutate::{Fill, filled, structured, with_size};
 use super::{Fuzzer, Mode};
 use crate::checks::fitted;
-use crate::frameworks::operators::key;
+use crate::frameworks::operators::{Trait, key};
 use crate::lab::protocol::Reply;
 use crate::model::{BugKind, Call, Check, Follow, Link, Nesting, Program, Symptom, Tensor, Transform, Trial, Value};
 use crate::pattern;
@@ -192,6 +192,9 @@ impl Fuzzer<'_> {
             };
             members.push(match mode {
                 Mode::Dynamic => [call.clone(), moved(&call, 1), moved(&call, 2)].iter().map(program).collect(),
+                _ if !is_elementwise && Trait::Inverts.of(&call.api).is_some() => {
+                    structured(&call).iter().map(program).collect()
+                }
                 _ => with_other_elements(program(&call), is_elementwise, rng),
             });
         }

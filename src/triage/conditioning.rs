@@ -6,13 +6,14 @@ const MOST_ELEMENTS: usize = 1 << 14;
 /// The smallest pivot over the largest element.
 const LEAST_PIVOT: f64 = 1e-3;
 
-/// Every matrix in the batch clearly has full rank. One whose elements are complex or not all known does not count.
-pub(super) fn is_well_conditioned(tensor: &Tensor) -> bool {
-    let real = |value: &Value| value.number().filter(|it| it.is_finite() && !matches!(value, Value::Complex(..)));
-    let elements = tensor.elements(MOST_ELEMENTS).filter(|all| tensor.packed.is_none() && !all.is_empty());
-    let numbers: Option<Vec<f64>> = elements.and_then(|all| all.iter().map(real).collect());
-    let (Some(numbers), [.., rows, columns]) = (numbers, &tensor.shape[..]) else { return false };
-    numbers.chunks((rows * columns) as usize).all(|matrix| has_full_rank(matrix.to_vec(), *columns as usize))
+/// Whether every matrix in the batch clearly has full rank. It is unknown for complex elements and for a sample.
+pub(super) fn is_well_conditioned(tensor: &Tensor) -> Option<bool> {
+    let real = |value: &Value| value.number().filter(|_| !matches!(value, Value::Complex(..)));
+    let elements = tensor.elements(MOST_ELEMENTS).filter(|_| tensor.packed.is_none())?;
+    let numbers: Vec<f64> = elements.iter().map(real).collect::<Option<_>>()?;
+    let is_finite = !numbers.is_empty() && numbers.iter().all(|it| it.is_finite());
+    let (true, [.., rows, columns]) = (is_finite, &tensor.shape[..]) else { return Some(false) };
+    Some(numbers.chunks((rows * columns) as usize).all(|matrix| has_full_rank(matrix.to_vec(), *columns as usize)))
 }
 
 /// Gaussian elimination with complete pivoting.
@@ -35,7 +36,13 @@ mod tests {
 
     fn holds(shape: &[i64], numbers: &[f64]) -> bool {
         let tensor = Tensor::filled("float64", shape.to_vec(), Value::Float(0.0));
-        is_well_conditioned(&tensor.holding(numbers.iter().copied().map(Value::Float).collect()))
+        is_well_conditioned(&tensor.holding(numbers.iter().copied().map(Value::Float).collect())).unwrap()
+    }
+
+    #[test]
+    fn a_complex_or_very_large_matrix_is_not_called_singular() {
+        assert_eq!(is_well_conditioned(&Tensor::filled("complex64", vec![1, 1], Value::Complex(0.0, 1.0))), None);
+        assert_eq!(is_well_conditioned(&Tensor::filled("float32", vec![200, 200], Value::Float(1.0))), None);
     }
 
     #[test]

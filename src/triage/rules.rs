@@ -94,7 +94,8 @@ impl Operands {
                 let is_square = |tensor: &&Tensor| matches!(tensor.shape[..], [.., rows, columns] if rows == columns);
                 let squares = Vec::from_iter(operands.iter().copied().filter(|it| is_square(it) && !it.is_integer()));
                 let matrices = if squares.is_empty() { &operands[..operands.len().min(1)] } else { &squares };
-                matrices.iter().any(|tensor| !is_well_conditioned(tensor))
+                // Distinct numbers are mostly random, and a random matrix has full rank.
+                matrices.iter().any(|tensor| !is_well_conditioned(tensor).unwrap_or_else(|| !repeats(tensor)))
             }
             Self::RepeatedIndices => operands.iter().any(|tensor| tensor.is_integer() && repeats(tensor)),
         }

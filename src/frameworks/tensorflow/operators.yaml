@@ -111,7 +111,7 @@
   reason: it chooses between numbers, and zeros of both signs are equal
   operators: >
     Max Min Maximum Minimum reduce_max reduce_min ClipByValue Relu Relu6 crelu MaxPool sort TopK SegmentMax SegmentMin
-    UnsortedSegmentMax UnsortedSegmentMin
+    UnsortedSegmentMax UnsortedSegmentMin ReluGrad Relu6Grad MaxPoolGrad
 
 - traits: [routes]
   reason: it is a part of a graph's loops and branches, or asks about the graph
@@ -122,3 +122,9 @@
   reason: its first result is a sign, which hides the pole at a singular matrix
   operators: >
     LogMatrixDeterminant
+
+- traits: [inverts]
+  reason: a singular matrix may give it an error or any result
+  operators: >
+    cholesky cholesky_solve inv lu lu_matrix_inverse lu_solve MatrixInverse MatrixSolve MatrixSolveLs
+    MatrixTriangularSolve lstsq solve triangular_solve

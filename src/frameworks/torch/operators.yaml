@@ -138,3 +138,9 @@
     max min amax amin aminmax maximum minimum fmax fmin clamp clamp_min clamp_max clip relu relu6 hardtanh threshold
     cummax cummin max_pool adaptive_max_pool median nanmedian mode kthvalue sort msort topk hardshrink softshrink
     max_pool_with_indices adaptive_max_pool_with_indices fractional_max_pool fractional_max_pool_with_indices
+
+- traits: [inverts]
+  reason: a singular matrix may give it an error or any result
+  operators: >
+    cholesky cholesky_ex cholesky_inverse cholesky_solve inv inv_ex inverse ldl_solve lstsq lu lu_factor lu_factor_ex
+    lu_solve solve solve_ex solve_triangular triangular_solve
