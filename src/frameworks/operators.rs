@@ -39,7 +39,7 @@ pub(crate) enum Trait {
     AddsAtomically,
     /// It picks among numbers, and may pick either of two that are equal.
     Chooses,
-    /// It is about a graph, and means something else outside one.
+    /// It is about a graph or about real memory, and means something else when it is traced.
     Routes,
 }
 

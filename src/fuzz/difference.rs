@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::frameworks::operators::{Trait, key};
+use crate::frameworks::operators::{Trait, gradient_kernel, key};
 use crate::model::{Arg, Call, Form, Link, Pass, Program, Setup, Step, Tensor, Trial};
 use crate::pattern;
 use crate::witness::error_words;
@@ -81,7 +81,9 @@ impl Difference {
         let (uniform, is_of_zero) = (self.uniform(&program), self.fault().contains("zero"));
         // No order is promised among equal numbers, so neither is the chosen one's sign or index.
         let may_tie = program.steps.iter().any(|step| Trait::Chooses.of(&step.call.api).is_some());
-        if may_tie && (is_of_zero || self.said.contains("result[0][1]")) {
+        // A gradient may be masked by a choice or by a product, whose zeros differ in sign.
+        let is_a_gradient = program.steps.iter().any(|step| gradient_kernel(&step.call.api).is_some());
+        if (is_of_zero && (may_tie || is_a_gradient)) || (may_tie && self.said.contains("result[0][1]")) {
             return Vec::new();
         }
         if self.fault().starts_with("accepts") {

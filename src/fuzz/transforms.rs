@@ -78,6 +78,7 @@ impl Fuzzer<'_> {
                 let has_a_float = |it: &Drawn| it.call.args.iter().any(|arg| matches!(arg.value, Value::Float(_)));
                 let is_wanted = |it: &Drawn| match mode {
                     _ if is_unfit(&it.call.api) || (is_elementwise && !it.is_elementwise) => false,
+                    Mode::Vmap => Trait::Updates.of(&it.call.api).is_none(),
                     // Each unknown size costs seconds.
                     Mode::Dynamic if is_elementwise => has_a_float(it),
                     Mode::Dynamic => it.call.tensors().iter().all(|tensor| tensor.shape.len() < 3),

@@ -4,7 +4,7 @@
 - traits: [uninitialised]
   reason: it returns memory that nothing has written
   operators: >
-    Empty empty_like
+    Empty empty_like FakeParam
 
 - traits: [may_drop_nan]
   reason: it is documented to skip or replace NaN
@@ -111,12 +111,12 @@
   reason: it chooses between numbers, and zeros of both signs are equal
   operators: >
     Max Min Maximum Minimum reduce_max reduce_min ClipByValue Relu Relu6 crelu MaxPool sort TopK SegmentMax SegmentMin
-    UnsortedSegmentMax UnsortedSegmentMin ReluGrad Relu6Grad MaxPoolGrad
+    UnsortedSegmentMax UnsortedSegmentMin
 
 - traits: [routes]
   reason: it is a part of a graph's loops and branches, or asks about the graph
   operators: >
-    Enter Exit LoopCond Merge NextIteration Switch get_static_value
+    Enter Exit LoopCond Merge NextIteration Switch get_static_value is_symbolic_tensor is_tensor
 
 - traits: [spectral]
   reason: its first result is a sign, which hides the pole at a singular matrix

@@ -144,3 +144,8 @@
   operators: >
     cholesky cholesky_ex cholesky_inverse cholesky_solve inv inv_ex inverse ldl_solve lstsq lu lu_factor lu_factor_ex
     lu_solve solve solve_ex solve_triangular triangular_solve
+
+- traits: [routes]
+  reason: it moves or asks about real memory, which a traced tensor lacks
+  operators: >
+    is_pinned is_shared pin_memory share_memory
