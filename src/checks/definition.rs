@@ -224,7 +224,7 @@ pub(super) fn with_real_lead(call: Call) -> Option<Call> {
     call.lead().is_some_and(|lead| !lead.dtype.contains("complex") && lead.size() > 0).then_some(call)
 }
 
-pub(super) fn negative_magnitude(call: &Call) -> Option<&'static str> {
+pub(crate) fn negative_magnitude(call: &Call) -> Option<&'static str> {
     let is_negative = |value: &Value| value.scalars().into_iter().filter_map(Value::number).any(|number| number < 0.0);
     let mut magnitudes =
         call.args.iter().filter(|arg| pattern!(r"^[ar]?tol$|^eps(ilon)?$|^(clip|max)_?norm$").is_match(&arg.name));

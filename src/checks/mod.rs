@@ -39,6 +39,7 @@ mod time;
 mod unchanged;
 mod wider;
 
+pub(crate) use definition::negative_magnitude;
 pub(crate) use definition::{Definition, Mutant, Reported, Wanted, differentiates};
 pub(crate) use derivatives::nesting;
 pub(crate) use reference::{in_numpy, reference_of};

@@ -113,3 +113,42 @@ impl Difference {
         (tensors.iter().all(is_like_the_first) && program.earlier.is_empty()).then(|| self.trial.of_program(uniform))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Framework, Value};
+
+    const ZERO: &str = "gives a zero another sign than eager execution: result holds 0.0, not -0.0, as element 0";
+    const VALUE: &str = "differs from eager execution: element 0 of result is 1, not 2";
+
+    fn difference(apis: &[&str], said: &str) -> Difference {
+        let step = |(number, api): (usize, &&str)| {
+            let value = Tensor::filled("float32", vec![2], Value::Float(1.0)).into();
+            let args = vec![Arg { name: "x".into(), value, pass: Pass::Position, init: false }];
+            let call = Call { api: (*api).into(), form: Form::Function, args };
+            Step { number, call, results: Vec::new(), scope: None }
+        };
+        let program = Program { steps: apis.iter().enumerate().map(step).collect(), ..Program::default() };
+        let trial = Trial::new(Framework::of_api(apis[0]).unwrap(), program.steps[0].call.clone());
+        Difference { trial: trial.of_program(program), said: said.into() }
+    }
+
+    #[test]
+    fn the_sign_of_a_zero_counts_unless_it_was_chosen_or_masked() {
+        let is_tried = |api, said| !difference(&[api], said).trials().is_empty();
+        assert!(is_tried("tf.add", ZERO) && is_tried("tf.raw_ops.ReluGrad", VALUE));
+        assert!(!is_tried("tf.raw_ops.ReluGrad", ZERO) && !is_tried("tf.maximum", ZERO));
+    }
+
+    #[test]
+    fn a_known_wrong_value_explains_a_zeros_sign_in_a_program_that_holds_it_but_not_the_reverse() {
+        let explains = |known: &str, later: &[&str], said: &str| {
+            let known = difference(&["torch.Tensor.expand_as", "torch.Tensor.tril_"], known);
+            difference(later, said).is_explained_by(&known.cause(&known.trial))
+        };
+        let longer = ["torch.sub", "torch.Tensor.expand_as", "torch.Tensor.neg_"];
+        assert!(explains(VALUE, &longer, ZERO) && explains(VALUE, &longer, VALUE));
+        assert!(!explains(ZERO, &longer, VALUE) && !explains(VALUE, &["torch.sub", "torch.Tensor.neg_"], ZERO));
+    }
+}

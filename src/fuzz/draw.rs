@@ -7,6 +7,7 @@ use fastrand::Rng;
 
 use super::mutate::{Change, Input, Move, Mutator, asking_for, in_dtype, structured, tracked, with_numbers, with_size};
 use super::{Fuzzer, Mode, stable_hash};
+use crate::checks::negative_magnitude;
 use crate::frameworks::operators::{Trait, gradient_kernel, key};
 use crate::index::Index;
 use crate::lab::protocol::{Facts, Reply};
@@ -178,7 +179,7 @@ impl Fuzzer<'_> {
         for _ in 0..if (lap > 0 || mode != Mode::Derivatives) && rng.bool() { 3 } else { 0 } {
             let changed = (0..8)
                 .find_map(|_| mutator.mutated(variants.iter().find(|it| it.moves.is_empty())?, &mut rng, is_wanted));
-            variants.splice(..0, changed.filter(|it| is_plain(&&it.call)));
+            variants.splice(..0, changed.filter(|it| is_plain(&&it.call) && negative_magnitude(&it.call).is_none()));
         }
         if mode.transform(framework).is_some() && rng.u8(..if mode == Mode::Dynamic { 2 } else { 5 }) == 0 {
             let numbers =
