@@ -39,8 +39,7 @@ mod time;
 mod unchanged;
 mod wider;
 
-pub(crate) use definition::negative_magnitude;
-pub(crate) use definition::{Definition, Mutant, Reported, Wanted, differentiates};
+pub(crate) use definition::{Definition, Mutant, Reported, Wanted, differentiates, negative_magnitude};
 pub(crate) use derivatives::nesting;
 pub(crate) use reference::{in_numpy, reference_of};
 pub(crate) use sides::{Complaint, Sides};
