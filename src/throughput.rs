@@ -19,7 +19,9 @@ const MUTANTS: usize = 20;
 const FORKED: usize = 60;
 /// Each child of a campaign runs for about as long as this many passes over the inputs.
 const PASSES: usize = 2;
-const CHILDREN: usize = 6;
+const CHILDREN: usize = 2;
+/// A shared machine's speed drifts, so the two loops take turns.
+const ROUNDS: usize = 7;
 
 type Case = Vec<Step>;
 
@@ -40,9 +42,13 @@ pub fn throughput() -> Result<()> {
         Ok((tests / (lab.cpu_seconds() - cpu), tests / wall.elapsed().as_secs_f64()))
     };
     let children = vec![vec![cases.clone(); PASSES].concat(); CHILDREN];
-    let ((ours, alone), (_, together)) = (rate(&children, 1)?, rate(&children, 2)?);
+    let round = |_| Ok((rate(&children, 1)?, bare_loop(&lab, &cases)?, rate(&children, 2)?.1));
+    let mut rounds = (0..ROUNDS).map(round).collect::<Result<Vec<_>>>()?;
+    rounds.sort_by(|a, b| (a.0.0 / a.1).total_cmp(&(b.0.0 / b.1)));
+    println!("each round, of the bare loop: {:.2?}", Vec::from_iter(rounds.iter().map(|it| it.0.0 / it.1)));
+    let ((ours, alone), bare, together) = rounds[ROUNDS / 2];
     let singles: Vec<_> = cases.iter().step_by(cases.len() / FORKED).map(|case| vec![case.clone()]).collect();
-    let (forked, bare) = (rate(&singles, 1)?.0, bare_loop(&lab, &cases)?);
+    let forked = rate(&singles, 1)?.0;
     println!("{} inputs; tests per CPU second: {ours:.0}, bare {bare:.0}, forked {forked:.1}", cases.len());
     println!("of_bare={:.2} over_fork={:.0} two_workers={:.2}", ours / bare, ours / forked, together / alone);
     Ok(())

@@ -16,7 +16,7 @@ const WALL_TIME: Duration = Duration::from_secs(4);
 /// A first call on an accelerator may load a library, or compile its kernel.
 const DEVICE_SECONDS: f64 = 10.0;
 /// After a death the rest is sent again, so a child gets no more than this.
-const MOST_BYTES: usize = 4 << 20;
+const MOST_BYTES: usize = 8 << 20;
 
 /// How one case went.
 #[derive(Debug, Clone, Default)]

@@ -31,7 +31,8 @@ pub(crate) enum Job<'a> {
         record: Option<&'a Recording>,
     },
     Cases {
-        /// From `render::wire`.
+        /// From `render::wire`. They go in the file `cases`, which the child reads a line at a time.
+        #[serde(skip)]
         cases: &'a [&'a str],
         /// The CPU time for each call.
         seconds: f64,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{PipeReader, Read, Write};
+use std::io::{BufWriter, PipeReader, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -74,6 +74,11 @@ pub(super) fn run(
     interrupt::check()?;
     let scratch = tempfile::Builder::new().prefix("run-").tempdir_in(lab.folder.path())?;
     fs::create_dir(scratch.path().join("shm"))?;
+    if let Job::Cases { cases, .. } = job {
+        let mut file = BufWriter::with_capacity(64 << 10, fs::File::create(scratch.path().join("cases"))?);
+        cases.iter().try_for_each(|case| writeln!(file, "{case}"))?;
+        file.flush()?;
+    }
     let (mut channel, their_channel) = UnixStream::pair()?;
     let ((status, status_end), (stdout, stdout_end), (stderr, stderr_end)) =
         (std::io::pipe()?, std::io::pipe()?, std::io::pipe()?);

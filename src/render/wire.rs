@@ -9,7 +9,7 @@ use crate::literal::Literals;
 use crate::model::{Call, Form, Framework, Holder, Layout, Pass, Tensor, Value};
 use crate::text::python::string;
 
-const FEWEST_PACKED: usize = 16;
+const FEWEST_PACKED: usize = 6;
 
 /// One call of a case.
 #[derive(Debug, Clone)]
@@ -27,13 +27,16 @@ impl From<Call> for Step {
     }
 }
 
-/// The steps of one case as a line of JSON, with `NaN` and `Infinity` as Python reads them.
+/// One case as a line: its steps, then each of its tensors after a tab. Each part is JSON, with `NaN` and `Infinity` as Python reads them.
 pub(crate) fn case(framework: Framework, steps: &[Step]) -> String {
-    let mut writer = Writer { literals: Literals { framework, device: None }, table: Vec::new(), text: String::new() };
+    let mut writer =
+        Writer { literals: Literals { framework, device: None }, table: Vec::new(), text: String::with_capacity(512) };
     writer.each(steps, Writer::step);
-    let (calls, table) = (std::mem::take(&mut writer.text), std::mem::take(&mut writer.table));
-    writer.each(table, Writer::tensor);
-    format!("[{},{calls}]", writer.text)
+    for tensor in std::mem::take(&mut writer.table) {
+        writer.text.push('\t');
+        writer.tensor(tensor);
+    }
+    writer.text
 }
 
 struct Writer<'a> {
@@ -47,6 +50,13 @@ impl<'a> Writer<'a> {
         self.text.write_fmt(text).expect("a string takes any text");
     }
 
+    fn string(&mut self, text: &str) {
+        match text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+            true => self.text.extend(["\"", text, "\""]),
+            false => self.text.push_str(&string(text)),
+        }
+    }
+
     fn each<T>(&mut self, items: impl IntoIterator<Item = T>, write: impl Fn(&mut Self, T)) {
         self.text.push('[');
         for (at, item) in items.into_iter().enumerate() {
@@ -58,7 +68,9 @@ impl<'a> Writer<'a> {
 
     fn step(&mut self, Step { call, compared, backward, device }: &'a Step) {
         self.literals.device = device.as_deref();
-        self.put(format_args!("{{\"api\":{},\"args\":", string(&call.api)));
+        self.text.push_str("{\"api\":");
+        self.string(&call.api);
+        self.text.push_str(",\"args\":");
         self.arguments(call, false);
         if call.form == Form::Module {
             self.text.push_str(",\"init\":");
@@ -85,7 +97,9 @@ impl<'a> Writer<'a> {
         self.each(positional, Self::value);
         self.text.push_str(",{");
         for (at, arg) in args().filter(|arg| arg.pass == Pass::Keyword).enumerate() {
-            self.put(format_args!("{}{}:", if at == 0 { "" } else { "," }, string(&arg.name)));
+            self.text.push_str(if at == 0 { "" } else { "," });
+            self.string(&arg.name);
+            self.text.push(':');
             self.value(&arg.value);
         }
         self.text.push_str("}]");
@@ -100,7 +114,7 @@ impl<'a> Writer<'a> {
                 self.text.push_str(if *float < 0.0 { "-Infinity" } else { "Infinity" });
             }
             Value::Float(float) => self.put(format_args!("{float:?}")),
-            Value::Text(text) => self.text.push_str(&string(text)),
+            Value::Text(text) => self.string(text),
             Value::List(items) => self.each(items, Self::value),
             Value::Tuple(items) => {
                 self.text.push_str("{\"tuple\":");
@@ -114,12 +128,18 @@ impl<'a> Writer<'a> {
                 });
                 self.put(format_args!("{{\"tensor\":{at}}}"));
             }
-            _ => self.put(format_args!("{{\"code\":{}}}", string(&self.literals.value(value)))),
+            _ => {
+                self.text.push_str("{\"code\":");
+                self.string(&self.literals.value(value));
+                self.text.push('}');
+            }
         }
     }
 
     fn tensor(&mut self, tensor: &'a Tensor) {
-        self.put(format_args!("[{},{:?},", string(&tensor.dtype), tensor.shape));
+        self.text.push('[');
+        self.string(&tensor.dtype);
+        self.put(format_args!(",{:?},", tensor.shape));
         match packed(tensor) {
             Some(doubles) => self.put(format_args!("\"{doubles}\"")),
             None => self.each(&tensor.values, Self::value),

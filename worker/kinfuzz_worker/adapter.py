@@ -9,6 +9,8 @@ from types import ModuleType
 from typing import Any
 
 Json = dict[str, Any]
+#: A tensor's dtype, shape and strides.
+Outline = tuple[Any, tuple[int, ...], tuple[int, ...]]
 Signature = list[Json]
 
 
@@ -157,8 +159,8 @@ class Adapter(ABC):
         """The function, followed by a backward pass. It returns the first operand's gradient."""
 
     @abstractmethod
-    def describe(self, value: Any) -> Json | None:
-        """The dtype and shape of `value`, if it is a tensor."""
+    def outline(self, value: Any) -> Outline | None:
+        """`None` for what is no tensor."""
 
     @abstractmethod
     def array(self, tensor: Any) -> Any:

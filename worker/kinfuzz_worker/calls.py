@@ -13,12 +13,12 @@ import signal
 import time
 import warnings
 import zlib
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .adapter import Adapter, Json
+from .adapter import Adapter, Json, Outline
+from .channel import Channel
 from .compare import mismatches
 
 #: A larger result is an expanded view or a broken one, and is not read.
@@ -26,8 +26,19 @@ MOST_COMPARED = 1 << 18
 #: Beyond this an allocation fails at once, where filling it would take seconds.
 HEADROOM_BYTES = 256 << 20
 NESTED = (list, dict)
+#: The CPU timer is set again only after this share of a call's time, since that costs as much as a call.
+TIMER_SLACK = 0.02
 
 compiled = functools.lru_cache(maxsize=512)(lambda code: compile(code, "value", "eval"))
+# Mutants of one call mostly differ in one place, and repeat the rest.
+parsed = functools.lru_cache(maxsize=64)(json.loads)
+
+
+@functools.lru_cache(maxsize=512)
+def returned(outline: Outline, agrees: bool | None = None, is_elsewhere: bool = False) -> str:
+    dtype, shape, strides = outline
+    facts = {"dtype": str(dtype), "shape": shape, "strides": strides}
+    return json.dumps({"returned": {**facts, "agrees": agrees, "is_elsewhere": is_elsewhere}})
 
 
 class Caller:
@@ -37,81 +48,90 @@ class Caller:
         self.device_seconds = device_seconds
         self.resolve = functools.cache(adapter.resolve)
         self.scope = {"np": np, "base64": base64, "zlib": zlib, adapter.prefix: adapter.root}
-        self.table: list[Any] = []
-        self.built: dict[int, Any] = {}
+        self.table: list[str] = []
+        self.built = functools.lru_cache(maxsize=32)(self.build)
+        self.timer_set = -math.inf
         self.device: str | None = None
         #: Whether each API has drawn random numbers, in its first call that returned.
         self.draws: dict[str, bool] = {}
         self.first: Any = None
-        self.first_is_tensor = False
+        self.first_outline: Outline | None = None
+        #: Whatever changes a global setting returns no tensor.
+        self.gave_tensor = False
+
+    def build(self, text: str) -> tuple[Any, bool]:
+        dtype, shape, elements, requires_grad = json.loads(text)
+        if type(elements) is str:
+            elements = np.frombuffer(binascii.a2b_base64(elements), "<f8")
+        return self.adapter.tensor(dtype, shape, elements), requires_grad
 
     def value(self, data: Any) -> Any:
         if type(data) is list:
             return [self.value(item) if type(item) in NESTED else item for item in data]
-        if type(data) is not dict:
-            return data
-        ((tag, body),) = data.items()
-        if tag == "tuple":
-            return tuple(self.value(body))
-        if tag == "code":
-            return eval(compiled(body), self.scope)
-        dtype, shape, elements, requires_grad = self.table[body]
-        if body not in self.built:
-            if type(elements) is str:
-                elements = np.frombuffer(binascii.a2b_base64(elements), "<f8")
-            self.built[body] = self.adapter.tensor(dtype, shape, elements)
-        return self.adapter.copy(self.built[body], requires_grad, self.device)
+        if "tensor" in data:
+            tensor, requires_grad = self.built(self.table[data["tensor"]])
+            return self.adapter.copy(tensor, requires_grad, self.device)
+        if "tuple" in data:
+            return tuple(self.value(data["tuple"]))
+        return eval(compiled(data["code"]), self.scope)
 
     def arguments(self, data: list[Any]) -> tuple[list[Any], Json]:
         args, options = data
-        return self.value(args), options and {name: self.value(item) for name, item in options.items()}
+        value = self.value
+        return value(args), options and {k: value(v) if type(v) in NESTED else v for k, v in options.items()}
 
-    def reply(self, call: Json, is_first: bool) -> Json:
+    def reply(self, call: Json, is_first: bool) -> str:
+        adapter, api = self.adapter, call["api"]
+        self.gave_tensor = False
         try:
-            function = self.resolve(call["api"])
+            function = self.resolve(api)
             args, options = self.arguments(call["args"])
             init = self.arguments(call["init"]) if "init" in call else None
         except Exception:
-            return {"unbuilt": None}
+            return '{"unbuilt": null}'
         try:
-            self.adapter.seed(self.draws.get(call["api"], True))
+            adapter.seed(self.draws.get(api, True))
             if init:
                 function = function(*init[0], **init[1])
             if self.device:
-                function = self.adapter.on_device(function, self.device)
+                function = adapter.on_device(function, self.device)
             if "backward" in call:
-                function = self.adapter.with_backward(function)
-            if call["api"] in self.draws:
+                function = adapter.with_backward(function)
+            if api in self.draws:
                 result = function(*args, **options)
             else:
-                with self.adapter.draws() as drawn:
+                with adapter.draws() as drawn:
                     result = function(*args, **options)
-                self.draws[call["api"]] = any(drawn)
+                self.draws[api] = any(drawn)
         except BaseException as error:
-            return {"raised": {"name": type(error).__name__, "message": str(error)[:500]}}
+            message = str(error)[:500].encode(errors="replace").decode()
+            return json.dumps({"raised": {"name": type(error).__name__, "message": message}})
         if isinstance(result, (tuple, list)) and result:
             result = result[0]
         if is_first:
             self.first = result
-        facts: Json = {"dtype": type(result).__name__}
-        with contextlib.suppress(Exception):
-            described = self.adapter.describe(result)
-            facts = described or facts
+        outline = None
+        try:
+            outline = adapter.outline(result)
+            self.gave_tensor = bool(outline)
+            shown = outline or (type(result).__name__, (), ())
             if is_first:
-                self.first_is_tensor = bool(described)
-            elif described and self.device and self.adapter.device_of(result) != self.device:
-                facts["is_elsewhere"] = True
+                self.first_outline = outline
+            elif outline and self.device and adapter.device_of(result) != self.device:
+                return returned(shown, None, True)
             elif "tolerance" in call:
-                are_tensors = self.first_is_tensor and bool(described)
-                facts["agrees"] = self.agree(self.first, result, are_tensors, call["tolerance"])
-        return {"returned": facts}
+                return returned(shown, self.agree(result, outline, call["tolerance"]))
+            return returned(shown)
+        except Exception:
+            return returned(outline or (type(result).__name__, (), ()))
 
-    def agree(self, want: Any, got: Any, are_tensors: bool, tolerance: float) -> bool | None:
-        if not are_tensors:
+    def agree(self, got: Any, outline: Outline | None, tolerance: float) -> bool | None:
+        want = self.first
+        if not (outline and self.first_outline):
             are_scalars = isinstance(want, (bool, int, float, str)) and type(want) is type(got)
             return bool(want == got or (want != want and got != got)) if are_scalars else None
-        shape = want.shape
-        if shape != got.shape:
+        shape = outline[1]
+        if shape != self.first_outline[1]:
             return False
         if min(shape, default=0) < 0 or math.prod(shape) > MOST_COMPARED:
             return None
@@ -122,29 +142,34 @@ class Caller:
             return bool(np.array_equal(a, b))
         return not mismatches(b, a, tolerance, 0).size
 
-    def run(self, case: str, emit: Callable[[str, Any], None]) -> None:
-        self.table, calls = json.loads(case)
-        self.built.clear()
-        self.first, self.first_is_tensor = None, False
-        for at, call in enumerate(calls):
-            accelerator = call.get("device", "cpu") != "cpu"
-            if "device" in call:
-                cap_memory(None if accelerator else HEADROOM_BYTES)
-            # Its default action ends the process, even inside native code.
-            signal.setitimer(signal.ITIMER_PROF, self.device_seconds if accelerator else self.seconds)
+    def run(self, case: str, emit: Channel) -> None:
+        text, *self.table = case.split("\t")
+        calls = parsed(text)
+        self.first = self.first_outline = None
+        for call in calls:
             started = time.perf_counter()
             self.device = call.get("device")
             if self.device:
-                with self.adapter.placement(self.device):
-                    reply = self.reply(call, at == 0)
+                reply = self.reply_on(self.device, call, call is calls[0])
             else:
-                reply = self.reply(call, at == 0)
-            if accelerator:
-                self.adapter.wait(call["device"])
-            # Whatever changes a global setting returns no tensor.
-            if at == len(calls) - 1 or "shape" not in reply.get("returned", ()):
+                if started - self.timer_set > TIMER_SLACK * self.seconds:
+                    # Its default action ends the process, even inside native code.
+                    signal.setitimer(signal.ITIMER_PROF, self.seconds)
+                    self.timer_set = started
+                reply = self.reply(call, call is calls[0])
+            if call is calls[-1] or not self.gave_tensor:
                 self.adapter.reset()
-            emit("reply", [reply, time.perf_counter() - started])
+            emit.line(f'{{"reply":[{reply},{time.perf_counter() - started:.6f}]}}')
+
+    def reply_on(self, device: str, call: Json, is_first: bool) -> str:
+        cap_memory(HEADROOM_BYTES if device == "cpu" else None)
+        signal.setitimer(signal.ITIMER_PROF, self.seconds if device == "cpu" else self.device_seconds)
+        self.timer_set = -math.inf
+        with self.adapter.placement(device):
+            reply = self.reply(call, is_first)
+        if device != "cpu":
+            self.adapter.wait(device)
+        return reply
 
 
 def cap_memory(headroom: int | None = HEADROOM_BYTES) -> None:
@@ -155,7 +180,7 @@ def cap_memory(headroom: int | None = HEADROOM_BYTES) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (data_bytes + headroom if headroom else most, most))
 
 
-def run(job: Json, adapter: Adapter, emit: Callable[[str, Any], None]) -> None:
+def run(job: Json, adapter: Adapter, emit: Channel) -> None:
     warnings.simplefilter("ignore")
     np.seterr(all="ignore")
     device = job["device"] if job["device_share"] else None
@@ -167,9 +192,10 @@ def run(job: Json, adapter: Adapter, emit: Callable[[str, Any], None]) -> None:
     cap_memory()
     caller = Caller(adapter, job["seconds"], job["device_seconds"])
     end = time.monotonic() + job["stop_after"]
-    for case in job["cases"]:
-        if time.monotonic() > end:
-            emit("done", None)
-            break
-        caller.run(case, emit)
+    with open("cases", encoding="utf-8", newline="\n") as cases:
+        for case in cases:
+            if time.monotonic() > end:
+                emit("done", None)
+                break
+            caller.run(case.rstrip(), emit)
     signal.setitimer(signal.ITIMER_PROF, 0)

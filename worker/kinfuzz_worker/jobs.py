@@ -20,31 +20,14 @@ from typing import Any
 
 from . import calls, catalogue, confine, values, watch
 from .adapter import Adapter
+from .channel import CHANNEL, Channel
 from .program import ProgramRecorder
 from .recorder import Recorder
 
 Job = dict[str, Any]
-CHANNEL = 3
 RULESET = 4
 #: For the large tensors of one recording.
 PACKED_BYTES = 16 << 20
-
-
-class Channel:
-    """Events as JSON lines. Processes that the script forks stay silent."""
-
-    def __init__(self) -> None:
-        self.pid = os.getpid()
-        self.lock = threading.RLock()
-        self.file = os.fdopen(CHANNEL, "wb", closefd=False)
-        self.encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
-
-    def __call__(self, kind: str, body: Any) -> None:
-        if os.getpid() == self.pid:
-            line = self.encode({kind: body}).encode(errors="replace")
-            with self.lock:
-                self.file.write(line + b"\n")
-                self.file.flush()
 
 
 def run_child(fds: list[int], adapter: Adapter) -> None:

@@ -19,7 +19,7 @@ from tensorflow.python.eager import context
 from tensorflow.python.framework import kernels, op_def_registry
 
 from . import signatures, tensorflow_dispatch, values
-from .adapter import Adapter, Json, Signature
+from .adapter import Adapter, Json, Outline, Signature
 
 # Keras loads lazily; every child would pay for it.
 with contextlib.suppress(ImportError, AttributeError):
@@ -182,10 +182,8 @@ class TensorFlow(Adapter):
 
         return both
 
-    def describe(self, value: Any) -> Json | None:
-        return (
-            {"dtype": value.dtype.name, "shape": value._shape_tuple()} if hasattr(value, "_numpy") else None
-        )
+    def outline(self, value: Any) -> Outline | None:
+        return (value.dtype.name, value._shape_tuple(), ()) if hasattr(value, "_numpy") else None
 
     def array(self, tensor: Any) -> Any:
         array = tensor._numpy()

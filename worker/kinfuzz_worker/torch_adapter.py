@@ -19,7 +19,7 @@ import numpy as np
 import torch
 
 from . import backtraces, signatures, torch_dispatch, values
-from .adapter import Adapter, Json, Signature
+from .adapter import Adapter, Json, Outline, Signature
 
 CPU = torch.device("cpu")
 #: torch defines operators in these when a plugin imports more of it.
@@ -212,8 +212,8 @@ class Torch(Adapter):
         size = math.prod(shape)
         times = -(-size // len(elements))
         if type(elements) is not list:
-            flat = np.tile(elements, times) if times > 1 else elements.copy()
-            return torch.from_numpy(flat[:size].reshape(shape)).to(getattr(torch, dtype))
+            flat = np.frombuffer(bytearray(elements.data) * times, elements.dtype, size)
+            return torch.from_numpy(flat.reshape(shape)).to(getattr(torch, dtype))
         # Reading a long list costs more than one more operator does.
         if size > 256 and times > 1 and dtype != "complex32":
             return torch.tensor(elements, dtype=getattr(torch, dtype)).repeat(times)[:size].reshape(shape)
@@ -267,11 +267,11 @@ class Torch(Adapter):
 
         return both
 
-    def describe(self, value: Any) -> Json | None:
-        if not isinstance(value, torch.Tensor):
+    def outline(self, value: Any) -> Outline | None:
+        # A nested tensor has no sizes that are numbers.
+        if not isinstance(value, torch.Tensor) or getattr(value, "is_nested", False):
             return None
-        strides = value.stride() if value.layout is torch.strided else ()
-        return {"dtype": str(value.dtype), "shape": value.shape, "strides": strides}
+        return value.dtype, value.shape, value.stride() if value.layout is torch.strided else ()
 
     def array(self, tensor: Any) -> Any:
         try:

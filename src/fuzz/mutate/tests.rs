@@ -75,6 +75,10 @@ fn every_kind_of_change_is_made_and_does_what_it_says() {
 fn every_mutant_can_be_sent_to_a_worker() {
     for Input { call, .. } in mutants(2, 3000) {
         let text = wire::case(Framework::Torch, &[call.into()]).replace("NaN", "0").replace("Infinity", "1");
-        assert!(serde_json::from_str::<serde_json::Value>(&text).is_ok(), "{text}");
+        assert!(
+            !text.contains('\n')
+                && text.split('\t').all(|part| serde_json::from_str::<serde_json::Value>(part).is_ok()),
+            "{text}"
+        );
     }
 }
