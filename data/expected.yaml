@@ -48,6 +48,36 @@
   operands: outside_unit_range
   reason: TensorFlow defines its colour space conversions only for values between 0 and 1
 
+- framework: tensorflow
+  witness: layout
+  operands: subnormal
+  reason: TensorFlow runs its kernels with subnormal numbers flushed to zero, which not every instruction obeys
+
+- framework: tensorflow
+  witness: mode
+  kind: value
+  operands: subnormal
+  reason: TensorFlow flushes subnormal numbers to zero, so the order of a formula's steps decides the result near them
+
+- framework: tensorflow
+  api: (?i)extract_?glimpse
+  symptom: ^gives different results
+  reason: A glimpse is documented to hold random noise where it leaves the image
+
+- api: (?i)approx_?(top|max|min)_?k$
+  witness: mode
+  kind: value
+  reason: This search is documented to be approximate
+
+- api: (?i)igamma|gammainc|betainc
+  witness: mode
+  operands: parameter_not_positive
+  reason: The incomplete gamma and beta functions are defined for positive, finite parameters, and for no negative argument
+
+- kind: value
+  operands: unsorted
+  reason: A search has no defined result in a sequence that is not sorted
+
 - api: (?i)arg_?(max|min|sort)|\.(max|min|sort|top_?k|median|mode|kthvalue)$|with_(indices|argmax)
   symptom: ^(differs from|depends on strides)
   operands: ties

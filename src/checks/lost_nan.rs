@@ -2,13 +2,16 @@
 
 use super::definition::Definition;
 use crate::frameworks::operators::{Trait, gradient_kernel};
-use crate::model::{Change, Check, Follow, Witness};
+use crate::model::{Change, Check, Follow, Value, Witness};
 use crate::text::template::template;
 
 pub(super) static DEFINITION: Definition = Definition {
     exemption: |call| {
         let is_quantised = call.api.contains(".quantized.").then_some("it rounds to a grid on purpose");
-        Trait::MayDropNan.of(&call.api).or(gradient_kernel(&call.api)).or(is_quantised)
+        let is_whole = |value: &Value| matches!(value, Value::Dtype(name) if name.contains("int") || name == "bool");
+        let is_cast =
+            call.args.iter().any(|arg| is_whole(&arg.value)).then_some("the dtype that it asks for has no NaN");
+        Trait::MayDropNan.of(&call.api).or(gradient_kernel(&call.api)).or(is_quantised).or(is_cast)
     },
     for_report: |report| {
         report.want(report.has(f64::is_nan), Check::LostNan, report.says_nan() && report.own_pass() == Follow::Nothing)

@@ -43,6 +43,10 @@ fn places(symptom: &Symptom, affected: &Affected) -> Vec<Clue> {
     if let Some(pass) = affected.pass.as_ref().filter(|pass| pass.contains(" aten.")) {
         found.push(clue(pass.clone(), format!("both fail in the {pass}")));
     }
+    // Unlike a pass, such an option changes one thing.
+    if let Some(option) = affected.pass.as_ref().filter(|pass| pass.starts_with("option ")) {
+        found.push(clue(option.clone(), format!("both are gone without the {option}")));
+    }
     found
 }
 

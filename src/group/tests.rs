@@ -131,3 +131,13 @@ fn duplicates_need_evidence_and_the_same_fate() {
     };
     assert_eq!([count(f64::NAN, None), count(f64::NAN, Some(false)), count(1.0, None)], [1, 0, 0]);
 }
+
+#[test]
+fn one_option_of_a_compiler_joins_two_operators_and_one_pass_does_not() {
+    let under = |pass: &str| {
+        let [a, b] =
+            ["torch.minimum", "torch.amax"].map(|api| Affected { pass: Some(pass.into()), ..compiled(api, 1.0) });
+        are_one(differs(), a, b)
+    };
+    assert!(under("option fast_min_max") && !under("algsimp"));
+}

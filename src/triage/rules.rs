@@ -70,6 +70,12 @@ enum Operands {
     RepeatedIndices,
     /// An integer zero follows the first operand.
     IntegerZero,
+    /// An operand before the last is zero, negative or infinite, or the last is negative.
+    ParameterNotPositive,
+    /// Or so near to it that a small factor makes it so. float16 is computed in float32, where it is not.
+    Subnormal,
+    /// A row descends somewhere, in an argument whose name says that it is sorted.
+    Unsorted,
 }
 
 impl Operands {
@@ -89,6 +95,18 @@ impl Operands {
             Self::IntegerZero => {
                 call.args.iter().skip(1).flat_map(|arg| arg.value.scalars()).any(|it| *it == Value::Int(0))
             }
+            Self::ParameterNotPositive => {
+                let operands = call.args.iter().filter(|arg| !arg.value.scalars().is_empty()).rev();
+                operands.enumerate().any(|(from_last, arg)| {
+                    let is_outside = |it: f64| it < 0.0 || (from_last > 0 && (it == 0.0 || it.is_infinite()));
+                    arg.value.scalars().into_iter().filter_map(Value::number).any(is_outside)
+                })
+            }
+            Self::Subnormal => sizes.any(|size| size > 0.0 && size < 8.0 * limits.tiny.min(f32::MIN_POSITIVE.into())),
+            Self::Unsorted => {
+                let sorted = call.args.iter().filter(|arg| crate::pattern!("^sorted|^boundaries$").is_match(&arg.name));
+                sorted.flat_map(|arg| arg.value.tensors()).any(descends) && call.value("sorter").is_none()
+            }
             Self::Ties => operands.first().is_some_and(|tensor| repeats(tensor)),
             Self::IllConditioned => {
                 let is_square = |tensor: &&Tensor| matches!(tensor.shape[..], [.., rows, columns] if rows == columns);
@@ -100,6 +118,13 @@ impl Operands {
             Self::RepeatedIndices => operands.iter().any(|tensor| tensor.is_integer() && repeats(tensor)),
         }
     }
+}
+
+fn descends(tensor: &Tensor) -> bool {
+    let (elements, row) =
+        (tensor.elements(1 << 14).unwrap_or_default(), tensor.shape.last().map_or(1, |it| *it.max(&1)));
+    let is_descent = |pair: &[Value]| pair[0].number() > pair[1].number();
+    elements.chunks(row as usize).any(|row| row.windows(2).any(is_descent))
 }
 
 fn repeats(tensor: &Tensor) -> bool {
@@ -156,6 +181,30 @@ mod tests {
         assert_eq!(holds("{argument: ^pad, reason: r}"), [false, false, true, true]);
         assert_eq!(holds("{flag: ^pad, reason: r}"), [false, false, false, true]);
         assert_eq!(holds("{argument: ^stride, reason: r}"), [false; 4]);
+    }
+
+    fn call(args: &[(&str, &[i64], &[f64])]) -> Call {
+        let arg = |(name, shape, numbers): &(&str, &[i64], &[f64])| {
+            let tensor = Tensor::filled("float32", shape.to_vec(), Value::Float(0.0));
+            let value = tensor.holding(numbers.iter().copied().map(Value::Float).collect()).into();
+            Arg { name: (*name).into(), value, pass: Default::default(), init: false }
+        };
+        Call { api: "tf.f".into(), form: Form::Function, args: args.iter().map(arg).collect() }
+    }
+
+    #[test]
+    fn only_a_descent_within_a_row_of_a_sorted_argument_is_unsorted() {
+        let holds = |name, shape, numbers| Operands::Unsorted.describe(&call(&[(name, shape, numbers)]));
+        assert!(holds("sorted_inputs", &[4], &[1.0, 2.0]) && !holds("sorted_inputs", &[2, 2], &[1.0, 2.0]));
+        assert!(!holds("values", &[2], &[2.0, 1.0]) && !holds("boundaries", &[2], &[f64::NAN, 1.0]));
+    }
+
+    #[test]
+    fn only_the_last_operand_may_be_zero_and_zero_is_not_subnormal() {
+        let holds = |it: Operands, a, x| it.describe(&call(&[("a", &[1], &[a]), ("x", &[1], &[x])]));
+        assert!(holds(Operands::ParameterNotPositive, 0.0, 1.0) && !holds(Operands::ParameterNotPositive, 1.0, 0.0));
+        assert!(holds(Operands::ParameterNotPositive, 1.0, -1.0) && holds(Operands::Subnormal, 1.0, 4e-38));
+        assert!(holds(Operands::Subnormal, 1.0, -1e-40) && !holds(Operands::Subnormal, 0.0, 1e-37));
     }
 
     #[test]

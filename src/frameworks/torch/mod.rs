@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use super::operators::Table;
 use super::{Elements, Harness, Profile};
-use crate::model::{Case, Check, Holder, Layout, Tensor, leaf};
+use crate::model::{Case, Check, Holder, Layout, Tensor};
 use crate::pattern;
 use crate::text::python::{dotted, float, string};
 use crate::text::template::template;
@@ -79,7 +79,7 @@ pub(super) static PROFILE: Profile = Profile {
     converts_arguments: false,
     dispatches_by_api: true,
     operator_api,
-    is_gradient_kernel: |api| leaf(api).split('_').any(|word| word == "backward") || api.contains(".nn.grad."),
+    is_gradient_kernel: |api| crate::pattern!(r"[._]backward(_|$)|\.nn\.grad\.|\._\w+_grad$").is_match(api),
     operators: &OPERATORS,
     // Old releases do not declare which NumPy they were built against.
     companions: |is_before| match () {

@@ -61,6 +61,7 @@ fn what_a_compiler_may_do_stays_quiet() {
         ("torch.compile(lambda x: x + torch.rand(9))(torch.ones(9))", "random numbers"),
         ("torch.compile(lambda x: (x + 256) - 256)(torch.rand(99).bfloat16())", "float64"),
         ("torch.compile(lambda x: x * x / x)(torch.full([9], 300.0).half())", "float64"),
+        ("torch.compile(lambda x: x.sqrt().view(torch.int32))(torch.full([3, 3], -1))", "bits of a NaN"),
         ("torch.compile(lambda x: x + torch.compiler.is_compiling(), backend='eager')(torch.ones(1))", "asks whether"),
         ("torch.compile(lambda x: x.sin(), backend='gives_up')(torch.ones(1))", "does not support"),
     ] {
@@ -72,6 +73,9 @@ fn what_a_compiler_may_do_stays_quiet() {
         );
         assert!(found["detail"].as_str().unwrap().contains(words), "{}", found["detail"]);
     }
+    // Here it is eager execution that overflows.
+    let written = compiled("x = torch.full([3, 3], 1e-4).half()\ntorch.compile(lambda x, y: x.ldexp_(y))(x, x + 20)");
+    assert_eq!(verdict(&written), ["inconclusive", "other_fault"], "{written}");
     let own = "def backend(graph, inputs):\n    return lambda x: [x]\ntorch.compile(lambda x: x.sin(), backend=backend)(torch.ones(1))";
     assert_eq!(verdict(&compiled(own)), ["inconclusive", "not_the_framework"]);
 }
