@@ -39,6 +39,8 @@ pub(crate) enum Trait {
     AddsAtomically,
     /// It picks among numbers, and may pick either of two that are equal.
     Chooses,
+    /// Its result is laid down for zeros of either sign, infinities and NaN.
+    DefinedAtEdges,
     /// It is about a graph or about real memory, and means something else when it is traced.
     Routes,
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::difference::{Cause, Difference};
 use super::modes::{Mode, Progress};
 use super::subject::Subject;
-use super::transforms::Batch;
+use super::transforms::{Batch, is_in_forward_mode};
 use super::turn::{Harvest, Lethal};
 use crate::frameworks::operators::key;
 use crate::model::{Symptom, Trial};
@@ -15,6 +15,10 @@ use crate::propagate::Suspect;
 
 /// How often one API's symptom may fail triage before it is ignored.
 const MOST_ATTEMPTS: u8 = 3;
+/// Whether damaged memory kills a process depends on what lies beside it, so that gets more.
+const MOST_MEMORY_ATTEMPTS: u8 = 8;
+/// The operators that are confirmed for one error.
+const MOST_PER_ERROR: usize = 4;
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
@@ -69,9 +73,20 @@ pub(super) struct Campaign {
     /// The confirmed ones. A longer program that holds one shows nothing new.
     #[serde(default)]
     pub causes: Vec<Cause>,
+    /// By the error that only one side raises.
+    #[serde(default)]
+    pub errors: BTreeMap<String, SharedError>,
     /// The seconds of one worker that went into suspects of little worth.
     #[serde(default)]
     pub minor_seconds: f64,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct SharedError {
+    /// Of the differences that were let in.
+    keys: BTreeSet<String>,
+    /// The first one's, which the others join.
+    pub finding: Option<String>,
 }
 
 /// What tells one API's suspects apart. Two checks of one witness mostly see one fault.
@@ -80,6 +95,11 @@ pub(super) fn fault(symptom: &Symptom) -> String {
         Symptom::Wrong { witness, kind, .. } => format!("{witness} {kind:?}"),
         _ => symptom.to_string(),
     }
+}
+
+/// The API in a suspect's key, if the suspect is a memory fault.
+pub(super) fn faulting_api(key: &str) -> Option<&str> {
+    key.strip_suffix(&fault(&Symptom::MemoryFault)).map(str::trim_end)
 }
 
 impl Campaign {
@@ -118,13 +138,19 @@ impl Campaign {
         }
         for difference in batch.differences {
             let key = difference.key();
-            if self.is_open(&key) && !difference.trials().is_empty() {
+            let has_room = difference.error().is_none_or(|error| {
+                let keys = &mut self.errors.entry(error).or_default().keys;
+                keys.extend((keys.len() < MOST_PER_ERROR).then(|| key.clone()));
+                keys.contains(&key)
+            });
+            if has_room && self.is_open(&key) && !difference.trials().is_empty() {
                 self.differences.entry(key).or_insert(difference);
             }
         }
         for (suspect, symptom) in batch.suspects {
             // The forms of one operator share its derivative, its batching rule and its fake kernel.
-            let key = format!("{mode}:{} {:?}", key(&suspect.trial.focus.api), symptom.map(|it| it.kind()));
+            let (operator, kind) = (key(&suspect.trial.focus.api), symptom.map(|it| it.kind()));
+            let key = format!("{mode}:{operator} {kind:?} {}", is_in_forward_mode(&suspect.trial));
             if self.is_open(&key) {
                 self.pending.entry(key).or_insert(suspect);
             }
@@ -136,7 +162,13 @@ impl Campaign {
     }
 
     fn is_open(&self, key: &str) -> bool {
-        self.attempts.get(key).is_none_or(|attempts| *attempts < MOST_ATTEMPTS)
+        let most = if faulting_api(key).is_some() { MOST_MEMORY_ATTEMPTS } else { MOST_ATTEMPTS };
+        self.attempts.get(key).is_none_or(|attempts| *attempts < most)
+    }
+
+    /// Whether a memory fault of `api` would still be news.
+    pub(super) fn seeks_memory_fault(&self, api: &str) -> bool {
+        self.is_open(&format!("{api} {}", Symptom::MemoryFault))
     }
 
     pub(super) fn untriaged(&self) -> usize {
@@ -153,6 +185,10 @@ impl Campaign {
         // A twin run costs too much for a third try.
         let cost = if self.differences.remove(key).is_some() { 2 } else { 1 };
         let attempts = self.attempts.entry(key.to_owned()).or_default();
-        *attempts = attempts.saturating_add(if is_confirmed { MOST_ATTEMPTS } else { cost });
+        *attempts = attempts.saturating_add(if is_confirmed { u8::MAX } else { cost });
+        // The moves that killed the process have shown nothing yet, so they must be made again.
+        if let Some(api) = faulting_api(key).filter(|_| self.is_open(key)) {
+            self.subjects.get_mut(api).into_iter().for_each(Subject::forget_deaths);
+        }
     }
 }

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::frameworks::operators::{Trait, gradient_kernel, key};
+use crate::frameworks::operators::{Trait, key};
 use crate::model::{Arg, Call, Form, Link, Pass, Program, Setup, Step, Tensor, Trial};
 use crate::pattern;
 use crate::witness::error_words;
+
+const WRITE: &str = "write";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Difference {
@@ -29,7 +31,7 @@ impl Difference {
         let outline = |Step { call, .. }: &Step| {
             // Which write shows a stale value does not matter.
             if self.is_program() && call.api.ends_with('_') && !call.api.ends_with("__") {
-                return "write".to_owned();
+                return WRITE.to_owned();
             }
             let numbers = call.args.iter().filter_map(|arg| arg.value.number()).filter(|_| self.is_program());
             numbers.fold(key(&call.api), |outline, number| format!("{outline},{number}"))
@@ -37,11 +39,12 @@ impl Difference {
         (self.fault().to_owned(), steps.iter().map(outline).collect())
     }
 
-    /// Whether it is a program that holds a known cause. Memory that is wrongly shared shows in many ways, and
-    /// so does a wrong value: at zero, only its sign is wrong.
+    /// Whether it is a program that holds a known cause. After a write, memory that is wrongly shared shows in
+    /// many ways. So does a wrong value: at zero, only its sign is wrong.
     pub(super) fn is_explained_by(&self, (fault, steps): &Cause) -> bool {
         let own = self.cause(&self.trial);
-        let is_alike = *fault == own.0 || fault.starts_with("shares") || own.0.contains("zero");
+        let is_alike =
+            *fault == own.0 || if fault.starts_with("shares") { own.1.contains(WRITE) } else { own.0.contains("zero") };
         self.is_program() && is_alike && steps.is_subset(&own.1)
     }
 
@@ -49,20 +52,22 @@ impl Difference {
         matches!(&self.trial.setup, Setup::Program(program) if program.steps.len() > 1 || !program.returned.is_empty())
     }
 
-    /// Equal for those that are not both worth a compilation. One error mostly stops many operators.
+    /// The error that only one side raises, if it is known. One mostly stops many operators.
+    pub(super) fn error(&self) -> Option<String> {
+        let is_of_status = self.said.starts_with("rejects") || self.said.starts_with("accepts");
+        (is_of_status && self.said.contains(':')).then(|| format!("{}: {}", self.fault(), error_words(&self.said)))
+    }
+
+    /// Equal for those that are not both worth a compilation.
     pub(super) fn key(&self) -> String {
         let (fault, operators) = self.cause(&self.trial);
-        let kind = self
-            .trial
-            .focus
-            .dtype()
-            .unwrap_or_default()
-            .trim_start_matches(['u', 'b'])
-            .trim_end_matches(char::is_numeric);
-        match fault.starts_with("rejects") {
-            true => error_words(&self.said),
-            false if fault.starts_with("accepts") => format!("{} {fault}", Vec::from_iter(operators).join(" ")),
-            false => format!("{} {fault} {kind}", Vec::from_iter(operators).join(" ")),
+        let dtype = self.trial.focus.dtype().filter(|_| !fault.starts_with("accepts")).unwrap_or_default();
+        let kind = dtype.trim_start_matches(['u', 'b']).trim_end_matches(char::is_numeric);
+        let operators = Vec::from_iter(operators).join(" ");
+        match self.error() {
+            Some(error) if self.is_program() => error,
+            Some(error) => format!("{operators} {error}"),
+            None => format!("{operators} {fault} {kind}"),
         }
     }
 
@@ -79,11 +84,13 @@ impl Difference {
     pub(super) fn trials(&self) -> Vec<Trial> {
         let Some(program) = self.trial.program() else { return Vec::new() };
         let (uniform, is_of_zero) = (self.uniform(&program), self.fault().contains("zero"));
+        let has = |it: Trait| program.steps.iter().any(|step| it.of(&step.call.api).is_some());
         // No order is promised among equal numbers, so neither is the chosen one's sign or index.
-        let may_tie = program.steps.iter().any(|step| Trait::Chooses.of(&step.call.api).is_some());
-        // A gradient may be masked by a choice or by a product, whose zeros differ in sign.
-        let is_a_gradient = program.steps.iter().any(|step| gradient_kernel(&step.call.api).is_some());
-        if (is_of_zero && (may_tie || is_a_gradient)) || (may_tie && self.said.contains("result[0][1]")) {
+        let is_a_tie = has(Trait::Chooses) && (is_of_zero || self.said.contains("result[0][1]"));
+        // Where eager execution has no slope, none is wrong.
+        let lacks_a_slope = self.fault().contains("gradient") && self.said.contains("not nan");
+        let is_indeterminate = self.said.contains("nan") && uniform.as_ref().is_some_and(is_at_several_edges);
+        if is_a_tie || lacks_a_slope || ((is_of_zero || is_indeterminate) && !has(Trait::DefinedAtEdges)) {
             return Vec::new();
         }
         if self.fault().starts_with("accepts") {
@@ -114,6 +121,12 @@ impl Difference {
     }
 }
 
+/// Whether one call has a zero, an infinity or NaN in several operands, where a limit depends on the direction.
+fn is_at_several_edges(trial: &Trial) -> bool {
+    let numbers = trial.focus.operands().into_iter().filter_map(|tensor| tensor.values.first()?.number());
+    numbers.filter(|number| *number == 0.0 || !number.is_finite()).count() > 1
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -135,10 +148,34 @@ mod tests {
     }
 
     #[test]
-    fn the_sign_of_a_zero_counts_unless_it_was_chosen_or_masked() {
+    fn the_sign_of_a_zero_counts_only_where_a_standard_defines_it() {
         let is_tried = |api, said| !difference(&[api], said).trials().is_empty();
-        assert!(is_tried("tf.add", ZERO) && is_tried("tf.raw_ops.ReluGrad", VALUE));
-        assert!(!is_tried("tf.raw_ops.ReluGrad", ZERO) && !is_tried("tf.maximum", ZERO));
+        assert!(is_tried("tf.add", ZERO) && is_tried("torch.atanh", ZERO) && is_tried("tf.raw_ops.ReluGrad", VALUE));
+        assert!(["tf.raw_ops.ReluGrad", "tf.maximum", "tf.math.erfinv"].iter().all(|api| !is_tried(api, ZERO)));
+    }
+
+    #[test]
+    fn nan_at_an_indeterminate_point_counts_only_where_the_result_is_defined() {
+        let is_tried = |api, numbers: [f64; 2]| {
+            let mut it = difference(&[api], "differs from eager execution: element 0 of result is nan, not 0.0");
+            let (mut program, like) = (it.trial.program().unwrap(), it.trial.focus.args[0].clone());
+            let arg =
+                |number| Arg { value: Tensor::filled("float32", vec![2], Value::Float(number)).into(), ..like.clone() };
+            program.steps[0].call.args = numbers.map(arg).into();
+            it.trial = it.trial.of_program(program);
+            !it.trials().is_empty()
+        };
+        assert!(!is_tried("tf.math.igamma", [0.0, 0.0]) && is_tried("tf.math.igamma", [1.0, f64::INFINITY]));
+        assert!(is_tried("tf.math.xlogy", [0.0, 0.0]) && is_tried("torch.pow", [0.0, 0.0]));
+    }
+
+    #[test]
+    fn shared_memory_explains_another_fault_only_after_a_write() {
+        let known = difference(&["torch.zeros_like", "torch.add"], "shares memory otherwise than eager execution: a");
+        let explains = |last| {
+            difference(&["torch.zeros_like", "torch.add", last], VALUE).is_explained_by(&known.cause(&known.trial))
+        };
+        assert!(explains("torch.Tensor.neg_") && !explains("torch.reciprocal"));
     }
 
     #[test]

@@ -11,7 +11,7 @@ use crate::checks::negative_magnitude;
 use crate::frameworks::operators::{Trait, gradient_kernel, key};
 use crate::index::Index;
 use crate::lab::protocol::{Facts, Reply};
-use crate::model::{Api, Call, Form, Framework, Tensor, Value};
+use crate::model::{Api, Arg, Call, Form, Framework, Tensor, Value};
 use crate::render::wire::Step;
 
 const DTYPES: [&str; 11] =
@@ -20,9 +20,14 @@ const DTYPES: [&str; 11] =
 const RARE_DTYPES: [&str; 6] = ["complex128", "uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2"];
 const FLOATS: [&str; 4] = ["float32", "float16", "float64", "bfloat16"];
 /// Below any vector's width, and whole vectors of each dtype with a tail.
-const SIZES: [i64; 5] = [3, 19, 35, 67, 131];
+pub(super) const SIZES: [i64; 5] = [3, 19, 35, 67, 131];
 const MOST_ELEMENTS: i64 = 2048;
 const MOST_EDGES: usize = 10;
+
+/// The common ones first.
+pub(super) fn dtypes(framework: Framework) -> Vec<&'static str> {
+    [&DTYPES[..], &RARE_DTYPES[..if framework == Framework::Torch { 6 } else { 4 }]].concat()
+}
 
 /// For each public operator, its functions and tensor methods that have a seed.
 pub(super) fn operators<'a>(index: &Index, apis: &[&'a Api]) -> Vec<Vec<&'a Api>> {
@@ -67,7 +72,11 @@ impl Fuzzer<'_> {
         if mode == Mode::Derivatives {
             let seeds = variants.iter().filter_map(|own| own.last()).filter(|it| self.needs_a_square(&it.call.api));
             let structured = seeds.flat_map(|it| structured(&it.call).map(|call| vec![Input { call, ..it.clone() }]));
-            variants.extend(Vec::from_iter(structured));
+            let switched = variants
+                .iter()
+                .filter_map(|own| own.last())
+                .flat_map(|it| switched(&it.call).into_iter().map(|call| vec![Input { call, ..it.clone() }]));
+            variants.extend(Vec::from_iter(structured.chain(switched)));
         }
         let case = |Input { call, .. }: &Input| {
             let single = call.map_tensors(&|tensor| tensor.reshaped(Vec::new()));
@@ -98,10 +107,12 @@ impl Fuzzer<'_> {
         rng: &mut Rng,
     ) -> Result<Vec<Call>> {
         let mut edges = Vec::new();
+        // Beside an empty operand, eager execution returns before it checks an option.
+        let calls = calls.filter(|call| call.tensors().iter().all(|tensor| tensor.size() > 0));
         for (api, call) in calls.filter_map(|call| Some((self.index.catalogue.find(&call.api)?, call))) {
             let mutator = Mutator { api, framework: self.lab.release.framework, loans: &self.loans };
             let (input, mut own) = (Input { call: call.clone(), seed: 0, moves: Vec::new() }, BTreeMap::new());
-            for _ in 0..10 * MOST_EDGES {
+            for _ in 0..30 * MOST_EDGES {
                 let is_wanted = |made: &Move, _: &mut Rng| {
                     matches!(made.change, Change::Zero | Change::Negative | Change::Large)
                         && own.len() < MOST_EDGES
@@ -113,13 +124,18 @@ impl Fuzzer<'_> {
             }
             edges.extend(own.into_values());
         }
-        let runs = self.lab.cases(&Vec::from_iter(edges.iter().map(|call| vec![call.clone().into()])), |_, _| false)?;
+        self.telling(edges, true)
+    }
+
+    /// The calls that return a small tensor, and `with_refusals` those that call a value wrong.
+    pub(super) fn telling(&self, calls: Vec<Call>, with_refusals: bool) -> Result<Vec<Call>> {
+        let runs = self.lab.cases(&Vec::from_iter(calls.iter().map(|call| vec![call.clone().into()])), |_, _| false)?;
         let is_telling = |replies: &[Reply]| match replies {
             [Reply::Returned(facts)] => is_small_tensor(facts),
-            [Reply::Raised(error)] => error.refuses_values(),
+            [Reply::Raised(error)] => with_refusals && error.refuses_values(),
             _ => false,
         };
-        Ok(edges.into_iter().zip(runs).filter(|(_, run)| is_telling(&run.replies)).map(|(call, _)| call).collect())
+        Ok(calls.into_iter().zip(runs).filter(|(_, run)| is_telling(&run.replies)).map(|(call, _)| call).collect())
     }
 
     fn takes_an_axis(&self, call: &Call) -> bool {
@@ -131,7 +147,11 @@ impl Fuzzer<'_> {
     fn needs_a_square(&self, api: &str) -> bool {
         let seeds = self.seeds(api);
         let shapes = Vec::from_iter(seeds.iter().filter_map(|seed| Some(&seed.lead()?.shape[..])));
-        !shapes.is_empty() && shapes.iter().all(|shape| matches!(shape, [.., rows, columns] if rows == columns))
+        let is_algebra =
+            |api: &Api| crate::pattern!("(?i)matri|linalg").is_match(&format!("{} {}", api.name, api.summary));
+        self.index.catalogue.find(api).is_some_and(is_algebra)
+            && !shapes.is_empty()
+            && shapes.iter().all(|shape| matches!(shape, [.., rows, columns] if rows == columns))
     }
 
     /// One operator's call in one dtype: changed or with Python numbers, resized, and as it is. The first valid one counts.
@@ -143,11 +163,13 @@ impl Fuzzer<'_> {
             let is_made = call.args.iter().any(|arg| matches!(arg.value, Value::Made(..)) || arg.name == "out");
             !is_made && call.tensors().iter().all(|tensor| tensor.is_operand() && tensor.size() <= MOST_ELEMENTS)
         };
-        let seed = rng.choice(Vec::from_iter(self.seeds(&api.name).into_iter().filter(is_plain)))?;
-        let seed = seed.unplaced().map_tensors(&|it| Tensor { requires_grad: false, ..it.clone() });
         let needs_slope = tracks || mode == Mode::Derivatives;
+        // A turn comes too seldom to be spent on a seed without a slope.
+        let suits = |call: &&Call| !needs_slope || call.lead().is_some_and(|lead| lead.size() > 0);
+        let seed = rng.choice(Vec::from_iter(self.seeds(&api.name).into_iter().filter(is_plain).filter(suits)))?;
+        let seed = seed.unplaced().map_tensors(&|it| Tensor { requires_grad: false, ..it.clone() });
         let turn = if mode == Mode::Inductor || mode == Mode::Xla { lap } else { rng.usize(..4 * DTYPES.len()) };
-        let rare = rng.choice(&RARE_DTYPES[..if framework == Framework::Torch { 6 } else { 4 }])?;
+        let rare = &rng.choice(dtypes(framework).split_off(DTYPES.len()))?;
         let dtype = match mode {
             Mode::Vector => &FLOATS[(lap + place) % FLOATS.len()],
             _ => DTYPES.get((turn + place) % (DTYPES.len() + 1)).unwrap_or(rare),
@@ -162,6 +184,8 @@ impl Fuzzer<'_> {
         let resized = resized.filter(|call| is_plain(&call) && (mode != Mode::Derivatives || lap > 0));
         let input = |call| Input { call, seed: 0, moves: Vec::new() };
         let mut variants: Vec<Input> = resized.into_iter().chain([typed]).map(input).collect();
+        // These are not about dtypes, and an operator that takes few would seldom get its turn.
+        variants.extend(matches!(mode, Mode::Options | Mode::Empty).then(|| input(seed.clone())));
         let mutator = Mutator { api, framework, loans: &self.loans };
         let is_wanted = |made: &Move, _: &mut Rng| {
             use Change::*;
@@ -172,14 +196,16 @@ impl Fuzzer<'_> {
                 Size | Rank | ZeroDim => gradient_kernel(&api.name).is_none(),
                 Strided => true,
                 Empty | AllEmpty => matches!(mode, Mode::Inductor | Mode::Xla),
-                Type | Dtype => mode != Mode::Derivatives,
+                Type => is_option && mode != Mode::Derivatives,
+                Dtype => mode != Mode::Derivatives,
                 _ => false,
             }
         };
         for _ in 0..if (lap > 0 || mode != Mode::Derivatives) && rng.bool() { 3 } else { 0 } {
             let changed = (0..8)
                 .find_map(|_| mutator.mutated(variants.iter().find(|it| it.moves.is_empty())?, &mut rng, is_wanted));
-            variants.splice(..0, changed.filter(|it| is_plain(&&it.call) && negative_magnitude(&it.call).is_none()));
+            let has_a_meaning = |call: &Call| negative_magnitude(call).is_none() && !has_crossed_bounds(call);
+            variants.splice(..0, changed.filter(|it| is_plain(&&it.call) && has_a_meaning(&it.call)));
         }
         if mode.transform(framework).is_some() && rng.u8(..if mode == Mode::Dynamic { 2 } else { 5 }) == 0 {
             let numbers =
@@ -191,7 +217,56 @@ impl Fuzzer<'_> {
     }
 }
 
+/// The call with each of its switches the other way. A derivative's formula mostly has a branch for each.
+fn switched(call: &Call) -> Vec<Call> {
+    let switches = call.args.iter().filter(|arg| !crate::pattern!("keep_?dim|inplace|enabled").is_match(&arg.name));
+    let other = |arg: &Arg| match arg.value {
+        Value::Bool(flag) => Some(call.with(&arg.name, Some(Value::Bool(!flag)))),
+        _ => None,
+    };
+    switches.filter_map(other).collect()
+}
+
+/// Whether an option such as `min_value` lies above its `max_value`.
+fn has_crossed_bounds(call: &Call) -> bool {
+    let number = |value: &Value| value.scalars().first()?.number();
+    let upper = |lower: &Arg| number(call.value(&lower.name.replace("min", "max"))?);
+    call.args.iter().any(|arg| number(&arg.value).zip(upper(arg)).is_some_and(|(lower, upper)| lower > upper))
+}
+
 pub(super) fn is_small_tensor(result: &Facts) -> bool {
     let size = result.shape.iter().fold(1, |size: i64, next| size.saturating_mul(*next));
     result.is_tensor() && size <= 16 * MOST_ELEMENTS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn call(args: &[(&str, Value)]) -> Call {
+        let arg = |(name, value): &(&str, Value)| Arg {
+            name: (*name).into(),
+            value: value.clone(),
+            pass: Default::default(),
+            init: false,
+        };
+        Call { api: "torch.f".into(), form: Form::Function, args: args.iter().map(arg).collect() }
+    }
+
+    #[test]
+    fn bounds_are_crossed_only_where_the_lower_exceeds_its_own_upper() {
+        let of = |names: [&str; 2], upper| {
+            has_crossed_bounds(&call(&[(names[0], Value::Int(1)), (names[1], Value::Float(upper))]))
+        };
+        assert!(of(["min", "max"], 0.5) && of(["input_min", "input_max"], 0.5));
+        assert!(!of(["min", "max"], 1.0) && !of(["min_x", "max_y"], 0.5));
+    }
+
+    #[test]
+    fn each_switch_that_changes_the_formula_is_turned_alone() {
+        let of = |flags: [bool; 3]| {
+            call(&Vec::from_iter(["training", "upper", "keepdim"].into_iter().zip(flags.map(Value::Bool))))
+        };
+        assert_eq!(switched(&of([false, true, true])), [of([true, true, true]), of([false, false, true])]);
+    }
 }

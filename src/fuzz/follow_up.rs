@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::Fuzzer;
-use super::campaign::{Campaign, fault};
+use super::campaign::{Campaign, fault, faulting_api};
 use super::difference::Difference;
 use crate::index::operator;
 use crate::lab::parallel_map;
@@ -52,7 +52,7 @@ impl Fuzzer<'_> {
             let own = pending.iter().filter(|(_, it)| self.is_private(&it.trial.focus.api) == is_private);
             let (checks, crashes): (Vec<_>, Vec<_>) = own.partition(|(_, suspect)| suspect.trial.check.is_some());
             // A memory fault needs an interpreter of its own.
-            let is_alone = |(key, _): &&(String, Suspect)| key.ends_with(&fault(&Symptom::MemoryFault));
+            let is_alone = |(key, _): &&(String, Suspect)| faulting_api(key).is_some();
             let (alone, crashes): (Vec<_>, Vec<_>) = crashes.into_iter().partition(is_alone);
             let rank = |own: u8| if is_private && has_public { MINOR + own } else { own };
             units.extend(checks.chunks(CHECKS_TOGETHER).map(|unit| (rank(0), Unit::Eager(unit.to_vec()))));
@@ -118,7 +118,34 @@ impl Fuzzer<'_> {
         lock().settle(key, hit.is_some() || is_explained);
         if let Some((symptom, affected)) = hit {
             lock().causes.extend(affected.trial.as_ref().map(|trial| difference.cause(trial)));
-            self.record(campaign, self.finding(symptom, affected))?;
+            self.record_under(campaign, difference.error(), symptom, affected)?;
+        }
+        Ok(())
+    }
+
+    /// Operators that one `error` stops are one finding.
+    fn record_under(
+        &self,
+        campaign: &Mutex<Campaign>,
+        error: Option<String>,
+        symptom: Symptom,
+        affected: Affected,
+    ) -> Result<()> {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock().expect("no holder panics");
+        let lock = || campaign.lock().expect("no holder panics");
+        let error = error.filter(|_| affected.set_aside.is_none());
+        let first = error.as_ref().and_then(|error| lock().errors.get(error)?.finding.clone());
+        match first.map(|id| self.store.find(&id)).transpose()?.flatten().filter(|it| it.symptom == symptom) {
+            Some(mut finding) => {
+                let culprit = finding.affected[0].provenance.clone();
+                finding.add_sibling(&culprit, Affected { local: self.plan.is_local, ..affected });
+                self.store.add(&finding)?;
+            }
+            None => {
+                let (id, _) = self.record(campaign, self.finding(symptom, affected))?;
+                error.into_iter().for_each(|error| lock().errors.entry(error).or_default().finding = Some(id.clone()));
+            }
         }
         Ok(())
     }
@@ -135,19 +162,25 @@ impl Fuzzer<'_> {
             }
         }
         due.sort_by_key(|(finding, ..)| finding.severity);
-        let spread = |(mut finding, id, trial, symptom): (Finding, String, _, _)| {
+        let spread = |(finding, id, trial, symptom): (Finding, String, _, _)| {
             let known: Vec<String> = finding.affected.iter().map(|affected| affected.api.clone()).collect();
             let (hits, siblings) = self.hunter.spread(&trial, &symptom, &known)?;
             self.store.keep_family(&finding.id, &trial.focus.api, &siblings)?;
             let culprit = finding.each_observation().find(|affected| affected.trial.as_ref() == Some(&trial));
             let culprit = culprit.unwrap_or(&finding.affected[0]).provenance.clone();
+            // One trigger may read bad memory in one sibling, and die of it in another.
+            let mut families = vec![(finding, culprit)];
             for (seen, affected) in hits {
                 let key = format!("{} {}", affected.api, fault(&seen));
-                if seen == symptom {
-                    finding.add_sibling(&culprit, Affected { local: self.plan.is_local, ..affected });
-                    self.store.add(&finding)?;
+                let own = families.iter_mut().find(|(it, _)| it.symptom == seen);
+                if let Some((finding, culprit)) = own {
+                    finding.add_sibling(culprit, Affected { local: self.plan.is_local, ..affected });
+                    self.store.add(finding)?;
                 } else {
-                    self.record(campaign, self.finding(seen, affected))?;
+                    let is_aside = affected.set_aside.is_some();
+                    let other = self.finding(seen, affected);
+                    self.record(campaign, other.clone())?;
+                    families.extend((!is_aside).then(|| (other.clone(), other.affected[0].provenance.clone())));
                 }
                 lock().settle(&key, true);
             }

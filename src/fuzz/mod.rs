@@ -2,9 +2,12 @@
 //! themselves under each transform.
 
 mod campaign;
+mod casts;
 pub(crate) mod compare;
+mod damage;
 mod difference;
 mod draw;
+mod empty;
 mod follow_up;
 mod modes;
 pub(crate) mod mutate;

@@ -21,6 +21,10 @@ pub(crate) enum Mode {
     Dynamic,
     /// Options at their edges, which torch.compile must refuse exactly where eager execution does
     Options,
+    /// A compiled conversion between each two dtypes
+    Casts,
+    /// torch.compile on empty operands
+    Empty,
     /// torch.compile with the aot_eager back end
     Aot,
     /// tf.function
@@ -47,13 +51,15 @@ impl Mode {
     /// In percent, by how many wrong values it has to show. It is 0 where the framework lacks the mode.
     pub(crate) fn share(self, framework: Framework) -> f64 {
         let [torch, tensorflow] = match self {
-            Self::Pairs => [20, 25],
-            Self::Inductor => [31, 0],
-            Self::Xla => [0, 30],
-            Self::Derivatives => [18, 12],
-            Self::Programs => [9, 8],
-            Self::Dynamic => [7, 0],
+            Self::Pairs => [19, 25],
+            Self::Inductor => [27, 0],
+            Self::Xla => [0, 28],
+            Self::Derivatives => [17, 12],
+            Self::Programs => [10, 8],
+            Self::Dynamic => [5, 0],
             Self::Options => [4, 0],
+            Self::Casts => [3, 2],
+            Self::Empty => [4, 0],
             Self::Aot => [2, 0],
             Self::Function => [0, 8],
             Self::Tflite => [0, 10],
@@ -97,7 +103,9 @@ impl Mode {
             Self::Dynamic => with("dynamic", Value::Bool(true)),
             Self::Aot => with("backend", Value::Text("aot_eager".into())),
             Self::Tflite => Transform { converts: true, ..Transform::default() },
-            Self::Xla | Self::Programs if framework == Framework::Tensorflow => with("jit_compile", Value::Bool(true)),
+            Self::Xla | Self::Programs | Self::Casts if framework == Framework::Tensorflow => {
+                with("jit_compile", Value::Bool(true))
+            }
             _ => Transform::default(),
         })
     }

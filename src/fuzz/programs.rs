@@ -19,6 +19,8 @@ pub(super) struct Patterns {
     writes: Vec<String>,
     computations: Vec<String>,
     loss: String,
+    /// The API that converts a tensor to a dtype.
+    pub cast: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -122,15 +122,18 @@ impl Fuzzer<'_> {
         let (turns, cases): (Vec<Turn>, Vec<_>) =
             apis.iter().zip(subjects).map(|(api, subject)| Turn::new(self, api, subject, &lethal)).unzip();
         let cases: Vec<_> = cases.into_iter().flatten().collect();
-        let runs = self.lab.cases_until(&cases, Some(until + GRACE), doomed(&turns))?;
+        let mut runs = self.lab.cases_until(&cases, Some(until + GRACE), doomed(&turns))?;
         let mut harvest = Harvest::default();
         let mut start = 0;
-        let finish = |turn: Turn| {
+        let mut subjects = Vec::new();
+        for turn in turns {
             let own = start..start + turn.inputs.len();
             start = own.end;
-            (turn.api.name.clone(), turn.finish(&cases[own.clone()], &runs[own], &mut harvest))
-        };
-        let subjects: Vec<_> = turns.into_iter().map(finish).collect();
+            if (!turn.api.private || !self.index.scope().is_empty()) && lock().seeks_memory_fault(&turn.api.name) {
+                self.trace_damage(&cases[own.clone()], &mut runs[own.clone()])?;
+            }
+            subjects.push((turn.api.name.clone(), turn.finish(&cases[own.clone()], &runs[own], &mut harvest)));
+        }
         self.run_probes(&mut harvest)?;
 
         let mut campaign = lock();

@@ -81,6 +81,11 @@ impl Subject {
             let kept = rng.choice(&kept).filter(|kept| kept.seed < seeds.len() && rng.bool());
             let Some(parent) = kept.or_else(|| rng.choice(&seeds)).filter(|_| inputs.len() < count) else { break };
             let Some(mut input) = mutator.mutated(parent, rng, is_wanted) else { continue };
+            // A kernel is often chosen by the operands' layouts alone, and then trusts that of `out`.
+            if input.moves.last().is_some_and(|made| made.change == Change::Out) && rng.bool() {
+                let is_of_out = |made: &Move, _: &mut Rng| made.argument == "out" && made.change == Change::Sparse;
+                input = (0..200).find_map(|_| mutator.mutated(&input, rng, is_of_out)).unwrap_or(input);
+            }
             // Some faults need two things wrong at once, of which either alone is refused.
             for _ in 0..if rng.u8(..5) == 0 { 3 } else { 0 } {
                 if let Some(further) = mutator.mutated(&input, rng, is_wanted) {
@@ -130,6 +135,10 @@ impl Subject {
             self.keep(Packed::of(input), rng);
         }
         is_new
+    }
+
+    pub(super) fn forget_deaths(&mut self) {
+        self.records.values_mut().flat_map(BTreeMap::values_mut).for_each(|record| record.3 = 0.0);
     }
 
     fn keep(&mut self, input: Packed, rng: &mut Rng) {

@@ -12,12 +12,13 @@ use super::draw::{Drawn, is_small_tensor};
 use super::mutate::{Fill, filled, structured, with_size};
 use super::{Fuzzer, Mode};
 use crate::checks::fitted;
-use crate::frameworks::operators::{Trait, key};
+use crate::frameworks::operators::{Trait, gradient_kernel, key};
 use crate::lab::protocol::Reply;
 use crate::model::{BugKind, Call, Check, Follow, Link, Nesting, Program, Symptom, Tensor, Transform, Trial, Value};
 use crate::pattern;
 use crate::propagate::Suspect;
 use crate::render::twin::Way;
+use crate::synthesis::binding;
 use crate::witness::graphs::{self, Member};
 use crate::witness::{Opinion, screen};
 
@@ -55,8 +56,10 @@ impl Fuzzer<'_> {
     ) -> Result<Batch> {
         let mut rng = self.rng(mode, seed).fork();
         let transform = mode.transform(self.lab.release.framework);
-        let tracks =
-            rng.u8(..6) == 0 && transform.is_some() && !matches!(mode, Mode::Export | Mode::Tflite | Mode::Options);
+        let tracks = match mode {
+            Mode::Export | Mode::Tflite | Mode::Options | Mode::Casts | Mode::Empty => false,
+            _ => transform.is_some() && rng.u8(..if mode == Mode::Programs { 3 } else { 6 }) == 0,
+        };
         let model = |call: &Call| Trial {
             follow: if tracks { Follow::Backward } else { Follow::Nothing },
             ..self.trial(call.clone()).checked_by(Some(Check::Compiled))
@@ -65,11 +68,18 @@ impl Fuzzer<'_> {
             Some(transform) if mode == Mode::Programs => {
                 self.programs(more(mode.batch(), false), &transform, tracks, &model)
             }
-            Some(transform) if mode == Mode::Options => {
+            Some(transform) if mode == Mode::Casts => {
+                self.members(mode, self.casts(more(mode.batch(), false)), &transform, &model, &mut rng)?
+            }
+            Some(transform) if matches!(mode, Mode::Options | Mode::Empty) => {
                 let program =
                     |call: Call| model(&call).of_program(Program { transform: transform.clone(), ..linked(&call) });
                 let valid = self.draw(mode, more(mode.batch(), false), false)?;
-                let calls = self.with_edge_options(valid.iter().map(|it| &it.call), &mut rng)?;
+                let valid = valid.iter().map(|it| &it.call);
+                let calls = match mode {
+                    Mode::Empty => self.emptied(valid.filter(|call| !is_unfit(&call.api)), &mut rng)?,
+                    _ => self.with_edge_options(valid, &mut rng)?,
+                };
                 calls.into_iter().map(|call| vec![program(call)]).collect()
             }
             _ => {
@@ -124,6 +134,8 @@ impl Fuzzer<'_> {
                 Mode::Export => {
                     batch.suspects.extend(self.suspect(&trial.focus.unlinked(), &Check::Exported).map(|it| (it, None)))
                 }
+                // Tracing may rightly keep a check that eager execution skips for an empty operand.
+                Mode::Empty if said.starts_with("rejects") && !said.contains("InductorError") => {}
                 _ => batch.differences.push(Difference { trial, said }),
             }
         }
@@ -154,8 +166,18 @@ impl Fuzzer<'_> {
             trials.map(|trial| Suspect { trial, control: own.control.clone() }).collect()
         };
         let suspects: Vec<Suspect> = drawn.iter().flat_map(suspects).collect();
-        let opinions = screen(self.lab, &Vec::from_iter(suspects.iter().map(|it| it.trial.clone())))?;
         let mut batch = Batch::default();
+        self.screened(suspects, &check, &mut batch)?;
+        // A check ends at its first objection, and one in forward mode would hide a higher order in reverse mode.
+        let reverse = Check::Derivatives(Nesting { forward: false, starts_forward: false, ..nesting });
+        let stopped = batch.suspects.iter().filter(|(it, _)| is_in_forward_mode(&it.trial));
+        let again = Vec::from_iter(stopped.filter_map(|(it, _)| self.suspect(&it.control.focus, &reverse)));
+        self.screened(again, &reverse, &mut batch)?;
+        Ok(batch)
+    }
+
+    fn screened(&self, suspects: Vec<Suspect>, check: &Check, batch: &mut Batch) -> Result<()> {
+        let opinions = screen(self.lab, &Vec::from_iter(suspects.iter().map(|it| it.trial.clone())))?;
         for (mut suspect, opinion) in suspects.into_iter().zip(opinions) {
             if matches!(opinion, Opinion::Accepts | Opinion::Objects(..)) {
                 (batch.operators, batch.inputs) = (batch.operators + 1, batch.inputs + 1);
@@ -163,11 +185,11 @@ impl Fuzzer<'_> {
             }
             // Not every operator has a batching rule or a fake kernel.
             if let Opinion::Objects(symptom @ Symptom::Wrong { kind: BugKind::Value, .. }, detail) = opinion {
-                suspect.trial.check = Some((check.definition().narrowed)(&check, &detail));
+                suspect.trial.check = Some((check.definition().narrowed)(check, &detail));
                 batch.suspects.push((suspect, Some(symptom)));
             }
         }
-        Ok(batch)
+        Ok(())
     }
 
     /// Each call with all its inputs. One that eager execution does not survive is left out, since it would end the graph.
@@ -196,6 +218,9 @@ impl Fuzzer<'_> {
                 _ if !is_elementwise && Trait::Inverts.of(&call.api).is_some() => {
                     structured(&call).iter().map(program).collect()
                 }
+                // Such a kernel's operands must fit each other, as a pool's input and output do.
+                _ if !is_elementwise && gradient_kernel(&call.api).is_some() => vec![program(&call)],
+                _ if self.takes_only_indices(&call) => vec![program(&call)],
                 _ => with_other_elements(program(&call), is_elementwise, rng),
             });
         }
@@ -205,7 +230,9 @@ impl Fuzzer<'_> {
         for member in &mut members {
             let (own, later) = member.split_at_mut(1);
             for (trial, run) in later.iter_mut().zip(runs.by_ref()) {
-                let is_refusal = mode != Mode::Dynamic && matches!(run.replies[..], [Reply::Raised(_)]);
+                // XLA's code cannot raise an error about an element, and a refusal of other sizes is no edge.
+                let is_refusal =
+                    !matches!(mode, Mode::Xla | Mode::Dynamic) && matches!(run.replies[..], [Reply::Raised(_)]);
                 let is_valid = matches!(&run.replies[..], [Reply::Returned(facts)] if is_small_tensor(facts));
                 if !is_refusal && !is_valid {
                     trial.clone_from(&own[0]);
@@ -213,6 +240,14 @@ impl Fuzzer<'_> {
             }
         }
         Ok(members)
+    }
+
+    /// An operand that must be int32 or int64 counts or places something, in a range that nothing need check.
+    fn takes_only_indices(&self, call: &Call) -> bool {
+        let signature = self.index.catalogue.find(&call.api).and_then(|api| binding::signature_of(call, api));
+        let first = call.args.iter().find(|arg| arg.value.tensor().is_some_and(Tensor::is_operand));
+        let dtypes = signature.zip(first).and_then(|(it, arg)| it.param(&arg.name)).map_or(&[][..], |it| &it.choices);
+        !dtypes.is_empty() && dtypes.iter().all(|dtype| dtype == "int32" || dtype == "int64")
     }
 
     fn programs(
@@ -242,6 +277,10 @@ impl Fuzzer<'_> {
         };
         numbers.filter_map(member).collect()
     }
+}
+
+pub(super) fn is_in_forward_mode(trial: &Trial) -> bool {
+    matches!(trial.check, Some(Check::Derivatives(Nesting { forward: true, .. })))
 }
 
 /// One call as a program, with a slot for each operand.
@@ -294,7 +333,8 @@ fn with_other_elements(trial: Trial, is_elementwise: bool, rng: &mut Rng) -> Mem
         trial.of_program(program)
     };
     // A slope is undefined at the others.
-    let fills = if trial.follow == Follow::Backward { &FILLS[..PLAIN_FILLS] } else { &FILLS };
+    let is_a_slope = trial.follow == Follow::Backward || gradient_kernel(&trial.focus.api).is_some();
+    let fills = if is_a_slope { &FILLS[..PLAIN_FILLS] } else { &FILLS };
     [trial.clone()].into_iter().chain(fills.iter().map(refilled)).collect()
 }
 

@@ -108,7 +108,7 @@ impl<'a> Turn<'a> {
         let inputs = std::mem::take(&mut self.inputs);
         let is_run = |run: &&CaseRun| !run.replies.is_empty() || run.death.is_some();
         let count = runs.iter().filter(is_run).count() as f64;
-        if count == 0.0 && !runs.is_empty() {
+        if !runs.is_empty() && runs.iter().all(|run| !is_run(&run) && run.seconds == 0.0) {
             return self.subject;
         }
         let (mut valid, mut news) = (0.0, 0.0);

@@ -100,6 +100,7 @@ impl Hunter<'_> {
     /// It died among other calls, perhaps of their damage, so it must first die alone.
     fn crash_alone(&self, trial: &Trial) -> Result<Option<Symptom>> {
         let outcome = self.lab.outcomes(&[Trial { repeated: true, ..trial.clone() }], Purpose::Test)?.remove(0);
+        tracing::debug!(api = trial.focus.api, %outcome, "run alone");
         Ok(survival::objection(&outcome, false))
     }
 

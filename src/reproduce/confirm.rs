@@ -51,10 +51,19 @@ impl Examiner<'_> {
 
     /// The hit, if new interpreters show `symptom` with `trial` too.
     pub(crate) fn confirmed(&self, trial: &Trial, symptom: &Symptom, role: Role) -> Result<Option<Hit>> {
-        let trial = self.minimised(trial, symptom, role)?;
-        let script = reproducer::of_trial(&trial, symptom, self.lab.time_limit(false));
-        let is_thorough = role == Role::Culprit || (*symptom == Symptom::MemoryFault && role == Role::Sibling);
-        self.replayed(&trial.focus.api.clone(), Some(trial), script, symptom, is_thorough)
+        let is_memory_fault = *symptom == Symptom::MemoryFault;
+        let is_thorough = role == Role::Culprit || (is_memory_fault && role == Role::Sibling);
+        let replay = |trial: Trial| {
+            let script = reproducer::of_trial(&trial, symptom, self.lab.time_limit(false));
+            self.replayed(&trial.focus.api.clone(), Some(trial), script, symptom, is_thorough)
+        };
+        let smaller = self.minimised(trial, symptom, role)?;
+        let is_cut = smaller.focus != trial.focus;
+        match replay(smaller)? {
+            // A smaller call damages less, and a new interpreter's heap may bear that.
+            None if is_memory_fault && is_cut => replay(Trial { repeated: true, ..trial.clone() }),
+            hit => Ok(hit),
+        }
     }
 
     /// The same for many siblings. Those that do not depend on the heap or the clock share an import.

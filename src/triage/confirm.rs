@@ -50,6 +50,7 @@ pub(crate) fn confirm(
         seen.runs += 1;
         seen.shown += u64::from(shows(&replay(lab, reproducer, mode, false, 1)?, symptom));
         if seen.runs - seen.shown > allowed_misses {
+            tracing::debug!(?seen, reproducer, "not confirmed");
             return Ok(None);
         }
     }

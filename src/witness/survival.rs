@@ -34,7 +34,7 @@ fn death(signal: i32, log: &str) -> Option<Option<Symptom>> {
     );
     // glibc starts most of these with the name of the allocator's function that noticed.
     let heap_damage = pattern!(
-        r"(free|realloc|_chunk|tcache\w*|mallinfo)\(\)|malloc|double free|corrupt|invalid chunk size|\*\*\* .* \*\*\*: terminated"
+        r"(free|realloc|_chunk|tcache\w*|mallinfo)\(\)|malloc|double free|corrupt|invalid (chunk size|fastbin)|\*\*\* .* \*\*\*: terminated"
     );
     let check = pattern!(r"(?:Check failed: |Non-OK-status: |(?m:^F\d+ |: F )[^\]\n]*\] )(?:Check failed: )?(.*)")
         .captures(&last_lines);
@@ -106,6 +106,7 @@ mod tests {
             "corrupted double-linked list",
             "double free or corruption (top)",
             "invalid chunk size",
+            "invalid fastbin entry (free)",
             "break adjusted to free malloc space",
             "*** buffer overflow detected ***: terminated",
             "*** stack smashing detected ***: terminated",

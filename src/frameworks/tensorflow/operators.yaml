@@ -29,6 +29,11 @@
     unsorted_segment_max unsorted_segment_mean unsorted_segment_min unsorted_segment_prod unsorted_segment_sqrt_n
     unsorted_segment_sum
 
+- traits: [may_drop_nan]
+  reason: it takes coordinates, and fills in a constant where they name no place
+  operators: >
+    crop_and_resize extract_glimpse ImageProjectiveTransform ScaleAndTranslate
+
 - traits: [may_drop_nan, depends_on_precision]
   reason: it counts elements in bins, whose edges are rounded
   operators: >
@@ -128,3 +133,10 @@
   operators: >
     cholesky cholesky_solve inv lu lu_matrix_inverse lu_solve MatrixInverse MatrixSolve MatrixSolveLs
     MatrixTriangularSolve lstsq solve triangular_solve
+
+- traits: [defined_at_edges]
+  reason: IEEE 754, C or its own documentation gives its result at zeros, infinities and NaN
+  operators: >
+    abs add asin asinh atan atan2 atanh ceil div div_no_nan divide divide_no_nan expm1 floor hypot log1p mul mul_no_nan
+    multiply multiply_no_nan neg negative nextafter pow power realdiv reciprocal rint round rsqrt sin sinh sqrt sub
+    subtract tan tanh truediv xdivy xlog1py xlogy

@@ -45,3 +45,4 @@ computations:
   - tf.reduce_sum(x, 0) -> row; tf.subtract(x, it) -> x
 
 loss: tf.reduce_sum(x)
+cast: tf.cast

@@ -143,9 +143,15 @@
   reason: a singular matrix may give it an error or any result
   operators: >
     cholesky cholesky_ex cholesky_inverse cholesky_solve inv inv_ex inverse ldl_solve lstsq lu lu_factor lu_factor_ex
-    lu_solve solve solve_ex solve_triangular triangular_solve
+    lu_solve solve solve_ex solve_triangular tensorinv tensorsolve triangular_solve
 
 - traits: [routes]
   reason: it moves or asks about real memory, which a traced tensor lacks
   operators: >
     is_pinned is_shared pin_memory share_memory
+
+- traits: [defined_at_edges]
+  reason: IEEE 754, C or its own documentation gives its result at zeros, infinities and NaN
+  operators: >
+    abs add asin asinh atan atan2 atanh ceil copysign div expm1 floor floor_divide fmod hypot ldexp log1p mul neg
+    nextafter pow reciprocal remainder round rsqrt rsub sin sinh sqrt sub tan tanh true_divide trunc xlog1py xlogy

@@ -74,3 +74,4 @@ computations:
   - torch.amax(x, 1) -> row
 
 loss: torch.sum(x)
+cast: torch.Tensor.to

@@ -131,6 +131,12 @@ impl<'a> Mutator<'a> {
         rng: &mut Rng,
     ) -> Option<Call> {
         let Move { argument, change } = chosen;
+        // Most sparse layouts hold only matrices.
+        if *change == Sparse && value.tensor().is_some_and(|it| it.shape.len() != 2) && rng.bool() {
+            let call = call.map_tensors(&|it| if it.is_operand() { it.reshaped(vec![2, 2]) } else { it.clone() });
+            let matrix = call.value(argument).filter(|it| it.tensor().is_some_and(|it| it.shape.len() == 2))?;
+            return self.with_changed(&call, signature, chosen, matrix, rng);
+        }
         let param = signature.and_then(|signature| signature.param(argument));
         let choices = param.map_or(&[][..], |param| &param.choices);
         let value = match change {

@@ -34,7 +34,10 @@ fn a_wrong_value_is_found_and_compared_with_a_base() {
     let (finding, done) = until_found(|| fuzz(&format!("--on {TORCH} --time 8s")).exits(0), SHRINK, "loses a NaN");
     let script = row_of(finding["affected"].as_array().unwrap(), SHRINK)["reproducer"].as_str().unwrap();
     assert!(replay(TORCH, script).starts_with("1 BUG:"));
-    assert!(!done.stdout.contains("\"api\":\"torch.neg\""), "{}", done.stdout);
+    // Its values are sound, though a sparse `out` reaches an internal assert.
+    let blames_neg =
+        |row: &Value| row["witness"] != "survival" && row["affected"].to_string().contains("\"torch.neg\"");
+    assert!(!done.rows().iter().any(blames_neg), "{}", done.stdout);
     let summary = summary(&done);
     assert_eq!(summary["apis_tested"], summary["apis"]);
     assert!(summary["relations"].as_u64() > Some(2) && summary["tests"].as_u64() > summary["tests_valid"].as_u64());
@@ -46,6 +49,18 @@ fn a_wrong_value_is_found_and_compared_with_a_base() {
     assert_eq!(standing(fuzz(&format!("--on {TORCH} --base {NEWER_TORCH} --time 1s --fail-on new")).exits(1)), "new");
     assert_eq!(standing(fuzz(&format!("--on {TORCH} --base {TORCH} --time 1s --fail-on new")).exits(0)), "persists");
     assert_eq!(standing(fuzz(&format!("--on {NEWER_TORCH} --base {TORCH} --time 1s")).exits(0)), "fixed");
+}
+
+#[test]
+fn a_call_that_damages_the_heap_and_returns_is_blamed_for_the_later_death() {
+    // The damage is planted, since real damage kills only if the heap happens to lie so.
+    let (desk, api) = (Desk::new(), "torch.nn.functional.softsign");
+    desk.write("planted.py", include_str!("../../../fixtures/planted.py"));
+    let part = format!("--import planted --api {api} --modes pairs");
+    let line = format!("fuzz --python {} {part} --time 4s --json", python(TORCH).display());
+    let campaign = || Done::of(desk.command(&line).env("PYTHONPATH", desk.path(""))).exits(0);
+    let (finding, _) = until_found(campaign, api, "memory_fault");
+    assert!(finding["affected"][0]["reproducer"].as_str().unwrap().contains("nan"), "{finding}");
 }
 
 #[test]

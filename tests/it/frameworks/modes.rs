@@ -46,6 +46,21 @@ fn each_planted_defect_is_found_under_its_transform_and_its_neighbours_in_a_grap
 }
 
 #[test]
+fn a_cast_between_two_dtypes_and_a_rule_that_needs_an_element_are_found() {
+    let desk = Desk::new();
+    desk.write("plugin.py", include_str!("../../../fixtures/miscompiled.py"));
+    let line = "fuzz --api torch.Tensor.to --api torch.atan --modes casts,empty --time 5s --fail-on any --json";
+    let is_done =
+        |_: &[Value]| ["torch.Tensor.to mode cpu", "torch.atan mode cpu"].iter().all(|it| found(&desk).contains(*it));
+    let rows = until(|| with_plugin(&desk, NEWER_TORCH, line).rows(), is_done);
+    let shows = |api: &str, words: &str| {
+        rows.iter()
+            .any(|row| row["affected"][0]["api"] == api && row["affected"][0]["reproducer"].to_string().contains(words))
+    };
+    assert!(shows("torch.Tensor.to", "float64") && shows("torch.atan", "torch.zeros("), "{rows:?}");
+}
+
+#[test]
 fn a_vector_loop_is_held_to_its_tail_except_in_an_undefined_conversion() {
     let desk = Desk::new();
     let line = format!("fuzz --on {TORCH} --api torch.fmod --api torch.Tensor.to --modes vector --time 8s --json");
