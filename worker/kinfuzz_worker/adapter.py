@@ -123,7 +123,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def tensor(self, dtype: str, shape: list[int], elements: Any) -> Any:
-        """A dense tensor, which repeats `elements`, a list or an array, until it is full."""
+        """What `copy` takes. It repeats `elements`, a list or an array, until it is full."""
 
     @abstractmethod
     def copy(self, tensor: Any, requires_grad: bool, device: str | None) -> Any:

@@ -144,10 +144,11 @@ class TensorFlow(Adapter):
         """Keras is loaded with this module."""
 
     def tensor(self, dtype: str, shape: list[int], elements: Any) -> Any:
-        return tf.constant(np.resize(np.array(elements, tf.as_dtype(dtype).as_numpy_dtype), shape))
+        return np.resize(np.array(elements, tf.as_dtype(dtype).as_numpy_dtype), shape)
 
     def copy(self, tensor: Any, requires_grad: bool, device: str | None) -> Any:
-        return tensor
+        # Ops such as InplaceAdd write even a constant.
+        return tf.constant(tensor)
 
     def seed(self, may_draw: bool) -> None:
         # Keras takes its layers' seeds from Python's generator.

@@ -52,3 +52,15 @@ fn many_floats_arrive_as_few_do() {
         }
     }
 }
+
+#[test]
+fn an_op_that_writes_a_constant_leaves_the_next_cases_operand_alone() {
+    let tensor = |dtype: &str, value: i64| json!({"tensor": {"dtype": dtype, "shape": [1], "values": [value]}});
+    let operands = [("x", tensor("int64", 2)), ("i", tensor("int32", 0)), ("v", tensor("int64", 3))];
+    let args = operands.map(|(name, value)| json!({"name": name, "value": value, "pass": "keyword"}));
+    let write = serde_json::from_value::<Call>(json!({"api": "tf.raw_ops.InplaceAdd", "args": args})).unwrap();
+    let runs = lab(TENSORFLOW).cases(&[vec![write.into()], case("tf.ones", &[tensor("int64", 2)])], |_, _| false);
+    let shape =
+        |replies: &[Reply]| if let [Reply::Returned(facts)] = replies { facts.shape.clone() } else { Vec::new() };
+    assert_eq!(Vec::from_iter(runs.unwrap().iter().map(|run| shape(&run.replies))), [[1], [2]]);
+}
