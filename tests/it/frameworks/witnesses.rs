@@ -163,6 +163,17 @@ fn rounding_in_a_layer_that_narrows_float64_is_no_wrong_gradient() {
 }
 
 #[test]
+fn a_fine_staircase_rightly_has_no_slope() {
+    for (api, call) in [("floor", "x * 1e6"), ("round", "x, decimals=6"), ("div", "x, 1e-6, rounding_mode='trunc'")] {
+        let code = format!(
+            "x = torch.tensor([120.0, -20.0], requires_grad=True)\ntorch.{api}({call}).sum().backward()\nprint(x.grad)"
+        );
+        let found = hunt(TORCH, &format!("Wrong gradient of `torch.{api}`"), &code);
+        assert_eq!([&found["reason"], &found["findings"]], [&json!("witness_accepts"), &json!([])], "{found}");
+    }
+}
+
+#[test]
 fn the_cpu_lines_of_a_gpu_report_are_not_its_wrong_output() {
     let code =
         "x = torch.tensor([100.0])\nprint(np.tanh(x.numpy()))\nprint(torch.tanh(x))\nprint(torch.tanh(x.cuda()))";
