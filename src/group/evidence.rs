@@ -50,6 +50,12 @@ fn places(symptom: &Symptom, affected: &Affected) -> Vec<Clue> {
     found
 }
 
+/// A pass of patterns is none, since it holds hundreds of unrelated rewrites.
+fn rewriting_pass(affected: &Affected) -> Option<Clue> {
+    let pass = affected.pass.as_ref().filter(|pass| !pattern!("pattern|^lowering ").is_match(pass))?;
+    Some(clue(pass.clone(), format!("both are gone without the pass {}", pass.trim_start_matches("pass "))))
+}
+
 /// Any one of these makes two observations with equal symptoms one finding.
 pub(super) fn binding(symptom: &Symptom, affected: &Affected) -> Vec<Clue> {
     let (mut found, trial) = (places(symptom, affected), pinned(affected));
@@ -62,7 +68,14 @@ pub(super) fn binding(symptom: &Symptom, affected: &Affected) -> Vec<Clue> {
         for oddity in oddities.map_or(vec![""], Vec::from_iter) {
             let why = format!("both come down to {}, which fails alike", affected.api);
             found.extend(affected.names().map(|name| clue(format!("{} {manner} {oddity}", key(name)), &*why)));
+            // Many functions are built on one op.
+            let lowering = affected.pass.as_ref().filter(|pass| pass.starts_with("lowering "));
+            found.extend(lowering.map(|it| clue(format!("{it} {manner} {oddity}"), format!("both fail in the {it}"))));
         }
+    }
+    // A pass can make a value wrong in many ways, but these faults come of one assumption each.
+    if pattern!("^shares memory|^gives a zero").is_match(&symptom.to_string()) {
+        found.extend(rewriting_pass(affected));
     }
     if !affected.reproducer.is_empty() {
         found.push(clue(affected.reproducer.clone(), "both reduce to the same script"));
@@ -79,10 +92,7 @@ pub(super) fn binding(symptom: &Symptom, affected: &Affected) -> Vec<Clue> {
 pub(crate) fn clues(symptom: &Symptom, affected: &Affected) -> Vec<Clue> {
     let mut found = binding(symptom, affected);
     found.extend(places(symptom, affected));
-    // A pass of patterns holds hundreds of unrelated rewrites.
-    if let Some(pass) = affected.pass.as_ref().filter(|pass| pass.starts_with("pass ") && !pass.contains("pattern")) {
-        found.push(clue(pass.clone(), format!("both are gone without the {pass}")));
-    }
+    found.extend(rewriting_pass(affected).filter(|clue| clue.key.starts_with("pass ")));
     if let Some((trial, oddities)) = pinned(affected).map(|it| (it, it.oddities())).filter(|(_, it)| !it.is_empty()) {
         let oddities = Vec::from_iter(oddities).join(" and ");
         let place = format!("{} {} {:?} {oddities}", key(&affected.api), manner(Some(trial)), trial.follow);

@@ -18,7 +18,7 @@ pub(crate) use duplicates::Causes;
 use crate::model::{Closing, Decision, Finding, Observation, Provenance, Ruling};
 
 /// Raised when the rules change, so that an old state is grouped anew.
-pub(crate) const RULES: u32 = 1;
+pub(crate) const RULES: u32 = 2;
 
 /// All that grouping needs of an observation.
 pub(crate) struct Outline {

@@ -141,3 +141,24 @@ fn one_option_of_a_compiler_joins_two_operators_and_one_pass_does_not() {
     };
     assert!(under("option fast_min_max") && !under("algsimp"));
 }
+
+#[test]
+fn functions_that_fail_in_one_op_are_one_finding_if_their_inputs_are_odd_alike() {
+    let of = |api, number, op: &str| Affected { pass: Some(format!("lowering {op}")), ..compiled(api, number) };
+    let meets = |other| are_one(differs(), of("tf.math.log", f64::INFINITY, "Log"), other);
+    assert!(meets(of("tf.keras.ops.log2", f64::INFINITY, "Log")));
+    assert!(!meets(of("tf.keras.ops.log2", f64::NAN, "Log")) && !meets(of("tf.exp", f64::INFINITY, "Exp")));
+}
+
+#[test]
+fn one_pass_joins_faults_of_aliasing_or_of_a_zeros_sign() {
+    let under = |fault: &str, passes: [&str; 2]| {
+        let symptom = Symptom::Wrong { witness: Witness::Mode, kind: BugKind::Value, fault: fault.into() };
+        let of = |api, pass: &str| Affected { pass: Some(pass.into()), ..compiled(api, 1.0) };
+        are_one(symptom, of("torch.add", passes[0]), of("torch.mul", passes[1]))
+    };
+    for fault in ["shares memory otherwise than eager execution", "gives a zero another sign than eager execution"] {
+        assert!(under(fault, ["pass fold"; 2]) && under(fault, ["algsimp"; 2]));
+        assert!(!under(fault, ["pass fold", "pass fuse"]) && !under(fault, ["pass pattern_matcher"; 2]));
+    }
+}

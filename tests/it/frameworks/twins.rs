@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::hunt::{replay, report};
 use super::hunter::answer;
 use super::verdicts::{alone, verdict};
-use crate::support::{NEWER_TORCH, TENSORFLOW, python};
+use crate::support::{NEWER_TENSORFLOW, NEWER_TORCH, TENSORFLOW, python};
 
 fn compiled(code: &str) -> Value {
     let options = format!("--python {} --import faulty_backends --config alone.yaml", python(NEWER_TORCH).display());
@@ -103,4 +103,21 @@ fn xla_is_held_to_a_plain_graph_and_tracing_is_no_fault() {
         ));
         assert_eq!((&found["status"], &found["findings"]), (&json!("inconclusive"), &json!([])), "{found}");
     }
+}
+
+#[test]
+fn a_tensorflow_fault_is_traced_to_the_op_that_is_wrong_by_itself() {
+    let stage = |code: &str| {
+        let found = alone(NEWER_TENSORFLOW, &report("Wrong result when compiled", code, ""));
+        [found["stage"].clone(), found["stage_pass"].clone()]
+    };
+    let xla = "f = tf.function(lambda x: tf.math.zeta(tf.abs(x), 2.5) + 1, jit_compile=True)\nf(tf.constant([-float('inf')]))";
+    assert_eq!(stage(xla), ["xla", "lowering Zeta"]);
+    let lite = "x = tf.fill([19], 30000.0)
+source = tf.function(lambda x: tf.math.softplus(tf.abs(x)) + 1).get_concrete_function(x)
+lite = tf.lite.Interpreter(model_content=tf.lite.TFLiteConverter.from_concrete_functions([source]).convert())
+lite.allocate_tensors()
+lite.set_tensor(lite.get_input_details()[0]['index'], x.numpy())
+lite.invoke()";
+    assert_eq!(stage(lite), ["tflite", "lowering Softplus"]);
 }
