@@ -80,19 +80,24 @@ impl Difference {
         }
     }
 
-    /// The trials that may show it, the simplest first.
-    pub(super) fn trials(&self) -> Vec<Trial> {
-        let Some(program) = self.trial.program() else { return Vec::new() };
-        let (uniform, is_of_zero) = (self.uniform(&program), self.fault().contains("zero"));
+    /// Whether anything says which side is right.
+    pub(super) fn is_promised(&self) -> bool {
+        let Some(program) = self.trial.program() else { return false };
+        let is_of_zero = self.fault().contains("zero");
         let has = |it: Trait| program.steps.iter().any(|step| it.of(&step.call.api).is_some());
         // No order is promised among equal numbers, so neither is the chosen one's sign or index.
         let is_a_tie = has(Trait::Chooses) && (is_of_zero || self.said.contains("result[0][1]"));
         // Where eager execution has no slope, none is wrong.
         let lacks_a_slope = self.fault().contains("gradient") && self.said.contains("not nan");
-        let is_indeterminate = self.said.contains("nan") && uniform.as_ref().is_some_and(is_at_several_edges);
-        if is_a_tie || lacks_a_slope || ((is_of_zero || is_indeterminate) && !has(Trait::DefinedAtEdges)) {
-            return Vec::new();
-        }
+        let is_indeterminate =
+            self.said.contains("nan") && self.uniform(&program).as_ref().is_some_and(is_at_several_edges);
+        !(is_a_tie || lacks_a_slope || ((is_of_zero || is_indeterminate) && !has(Trait::DefinedAtEdges)))
+    }
+
+    /// The trials that may show it, the simplest first.
+    pub(super) fn trials(&self) -> Vec<Trial> {
+        let Some(program) = self.trial.program().filter(|_| self.is_promised()) else { return Vec::new() };
+        let (uniform, is_of_zero) = (self.uniform(&program), self.fault().contains("zero"));
         if self.fault().starts_with("accepts") {
             return [self.trial.clone()].into_iter().chain(self.consumed(&program)).collect();
         }

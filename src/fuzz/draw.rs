@@ -108,7 +108,7 @@ impl Fuzzer<'_> {
     ) -> Result<Vec<Call>> {
         let mut edges = Vec::new();
         // Beside an empty operand, eager execution returns before it checks an option.
-        let calls = calls.filter(|call| call.tensors().iter().all(|tensor| tensor.size() > 0));
+        let calls = calls.filter(|call| !has_an_empty_operand(call));
         for (api, call) in calls.filter_map(|call| Some((self.index.catalogue.find(&call.api)?, call))) {
             let mutator = Mutator { api, framework: self.lab.release.framework, loans: &self.loans };
             let (input, mut own) = (Input { call: call.clone(), seed: 0, moves: Vec::new() }, BTreeMap::new());
@@ -201,7 +201,9 @@ impl Fuzzer<'_> {
                 _ => false,
             }
         };
-        for _ in 0..if (lap > 0 || mode != Mode::Derivatives) && rng.bool() { 3 } else { 0 } {
+        // Beside an empty operand, eager execution returns before it checks what was changed.
+        let may_change = (lap > 0 || mode != Mode::Derivatives) && !has_an_empty_operand(&seed);
+        for _ in 0..if may_change && rng.bool() { 3 } else { 0 } {
             let changed = (0..8)
                 .find_map(|_| mutator.mutated(variants.iter().find(|it| it.moves.is_empty())?, &mut rng, is_wanted));
             let has_a_meaning = |call: &Call| negative_magnitude(call).is_none() && !has_crossed_bounds(call);
@@ -225,6 +227,10 @@ fn switched(call: &Call) -> Vec<Call> {
         _ => None,
     };
     switches.filter_map(other).collect()
+}
+
+fn has_an_empty_operand(call: &Call) -> bool {
+    call.tensors().iter().any(|tensor| tensor.size() == 0)
 }
 
 /// Whether an option such as `min_value` lies above its `max_value`.

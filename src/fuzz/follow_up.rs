@@ -13,7 +13,7 @@ use super::campaign::{Campaign, fault, faulting_api};
 use super::difference::Difference;
 use crate::index::operator;
 use crate::lab::parallel_map;
-use crate::model::{Affected, Check, Finding, Severity, Symptom};
+use crate::model::{Affected, Check, Finding, Severity, Symptom, Trial};
 use crate::propagate::Suspect;
 use crate::text::plain;
 
@@ -113,7 +113,8 @@ impl Fuzzer<'_> {
         let lock = || campaign.lock().expect("no holder panics");
         let (is_explained, started) =
             (lock().causes.iter().any(|known| difference.is_explained_by(known)), Instant::now());
-        let hit = if is_explained { None } else { self.hunter.confirm_compiled(&difference.trials())? };
+        let counts = |trial: &Trial, said: &str| Difference { trial: trial.clone(), said: said.into() }.is_promised();
+        let hit = if is_explained { None } else { self.hunter.confirm_compiled(&difference.trials(), counts)? };
         tracing::debug!(key, is_explained, is_confirmed = hit.is_some(), time = ?started.elapsed(), "settled");
         lock().settle(key, hit.is_some() || is_explained);
         if let Some((symptom, affected)) = hit {

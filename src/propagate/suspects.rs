@@ -52,26 +52,37 @@ impl Hunter<'_> {
         Ok(hits.into_iter().map(|hit| hit.map(|hit| (hit.symptom, hit.affected))).collect())
     }
 
-    /// The bug in the first of `trials` whose twin run objects, reduced and with its stage.
-    pub(crate) fn confirm_compiled(&self, trials: &[Trial]) -> Result<Option<Confirmed>> {
+    /// The bug in the first of `trials` whose twin run objects, reduced and with its stage. A simpler trial may
+    /// differ in another way, so `counts` is asked about each objection.
+    pub(crate) fn confirm_compiled(
+        &self,
+        trials: &[Trial],
+        counts: impl Fn(&Trial, &str) -> bool,
+    ) -> Result<Option<Confirmed>> {
         for trial in trials {
             let code = program::source(std::slice::from_ref(trial), true).into_script();
             let opinion = consult(self.lab, std::slice::from_ref(trial))?.remove(0);
             tracing::debug!(?opinion, code, "run alone");
             let Opinion::Objects(symptom, detail) = opinion else { continue };
+            if !counts(trial, &detail) {
+                continue;
+            }
             let case = Case { code, ..self.without_report(Claim::Value) };
             let examiner = Examiner { starts_compilers: false, ..self.search(&case, &[]).examiner };
             let (api, evidence) = (trial.focus.api.clone(), Evidence::Check { trial: trial.clone(), control: None });
             let fault = Fault { api, symptom, detail, evidence, twin: Some(Check::Compiled), set_aside: None };
             let (fault, quickest) = examiner.narrowed(trial.clone(), &fault)?;
+            if !counts(&quickest, &fault.detail) {
+                continue;
+            }
             let Some(Hit { symptom, mut affected, .. }) = examiner.confirmed_fault(&fault)? else { return Ok(None) };
             let is_one_call = quickest.program().is_some_and(|program| program.steps.len() == 1);
-            // Finding the pass takes many compilations, and one call already names the place.
-            (affected.stage, affected.pass) =
-                match is_one_call && shares_graphs(&quickest) && symptom.kind() != BugKind::Status {
-                    true => (Some(Stage::Inductor), None),
-                    false => examiner.stage(&fault)?,
-                };
+            // Finding the pass takes many compilations, and one call's wrong value already names the place.
+            let is_placed = is_one_call && symptom.kind() != BugKind::Status && !fault.detail.starts_with("shares");
+            (affected.stage, affected.pass) = match is_placed && shares_graphs(&quickest) {
+                true => (Some(Stage::Inductor), None),
+                false => examiner.stage(&fault)?,
+            };
             if is_one_call && affected.set_aside.is_none() {
                 let alone = Affected { trial: Some(Trial { setup: Setup::Values, ..quickest }), ..affected.clone() };
                 affected.set_aside = self.rules.reason(trial.framework, &symptom, &alone);
