@@ -91,7 +91,10 @@ impl Difference {
         let lacks_a_slope = self.fault().contains("gradient") && self.said.contains("not nan");
         let is_indeterminate =
             self.said.contains("nan") && self.uniform(&program).as_ref().is_some_and(is_at_several_edges);
-        !(is_a_tie || lacks_a_slope || ((is_of_zero || is_indeterminate) && !has(Trait::DefinedAtEdges)))
+        let orders_nan = has(Trait::Orders) && self.trial.oddities().contains("NaN");
+        // What is documented to give 0 in place of NaN does not say which zero.
+        let is_defined = has(Trait::DefinedAtEdges) && !(is_of_zero && has(Trait::MayDropNan));
+        !(is_a_tie || lacks_a_slope || orders_nan || ((is_of_zero || is_indeterminate) && !is_defined))
     }
 
     /// The trials that may show it, the simplest first.
@@ -156,7 +159,11 @@ mod tests {
     fn the_sign_of_a_zero_counts_only_where_a_standard_defines_it() {
         let is_tried = |api, said| !difference(&[api], said).trials().is_empty();
         assert!(is_tried("tf.add", ZERO) && is_tried("torch.atanh", ZERO) && is_tried("tf.raw_ops.ReluGrad", VALUE));
-        assert!(["tf.raw_ops.ReluGrad", "tf.maximum", "tf.math.erfinv"].iter().all(|api| !is_tried(api, ZERO)));
+        assert!(
+            ["tf.raw_ops.ReluGrad", "tf.maximum", "tf.math.erfinv", "tf.math.xlogy"]
+                .iter()
+                .all(|api| !is_tried(api, ZERO))
+        );
     }
 
     #[test]
@@ -172,6 +179,7 @@ mod tests {
         };
         assert!(!is_tried("tf.math.igamma", [0.0, 0.0]) && is_tried("tf.math.igamma", [1.0, f64::INFINITY]));
         assert!(is_tried("tf.math.xlogy", [0.0, 0.0]) && is_tried("torch.pow", [0.0, 0.0]));
+        assert!(!is_tried("tf.argsort", [f64::NAN, 1.0]) && is_tried("torch.argsort", [f64::NAN, 1.0]));
     }
 
     #[test]

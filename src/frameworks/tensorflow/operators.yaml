@@ -49,7 +49,7 @@
 - traits: [orders]
   reason: outside its NumPy namespace, TensorFlow does not say where NaN falls in an order
   operators: >
-    argmax argmin argsort sort searchsorted max_pool_with_argmax
+    argmax argmin argsort sort searchsorted max_pool_with_argmax top_k InTopK NthElement
 
 - traits: [depends_on_precision]
   reason: its thresholds or its steps follow the dtype

@@ -81,3 +81,17 @@ fn tensorflows_compilers_and_its_converter_are_fuzzed() {
         .exits(2)
         .complains("no such mode");
 }
+
+#[test]
+fn an_integer_that_overflows_in_eager_execution_is_no_reference_for_xla() {
+    let desk = Desk::new();
+    let line = format!("fuzz --on {NEWER_TENSORFLOW} --api *.reduce_euclidean_norm --modes xla --time 12s --json");
+    let has_enough = |rows: &[Value]| rows.last().unwrap()["modes"]["xla"]["operators"].as_u64() >= Some(12);
+    for row in until(|| desk.run(&line).exits(0).rows(), has_enough) {
+        let first = &row["affected"][0];
+        let is_whole = first["trial"]["focus"]["args"][0]["value"]["tensor"]["dtype"].to_string().contains("int");
+        // Where XLA reduces no axis, its norm can be negative. That is a real bug.
+        let is_negative = first["detail"].to_string().contains('-');
+        assert!(row["symptom"]["wrong"]["kind"] != "value" || !is_whole || is_negative, "{row}");
+    }
+}
