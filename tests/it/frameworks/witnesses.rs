@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::hunt::{replay, report, sibling};
 use super::hunter::answer;
-use crate::support::{Desk, NEWER_TORCH, TENSORFLOW, TORCH, python};
+use super::verdicts::alone;
+use crate::support::{Desk, NEWER_TENSORFLOW, NEWER_TORCH, TENSORFLOW, TORCH, python};
 
 pub(crate) const VALUE_PART: &str = "--api torch.nn.*shrink --api *.hardtanh --api torch.logit --api torch.sigmoid --api torch.tanh --api torch.atan --api torch.expm1 --api torch.sinc --api torch.linalg.*norm --api torch.hypot --api *functional.*_norm --api torch.nn.ConvTranspose?d --api torch.nn.MaxUnpool?d --api *functional.avg_pool?d --api *functional.gelu --api torch.Tensor.a*m[ai][xn]";
 const TENSORFLOW_PART: &str = "--api tf.gather* --api tf.one_hot --api *numpy.hypot --api tf.norm --api *numpy.stack --api *numpy.cumsum --api *numpy.roll --api *.cumprod --api tf.cumsum --api tf.nn.max_pool?d";
@@ -171,6 +172,16 @@ fn a_fine_staircase_rightly_has_no_slope() {
         let found = hunt(TORCH, &format!("Wrong gradient of `torch.{api}`"), &code);
         assert_eq!([&found["reason"], &found["findings"]], [&json!("witness_accepts"), &json!([])], "{found}");
     }
+}
+
+#[test]
+fn an_element_at_a_pole_may_make_nan_of_another_slope() {
+    let code = "x = tf.Variable([[0.0, 0.0], [0.0, 0.0]])\nwith tf.GradientTape() as tape:\n    y = tf.keras.losses.categorical_generalized_cross_entropy(tf.constant([0, 1]), x, 0.5)\nprint(tape.gradient(y, x))";
+    let found = alone(
+        NEWER_TENSORFLOW,
+        &report("Wrong gradient of `tf.keras.losses.categorical_generalized_cross_entropy`", code, ""),
+    );
+    assert_eq!([&found["status"], &found["findings"]], [&json!("inconclusive"), &json!([])], "{found}");
 }
 
 #[test]
