@@ -91,10 +91,18 @@ impl Difference {
         let lacks_a_slope = self.fault().contains("gradient") && self.said.contains("not nan");
         let is_indeterminate =
             self.said.contains("nan") && self.uniform(&program).as_ref().is_some_and(is_at_several_edges);
-        let orders_nan = has(Trait::Orders) && self.trial.oddities().contains("NaN");
+        // TensorFlow gives NaN no place in an order, and TFLite's kernels do not keep it.
+        let has_stray_nan = (has(Trait::Orders) || program.transform.converts) && self.trial.oddities().contains("NaN");
+        let is_flat =
+            |it: &&Tensor| matches!(it.shape[..], [.., rows, columns] if rows.min(columns) > 1) && it.values.len() == 1;
+        let is_singular = has(Trait::Inverts) && self.trial.focus.operands().first().is_some_and(is_flat);
         // What is documented to give 0 in place of NaN does not say which zero.
         let is_defined = has(Trait::DefinedAtEdges) && !(is_of_zero && has(Trait::MayDropNan));
-        !(is_a_tie || lacks_a_slope || orders_nan || ((is_of_zero || is_indeterminate) && !is_defined))
+        !(is_a_tie
+            || lacks_a_slope
+            || has_stray_nan
+            || is_singular
+            || ((is_of_zero || is_indeterminate) && !is_defined))
     }
 
     /// The trials that may show it, the simplest first.
@@ -180,6 +188,21 @@ mod tests {
         assert!(!is_tried("tf.math.igamma", [0.0, 0.0]) && is_tried("tf.math.igamma", [1.0, f64::INFINITY]));
         assert!(is_tried("tf.math.xlogy", [0.0, 0.0]) && is_tried("torch.pow", [0.0, 0.0]));
         assert!(!is_tried("tf.argsort", [f64::NAN, 1.0]) && is_tried("torch.argsort", [f64::NAN, 1.0]));
+    }
+
+    #[test]
+    fn neither_nan_under_tflite_nor_a_matrix_of_one_number_in_an_inverse_counts() {
+        let counts = |api, converts, shape: &[i64], number| {
+            let mut it = difference(&[api], VALUE);
+            let mut program = it.trial.program().unwrap();
+            program.transform.converts = converts;
+            program.steps[0].call.args[0].value = Tensor::filled("float32", shape.into(), Value::Float(number)).into();
+            it.trial = it.trial.of_program(program);
+            it.is_promised()
+        };
+        assert!(!counts("tf.exp", true, &[2], f64::NAN) && counts("tf.exp", false, &[2], f64::NAN));
+        assert!(counts("tf.exp", true, &[2, 2], f64::INFINITY) && counts("tf.linalg.inv", false, &[1, 1], 2.0));
+        assert!(["tf.linalg.slogdet", "torch.linalg.inv"].iter().all(|api| !counts(api, false, &[3, 2, 2], 2.0)));
     }
 
     #[test]

@@ -161,7 +161,9 @@ impl Fuzzer<'_> {
         let api = *rng.choice(&self.operators[place])?;
         let is_plain = |call: &&Call| {
             let is_made = call.args.iter().any(|arg| matches!(arg.value, Value::Made(..)) || arg.name == "out");
-            !is_made && call.tensors().iter().all(|tensor| tensor.is_operand() && tensor.size() <= MOST_ELEMENTS)
+            // An empty tensor may still have a size beyond a compiler's limit.
+            let is_small = |it: &Tensor| it.shape.iter().chain([&it.size()]).all(|size| *size <= MOST_ELEMENTS);
+            !is_made && call.tensors().iter().all(|tensor| tensor.is_operand() && is_small(tensor))
         };
         let needs_slope = tracks || mode == Mode::Derivatives;
         // A turn comes too seldom to be spent on a seed without a slope.

@@ -132,7 +132,7 @@
   reason: a singular matrix may give it an error or any result
   operators: >
     cholesky cholesky_solve inv lu lu_matrix_inverse lu_solve MatrixInverse MatrixSolve MatrixSolveLs
-    MatrixTriangularSolve lstsq solve triangular_solve
+    MatrixTriangularSolve lstsq solve triangular_solve logdet slogdet LogMatrixDeterminant
 
 - traits: [defined_at_edges]
   reason: IEEE 754, C or its own documentation gives its result at zeros, infinities and NaN

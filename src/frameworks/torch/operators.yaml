@@ -143,7 +143,7 @@
   reason: a singular matrix may give it an error or any result
   operators: >
     cholesky cholesky_ex cholesky_inverse cholesky_solve inv inv_ex inverse ldl_solve lstsq lu lu_factor lu_factor_ex
-    lu_solve solve solve_ex solve_triangular tensorinv tensorsolve triangular_solve
+    lu_solve solve solve_ex solve_triangular tensorinv tensorsolve triangular_solve logdet slogdet
 
 - traits: [routes]
   reason: it moves or asks about real memory, which a traced tensor lacks
