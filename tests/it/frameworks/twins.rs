@@ -62,6 +62,7 @@ fn what_a_compiler_may_do_stays_quiet() {
         ("torch.compile(lambda x: (x + 256) - 256)(torch.rand(99).bfloat16())", "float64"),
         ("torch.compile(lambda x: x * x / x)(torch.full([9], 300.0).half())", "float64"),
         ("torch.compile(lambda x: x.sqrt().view(torch.int32))(torch.full([3, 3], -1))", "bits of a NaN"),
+        ("torch.compile(lambda x: x.half().float().view(torch.int32))(torch.full([4], 2.01))", "a rounded number"),
         ("torch.compile(lambda x: x + torch.compiler.is_compiling(), backend='eager')(torch.ones(1))", "asks whether"),
         ("torch.compile(lambda x: x.sin(), backend='gives_up')(torch.ones(1))", "does not support"),
     ] {
@@ -78,6 +79,13 @@ fn what_a_compiler_may_do_stays_quiet() {
     assert_eq!(verdict(&written), ["inconclusive", "other_fault"], "{written}");
     let own = "def backend(graph, inputs):\n    return lambda x: [x]\ntorch.compile(lambda x: x.sin(), backend=backend)(torch.ones(1))";
     assert_eq!(verdict(&compiled(own)), ["inconclusive", "not_the_framework"]);
+}
+
+#[test]
+fn the_bits_of_a_number_that_nothing_rounded_are_judged() {
+    let own = "f = torch.compile(lambda x: (-2 * x).view(torch.int32).view(torch.float32), backend='off_by_a_percent')";
+    let found = compiled(&format!("{own}\nf(torch.tensor([2.01, 0.3]))"));
+    assert_eq!(found["status"], "reproduced", "{found}");
 }
 
 #[test]
@@ -103,6 +111,14 @@ fn xla_is_held_to_a_plain_graph_and_tracing_is_no_fault() {
         ));
         assert_eq!((&found["status"], &found["findings"]), (&json!("inconclusive"), &json!([])), "{found}");
     }
+}
+
+#[test]
+fn the_bits_of_a_rounded_number_may_differ_under_xla() {
+    let code = "f = tf.function(lambda x: tf.bitcast(tf.tanh(x) * tf.exp(x), tf.int32), jit_compile=True)\nf(tf.linspace(0.1, 3.0, 99))";
+    let found = alone(NEWER_TENSORFLOW, &report("Wrong result under XLA", code, ""));
+    assert_eq!(verdict(&found), ["inconclusive", "expected_difference"], "{found}");
+    assert!(found["detail"].as_str().unwrap().contains("a rounded number"), "{found}");
 }
 
 #[test]
