@@ -1,7 +1,7 @@
 //! What shows that two observations have one cause. Equal words in a symptom do not.
 
 use crate::frameworks::operators::key;
-use crate::model::{Affected, Setup, Symptom, Thread, Trial, Witness};
+use crate::model::{Affected, Check, Setup, Symptom, Thread, Trial, Witness};
 use crate::pattern;
 
 pub(crate) struct Clue {
@@ -72,6 +72,11 @@ pub(super) fn binding(symptom: &Symptom, affected: &Affected) -> Vec<Clue> {
             let lowering = affected.pass.as_ref().filter(|pass| pass.starts_with("lowering "));
             found.extend(lowering.map(|it| clue(format!("{it} {manner} {oddity}"), format!("both fail in the {it}"))));
         }
+    }
+    if let Some(Check::Related { partner, .. }) = trial.and_then(|it| it.check.as_ref()) {
+        let mut pair = [affected.api.as_str(), partner.api.as_str()];
+        pair.sort_unstable();
+        found.push(clue(pair.join(" "), format!("both hold {} and {} to each other", pair[0], pair[1])));
     }
     // A pass can make a value wrong in many ways, but these faults come of one assumption each.
     if pattern!("^shares memory|^gives a zero").is_match(&symptom.to_string()) {

@@ -66,6 +66,17 @@ fn equal_words_are_no_evidence_but_an_operator_with_its_trigger_is() {
 }
 
 #[test]
+fn a_pair_that_disagrees_is_one_finding_from_either_side() {
+    let against = |api, partner| {
+        let (mut affected, partner) = (compiled(api, 1.0), compiled(partner, 1.0).trial.unwrap().focus);
+        affected.trial = affected.trial.map(|it| it.checked_by(Some(Check::Related { partner, in_value: true })));
+        affected
+    };
+    assert!(are_one(differs(), against("torch.f", "torch.nn.G"), against("torch.nn.G", "torch.f")));
+    assert!(!are_one(differs(), against("torch.f", "torch.nn.G"), against("torch.h", "torch.nn.G")));
+}
+
+#[test]
 fn crashes_are_one_by_their_frames() {
     let are_one = |a: (&str, &str), b: (&str, &str)| are_one(Symptom::MemoryFault, crash(a.0, a.1), crash(b.0, b.1));
     assert!(
