@@ -4,6 +4,7 @@ use regex::Regex;
 
 use super::sides::Sides;
 use super::sketch::Sketch;
+use crate::frameworks::operators::Trait;
 use crate::literal::Literals;
 use crate::model::{Baseline, BugKind, Call, Case, Change, Check, Claim, Follow, Framework, Stage, Value, Witness};
 use crate::pattern;
@@ -229,4 +230,8 @@ pub(crate) fn negative_magnitude(call: &Call) -> Option<&'static str> {
     let mut magnitudes =
         call.args.iter().filter(|arg| pattern!(r"^[ar]?tol$|^eps(ilon)?$|^(clip|max)_?norm$").is_match(&arg.name));
     magnitudes.any(|arg| is_negative(&arg.value)).then_some("a negative tolerance or norm means nothing")
+}
+
+pub(super) fn outside_its_domain(call: &Call) -> Option<&'static str> {
+    Trait::PositiveDomain.of(&call.api).filter(|_| numbers(call).any(|number| number < 0.0))
 }

@@ -2,7 +2,7 @@
 
 use minijinja::context;
 
-use super::definition::{Definition, Reported, Wanted};
+use super::definition::{Definition, Reported, Wanted, outside_its_domain};
 use super::sides::Sides;
 use super::sketch::Sketch;
 use super::{derivatives, namesakes};
@@ -20,7 +20,7 @@ pub(super) static DEFINITION: Definition = Definition {
         let fits = arguments(&call).all(|arg| is_number(arg) && !arg.init) && call.lead()?.size() > 0;
         (fits && (order(check) == 0 || (count == 1 && !namesake.reduces))).then_some(call)
     },
-    exemption: |call| Trait::Approximates.of(&call.api),
+    exemption: |call| Trait::Approximates.of(&call.api).or(outside_its_domain(call)),
     for_report,
     values: |check, call, literals| {
         let namesake = namesakes::of(&call.api);

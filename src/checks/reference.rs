@@ -2,7 +2,7 @@
 
 use minijinja::context;
 
-use super::definition::{Definition, Wanted, negative_magnitude, numbers};
+use super::definition::{Definition, Wanted, negative_magnitude, numbers, outside_its_domain};
 use super::namesakes;
 use crate::frameworks::operators::Trait;
 use crate::model::{Arg, Baseline, Call, Change, Check, Follow, Form, Pass, Tensor, Value, Witness, leaf};
@@ -67,7 +67,7 @@ fn exemption(call: &Call) -> Option<&'static str> {
     let bits = |tensor: &&Tensor| pattern!(r"\d+").find(&tensor.dtype)?.as_str().parse::<f64>().ok();
     let width = call.tensors().first().and_then(bits).unwrap_or(32.0);
     let mut counts = call.args.iter().skip(1).flat_map(|arg| arg.value.scalars()).filter_map(Value::number);
-    (Trait::UnlikeNumpy.of(&call.api).or(negative_magnitude(call)))
+    (Trait::UnlikeNumpy.of(&call.api).or(negative_magnitude(call)).or(outside_its_domain(call)))
         .or(Trait::Shifts.of(&call.api).filter(|_| counts.any(|count| !(0.0..width).contains(&count))))
         .or(Trait::Orders.of(&call.api).filter(|_| !imitates(call) && numbers(call).any(f64::is_nan)))
         .or(call.api.contains("foreach").then_some("NumPy stacks a list of tensors"))

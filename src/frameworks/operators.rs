@@ -27,6 +27,8 @@ pub(crate) enum Trait {
     /// Its gradient is not its slope.
     OwnGradient,
     UnlikeNumpy,
+    /// Its mathematical namesake goes on below zero, but it does not.
+    PositiveDomain,
     /// It is documented to differ from its mathematical namesake.
     Approximates,
     /// Its derivatives need distinct eigenvalues or singular values.

@@ -96,12 +96,15 @@ impl Difference {
         let is_flat =
             |it: &&Tensor| matches!(it.shape[..], [.., rows, columns] if rows.min(columns) > 1) && it.values.len() == 1;
         let is_singular = has(Trait::Inverts) && self.trial.focus.operands().first().is_some_and(is_flat);
+        // These kernels leave the checks of their sizes to their public forms, so a call that they take may be invalid.
+        let is_unchecked = self.fault().starts_with("rejects") && self.trial.focus.api.starts_with("torch.native_");
         // What is documented to give 0 in place of NaN does not say which zero.
         let is_defined = has(Trait::DefinedAtEdges) && !(is_of_zero && has(Trait::MayDropNan));
         !(is_a_tie
             || lacks_a_slope
             || has_stray_nan
             || is_singular
+            || is_unchecked
             || ((is_of_zero || is_indeterminate) && !is_defined))
     }
 
@@ -172,6 +175,14 @@ mod tests {
                 .iter()
                 .all(|api| !is_tried(api, ZERO))
         );
+    }
+
+    #[test]
+    fn a_compiler_may_refuse_what_an_unchecked_kernel_takes() {
+        let refusal = "rejects what eager execution accepts (TorchRuntimeError): sizes differ";
+        let counts = |api, said| difference(&[api], said).is_promised();
+        assert!(!counts("torch.native_group_norm", refusal) && counts("torch.native_group_norm", VALUE));
+        assert!(counts("torch.group_norm", refusal));
     }
 
     #[test]

@@ -152,7 +152,10 @@ fn shows_a_missing_check(input: &Input, accepter: &Call, refuser: &Call) -> bool
             && matches!(made.change, Negative | Zero | Large | Boundary | Scrambled | Nan | Infinite | NearOverflow)
     };
     let is_of_a_shape = |made: &Move| matches!(made.change, Size | Rank | Empty | ZeroDim);
-    let last = input.moves.last().filter(|_| dialect(accepter).or(dialect(refuser)).is_none());
+    // A private form may leave its checks to the public one.
+    let is_bound =
+        dialect(accepter).or(dialect(refuser)).is_none() && !crate::pattern!(r"\._[^_]").is_match(&accepter.api);
+    let last = input.moves.last().filter(|_| is_bound);
     last.is_some_and(|last| match (accepter.is_in_place(), refuser.is_in_place()) {
         (false, true) => false,
         (true, false) => is_of_a_number(last) || is_of_a_shape(last),
@@ -262,6 +265,9 @@ mod tests {
         assert!(!shows(Change::Negative, "torch.f", "torch.masked.f"));
         assert!(!shows(Change::Negative, "tf.f", "tf.raw_ops.F"));
         assert!(!shows(Change::Negative, "torch.native_f", "torch.f"));
+        assert!(
+            !shows(Change::Negative, "torch._C._nn.f", "torch.f") && shows(Change::Negative, "torch.f", "torch._f")
+        );
     }
 
     #[test]

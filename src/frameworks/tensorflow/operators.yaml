@@ -10,7 +10,8 @@
   reason: it is documented to skip or replace NaN
   operators: >
     div_no_nan divide_no_nan mul_no_nan multiply_no_nan reciprocal_no_nan is_nan nan_to_num nanargmax nanargmin
-    nanmax nanmean nanmedian nanmin nanprod nanstd nansum nanvar fmax fmin
+    nanmax nanmean nanmedian nanmin nanprod nanstd nansum nanvar nancumprod nancumsum nanpercentile nanquantile
+    fmax fmin
 
 - traits: [may_drop_nan]
   reason: it gives NaN a place in an order
@@ -90,6 +91,11 @@
   reason: it updates running statistics
   operators: >
     FusedBatchNorm batch_normalization SyncBatchNormalization
+
+- traits: [positive_domain]
+  reason: it is documented only for positive numbers
+  operators: >
+    expint spence
 
 - traits: [unlike_numpy]
   reason: NumPy sorts what is unique

@@ -157,6 +157,21 @@ fn integers_that_wrap_around_or_round_are_no_bug() {
 }
 
 #[test]
+fn a_number_outside_a_documented_domain_is_no_bug() {
+    for (title, code) in [
+        ("`tf.math.special.expint` differs from SciPy", "print(tf.math.special.expint(tf.constant([1.0, -1.53])))"),
+        (
+            "The vectorized `tf.image.convert_image_dtype` gives wrong values",
+            "print(tf.image.convert_image_dtype(tf.fill([67], 3.54), tf.uint32))",
+        ),
+        ("`tf.keras.ops.nancumsum` drops a NaN", "print(tf.keras.ops.nancumsum(tf.constant([1.0, float('nan')])))"),
+    ] {
+        let found = alone(NEWER_TENSORFLOW, &report(title, code, ""));
+        assert_eq!(found["findings"], json!([]), "{found}");
+    }
+}
+
+#[test]
 fn rounding_in_a_layer_that_narrows_float64_is_no_wrong_gradient() {
     let code = "x = tf.Variable([[0.12, 0.85]])\nwith tf.GradientTape() as tape:\n    y = tf.keras.layers.add([x * 1, tf.constant([[3e4, 20.0]])])\nprint(tape.gradient(y, x))";
     let found = hunt(TENSORFLOW, "Wrong gradient of `tf.keras.layers.add`", code);
