@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::program;
 use super::source::{Source, imports};
-use crate::model::{Check, Setup, Trial};
+use crate::model::{Check, Follow, Setup, Trial};
 use crate::text::python::{block, string};
 use crate::text::template::fill;
 
@@ -52,7 +52,9 @@ pub(crate) fn graph(members: &[(usize, &[Trial])], way: Way) -> Source {
     let Source::Parts { imports, setup, action } = around("", model, Task::Graphs) else {
         unreachable!("it has parts")
     };
-    let values = context! { way, forks => model.framework.profile().compiles_slowly, ..program::manner(model) };
+    // torch refuses a backward pass in a fork of a process that has made one.
+    let forks = model.framework.profile().compiles_slowly && model.follow != Follow::Backward;
+    let values = context! { way, forks, ..program::manner(model) };
     let parts = [
         setup,
         model.framework.profile().graph.fill(values.clone()),

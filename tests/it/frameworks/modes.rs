@@ -46,6 +46,16 @@ fn each_planted_defect_is_found_under_its_transform_and_its_neighbours_in_a_grap
 }
 
 #[test]
+fn a_gradient_that_only_the_compiler_gets_wrong_is_found() {
+    let desk = Desk::new();
+    desk.write("plugin.py", include_str!("../../../fixtures/miscompiled.py"));
+    let line = "fuzz --api torch.asinh --modes aot --time 30s --fail-on any --json";
+    let is_done = |rows: &[Value]| rows.iter().any(|row| row["symptom"].to_string().contains("has another gradient"));
+    until(|| with_plugin(&desk, NEWER_TORCH, line).rows(), is_done);
+    assert!(found(&desk).contains("torch.asinh mode cpu"), "{:?}", found(&desk));
+}
+
+#[test]
 fn a_cast_between_two_dtypes_and_a_rule_that_needs_an_element_are_found() {
     let desk = Desk::new();
     desk.write("plugin.py", include_str!("../../../fixtures/miscompiled.py"));
