@@ -71,7 +71,10 @@ impl Hunter<'_> {
             let examiner = Examiner { starts_compilers: false, ..self.search(&case, &[]).examiner };
             let (api, evidence) = (trial.focus.api.clone(), Evidence::Check { trial: trial.clone(), control: None });
             let fault = Fault { api, symptom, detail, evidence, twin: Some(Check::Compiled), set_aside: None };
-            let (fault, quickest) = examiner.narrowed(trial.clone(), &fault)?;
+            // A generated program's intermediate values are made up. Only with the true ones can a step be left out.
+            let has_links = trial.program().is_some_and(|program| program.steps.len() > 1);
+            let recorded = if has_links { examiner.fault_in_program(&fault)? } else { None };
+            let (fault, quickest) = recorded.map_or_else(|| examiner.narrowed(trial.clone(), &fault), Ok)?;
             if !counts(&quickest, &fault.detail) {
                 continue;
             }

@@ -145,11 +145,10 @@ impl Examiner<'_> {
         let quickest =
             early.iter().zip(&opinions).find(|(_, opinion)| is_alike(opinion)).map_or(&whole, |(trial, _)| trial);
         // Wrong values of many candidates show in one graph. An error or a crash ends it.
-        let is_slow = shares_graphs(quickest);
-        let budget = if is_slow && fault.symptom.kind() == BugKind::Value {
-            Budget { rounds: 5, width: 10 }
-        } else {
-            Budget { rounds: 16, width: 1 }
+        let budget = match (shares_graphs(quickest), fault.symptom.kind()) {
+            (true, BugKind::Value) => Budget { rounds: 5, width: 10 },
+            (true, _) => Budget { rounds: 16, width: 1 },
+            (false, _) => Budget { rounds: 48, width: 1 },
         };
         let mut trial =
             self.reduced(quickest, budget, |trials| Ok(screen(self.lab, trials)?.iter().map(is_alike).collect()))?;

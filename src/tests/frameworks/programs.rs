@@ -1,12 +1,15 @@
-//! A recorded program, rendered and run, gives what its script gave.
+//! A recorded program, rendered and run, gives what its script gave, and so can be reduced.
 
-use super::{TENSORFLOW, TORCH, lab};
-use crate::config::IndexConfig;
+use serde_json::json;
+
+use super::{TENSORFLOW, TORCH, lab, own_lab};
+use crate::config::{Config, IndexConfig};
 use crate::index::{Builder, Scope};
 use crate::lab::protocol::Job;
-use crate::model::{Call, Form, Outcome, Setup, Trial};
+use crate::model::{Call, Check, Form, Framework, Outcome, Program, Setup, Trial};
 use crate::render::twin::{self, Task};
 use crate::reproduce::{instrumented, record};
+use crate::session::Session;
 
 struct Dialect {
     /// Each makes `a`, `b` and `c` of one shape, from `base`.
@@ -104,4 +107,27 @@ layer, compiled = tf.keras.layers.Dense(SIZE, 'relu'), tf.function\nlayer(base[0
 def f(a, b, c):\n    BODY\n    return tf.stack([a, b, c])",
     };
     assert_programs_agree(TENSORFLOW, &dialect, 6);
+}
+
+#[test]
+fn a_generated_program_loses_the_steps_that_only_feed_its_fault() {
+    // XLA takes the logarithm of a power to be a product, even for a negative base. Every made-up value is positive.
+    let apis = ["tf.identity", "tf.abs", "tf.exp", "tf.square", "tf.negative", "tf.pow", "tf.math.log", "tf.tanh"];
+    let step = |(at, api): (usize, &&str)| {
+        let tensor = json!({"dtype": "float32", "shape": [3], "values": [1.5], "link": {"slot": at}});
+        let mut args = vec![json!({"name": "x", "value": {"tensor": tensor}})];
+        args.extend((*api == "tf.pow").then(|| json!({"name": "y", "value": 0.5})));
+        json!({"number": at, "call": {"api": api, "args": args}, "results": [[null, at + 1]]})
+    };
+    let (steps, transform) =
+        (Vec::from_iter(apis.iter().enumerate().map(step)), json!({"options": [["jit_compile", true]]}));
+    let program: Program = serde_json::from_value(json!({"steps": steps, "transform": transform})).unwrap();
+    let model = Trial::new(Framework::Tensorflow, program.steps[0].call.clone());
+    let trial = Trial { check: Some(Check::Compiled), ..model }.of_program(program);
+    let lab = own_lab(TENSORFLOW, Default::default());
+    let session = Session::new(lab, None, &Config::default(), &["tf.pow".into()]).unwrap();
+    let (_, affected) = session.hunter().unwrap().confirm_compiled(&[trial], |_, _| true).unwrap().unwrap();
+    let steps = affected.trial.unwrap().program().unwrap().steps;
+    assert_eq!(Vec::from_iter(steps.iter().map(|step| crate::model::leaf(&step.call.api))), ["pow", "log"]);
+    assert_eq!(crate::model::leaf(&affected.api), "pow");
 }
