@@ -122,6 +122,18 @@ fn the_bits_of_a_rounded_number_may_differ_under_xla() {
 }
 
 #[test]
+fn the_rounding_of_terms_that_cancel_is_no_wrong_gradient() {
+    let code = "x = tf.constant([0.03, 0.03])
+with tf.GradientTape() as tape:
+    tape.watch(x)
+    y = tf.function(lambda x: 4 * (x / x), jit_compile=True)(x)
+tape.gradient(y, x)";
+    let found = alone(NEWER_TENSORFLOW, &report("Wrong gradient under XLA", code, ""));
+    assert_eq!(found["status"], "inconclusive", "{found}");
+    assert!(found["detail"].as_str().unwrap().contains("too near to call"), "{found}");
+}
+
+#[test]
 fn a_tensorflow_fault_is_traced_to_the_op_that_is_wrong_by_itself() {
     let stage = |code: &str| {
         let found = alone(NEWER_TENSORFLOW, &report("Wrong result when compiled", code, ""));
