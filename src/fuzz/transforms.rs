@@ -31,6 +31,8 @@ const FILLS: [Fill; 11] = {
 const PLAIN_FILLS: usize = 2;
 /// The elements of each fill at which a vector loop is tried.
 const POINTS: usize = 2;
+/// The same for several operands, where a fault may need one kind of number in each, such as a huge and a tiny one.
+const JOINT_POINTS: usize = 7;
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -342,7 +344,8 @@ fn with_other_elements(trial: Trial, is_elementwise: bool, rng: &mut Rng) -> Mem
 fn at_single_points(trial: Trial, rng: &mut Rng) -> Vec<Call> {
     let at_points = |trial: Trial| {
         let call = trial.focus.unlinked();
-        (0..POINTS).map(move |at| call.map_tensors(&|tensor| tensor.repeating(at).reshaped(vec![1])))
+        let points = if call.operands().len() > 1 { JOINT_POINTS } else { POINTS };
+        (0..points).map(move |at| call.map_tensors(&|tensor| tensor.repeating(at).reshaped(vec![1])))
     };
     with_other_elements(trial, true, rng).into_iter().skip(1 + PLAIN_FILLS).flat_map(at_points).collect()
 }

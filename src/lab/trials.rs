@@ -54,7 +54,8 @@ impl Lab {
         let starts_slowly = |trial: &Trial| trial.check.as_ref().is_some_and(|check| check.definition().starts_slowly);
         let settings = &match self.preloaded(&mode.settings) {
             _ if trials[0].compiles() => self.for_compiling(&mode.settings),
-            Some(preloaded) if trials.iter().all(starts_slowly) => preloaded,
+            // In a search, one late import would cost more than all the other trials of its child.
+            Some(preloaded) if purpose == Purpose::Search || trials.iter().all(starts_slowly) => preloaded,
             _ => mode.settings.clone(),
         };
         let Some(mut snippets) = trials.iter().map(snippet).collect::<Option<Vec<_>>>() else {
