@@ -138,7 +138,8 @@ impl Session {
             hunt.aliases = known.map(|api| api.aliases.clone()).unwrap_or_default();
             hunt.api = known.map(|api| api.name.clone()).or(api);
         };
-        match mine::extract(report, &Abilities { accelerators, packages: release.packages.clone() }) {
+        let processor = crate::lab::processor().unwrap_or_default();
+        match mine::extract(report, &Abilities { accelerators, packages: release.packages.clone(), processor }) {
             Mined::Skip(skip) => {
                 (hunt.framework, hunt.api) = (skip.framework, skip.api);
                 hunt.conclude(Status::Skipped, skip.reason, skip.detail);

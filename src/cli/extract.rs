@@ -31,6 +31,7 @@ impl Extract {
     pub(crate) fn run(self, shared: &Shared) -> Result<Exit> {
         let abilities = Abilities {
             accelerators: self.device.into_iter().map(|device| device.kind).collect(),
+            processor: crate::lab::processor().unwrap_or_default(),
             ..Abilities::default()
         };
         let mut reports = self.inputs.read(|| Ok(shared.config()?.github))?.peekable();

@@ -150,7 +150,8 @@ impl Running {
     /// What mining may count on before a release is open.
     pub(crate) fn abilities(&self) -> Abilities {
         let kinds = self.device.iter().filter(|device| device.kind != "cpu").map(|device| device.kind.clone());
-        Abilities { accelerators: kinds.collect(), ..Abilities::default() }
+        let processor = crate::lab::processor().unwrap_or_default();
+        Abilities { accelerators: kinds.collect(), processor, ..Abilities::default() }
     }
 
     pub(crate) fn lab(&self, release: Release, config: &Config) -> Result<Lab> {

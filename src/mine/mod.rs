@@ -9,6 +9,7 @@ pub(crate) mod input;
 mod markdown;
 mod modernise;
 mod obstacles;
+mod platform;
 mod repair;
 mod saved;
 mod shell;
@@ -42,6 +43,8 @@ pub(crate) struct Abilities {
     pub accelerators: BTreeSet<String>,
     /// Top-level modules that can be imported.
     pub packages: BTreeSet<String>,
+    /// The processor's vector instructions, as Linux names them.
+    pub processor: String,
 }
 
 /// Why a report cannot run, and what in it says so.
@@ -78,6 +81,7 @@ fn mine(report: &Report, abilities: &Abilities) -> Mined {
         let quoted = claim::quoted(report, &document, &script.source);
         let script = obstacles::without_extras(&script, abilities, &mut edits)?;
         let script = hardware::fit(script, report, &document, abilities, &mut edits)?;
+        edits.extend(platform::loss(report, &document, &abilities.processor));
         obstacles::check(&script)?;
         let script = test_calls::with_calls(script, &mut edits);
         let case = Case {

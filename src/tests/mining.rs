@@ -143,6 +143,33 @@ fn each_command_gives_its_flags_and_only_a_switch_reaches_the_import() {
     assert!(second.edits.contains(&Edit::Loss("ran without the report's `LD_PRELOAD=x.so`".into())));
 }
 
+#[test]
+fn a_report_about_another_platform_runs_with_a_loss() {
+    let lost = |title: &str, words: &str, processor: &str| {
+        let body = format!("```python\nimport torch\ntorch.det(torch.ones(2, 2))\n```\n{words}");
+        let report = Report { title: title.into(), body, ..Report::default() };
+        let abilities = Abilities { processor: processor.into(), ..Abilities::default() };
+        let Mined::Run(case) = extract(&report, &abilities) else { panic!("{title} {words}") };
+        case.edits.iter().any(|edit| matches!(edit, Edit::Loss(_)))
+    };
+    let log = "```\ng++ a.cpp -D CPU_CAPABILITY_AVX512 -shared\n```";
+    for (title, words) in [("det is NaN under AVX-512", ""), ("", "Only the avx512 kernel fails."), ("", log)] {
+        assert!(lost(title, words, "avx2") && !lost(title, words, "avx2 avx512f"), "{title} {words}");
+    }
+    for (title, words) in [("[Windows] det crashes", ""), ("det on aarch64", ""), ("", "It is macOS-specific.")] {
+        assert!(lost(title, words, "avx2 avx512f"), "{title} {words}");
+    }
+    for (title, words) in [
+        ("torch.signal.windows.hann fails for overlapping windows", ""),
+        ("", "I use Windows. Only float16 fails."),
+        ("", "It is not specific to macOS. I only tested on Windows."),
+        ("", "### Versions\nOS: macOS 15 (arm64), CPU only"),
+        ("", &log.replace("AVX512", "AVX2")),
+    ] {
+        assert!(!lost(title, words, "avx2"), "{title} {words}");
+    }
+}
+
 /// Each took seconds or gigabytes when work grew with the square. Now each ends long before the deadline, or is refused for its depth.
 #[test]
 fn large_input_is_read_and_deep_input_is_refused() {
