@@ -13,11 +13,10 @@ use crate::config::Config;
 use crate::error::{Exit, Interrupted};
 use crate::lab::{self, Lab, parallel_map};
 use crate::model::{Framework, Mined, Report};
-use crate::present::standing::{comment, table};
+use crate::present::standing::{comment, table, with_reproducer};
 use crate::session::Session;
 use crate::standing::{self, Bisection, Inquiry};
 use crate::store::Store;
-use crate::text::plain::safe;
 use crate::{interrupt, mine, progress};
 
 #[derive(Args)]
@@ -85,7 +84,7 @@ impl Triage {
         answers.iter_mut().for_each(|answer| answer.comment = comment(answer));
         match &answers[..] {
             [_, _, ..] if !shared.json => progress::print(&table(&answers))?,
-            _ => answers.iter().try_for_each(|answer| shared.print(answer, || safe(&answer.comment)))?,
+            _ => answers.iter().try_for_each(|answer| shared.print(answer, || with_reproducer(answer)))?,
         }
         Ok(exit)
     }

@@ -2,7 +2,7 @@
 
 use crate::model::Thread;
 use crate::standing::{Answer, Duplicate, Standing};
-use crate::text::markdown::{code, prose};
+use crate::text::markdown::{code, fenced, prose};
 use crate::text::plain::safe;
 use crate::triage::verify::State;
 
@@ -41,6 +41,12 @@ pub(crate) fn comment(answer: &Answer) -> String {
     let duplicates = answer.duplicates.iter().filter(is_here).take(3);
     lines.extend(duplicates.map(|it| format!("Same cause as {}: {}", name(it.number, ""), prose(&it.why))));
     format!("{lead}\n{}", lines.iter().map(|line| format!("\n- {line}")).collect::<String>()).trim_end().to_owned()
+}
+
+/// For a terminal: the comment, and then the script that shows the bug.
+pub(crate) fn with_reproducer(answer: &Answer) -> String {
+    let script = answer.reproducer.as_deref().map(|script| format!("\n\n{}", fenced(script, "python")));
+    safe(&answer.comment) + &script.unwrap_or_default()
 }
 
 /// For a terminal: a section for each standing.

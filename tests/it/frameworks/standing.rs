@@ -46,6 +46,10 @@ fn reports_get_their_standing_their_duplicates_and_a_comment() {
         table.starts_with("Live (1)\n  #6  torch.nn.functional.softshrink") && table.contains("[with #1, #3]"),
         "{table}"
     );
+
+    desk.write("one.jsonl", &issues[0]);
+    let said = desk.run(&format!("triage one.jsonl --on {TORCH}")).exits(0).stdout;
+    assert!(said.starts_with("This reproduces on") && said.contains("\n\n```python\n# Expected: "), "{said}");
 }
 
 #[test]
