@@ -93,7 +93,6 @@ pub(super) fn is_binding(
     relation.is_promised()
         && is_fair
         && !is_excepted
-        && reads_shapes_alike(test)
         && !are_two_versions(test)
         && !input.has(Change::Type)
         && !input.has(Change::Omitted)
@@ -118,11 +117,13 @@ fn share_conventions(input: &Input, [ours, theirs]: [&Call; 2]) -> bool {
 }
 
 /// A 1d and a 2d form may agree on a seed, but take different axes for the batch and the channels.
-fn reads_shapes_alike([ours, theirs]: [&Call; 2]) -> bool {
+pub(super) fn reads_shapes_alike([ours, theirs]: [&Call; 2], exists: impl Fn(&str) -> bool) -> bool {
+    // One function may serve the modules of each rank, unless it has a form for that rank, as `dropout` has.
+    let serves = |plain: &Call, rank| ours.form != theirs.form && !exists(&format!("{}{rank}d", plain.api));
     match (dimensions(&ours.api), dimensions(&theirs.api)) {
-        (Some(ours), Some(theirs)) => ours == theirs,
-        // One function may serve the modules of each rank, but `Dropout` is not `Dropout2d`.
-        (ours_has, theirs_has) => ours_has == theirs_has || ours.form != theirs.form,
+        (Some(rank), None) => serves(theirs, rank),
+        (None, Some(rank)) => serves(ours, rank),
+        (ours, theirs) => ours == theirs,
     }
 }
 
@@ -223,11 +224,16 @@ mod tests {
 
     #[test]
     fn forms_for_different_ranks_promise_each_other_nothing() {
-        let alike = |ours, theirs| reads_shapes_alike([&call(ours, Value::None), &call(theirs, Value::None)]);
+        let alike =
+            |ours, theirs| reads_shapes_alike([&call(ours, Value::None), &call(theirs, Value::None)], |_| false);
         assert!(!alike("torch.nn.F1d", "torch.nn.F2d"));
         assert!(alike("torch.nn.F2d", "torch.f2d") && !alike("torch.f", "torch.f_3d"));
         let module = Call { form: crate::model::Form::Module, ..call("torch.nn.F3d", Value::None) };
-        assert!(reads_shapes_alike([&module, &call("torch.f", Value::None)]));
+        let plain = call("torch.f", Value::None);
+        for pair in [[&module, &plain], [&plain, &module]] {
+            assert!(reads_shapes_alike(pair, |api| api == "torch.f2d"));
+            assert!(!reads_shapes_alike(pair, |api| api == "torch.f3d"));
+        }
     }
 
     #[test]

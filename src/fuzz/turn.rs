@@ -200,8 +200,10 @@ impl<'a> Turn<'a> {
             let Some(disagreement) = oracle::compare(own, reply) else { continue };
             let control = disagreement.and_then(|_| self.partner(relation, seed));
             let is_binding = |(disagreement, control): &(Disagreement, &Call)| {
-                oracle::is_binding(relation, input, *disagreement, [&input.call, &step.call], [seed, control])
-                    && self.train_alike([&input.call, &step.call])
+                let test = [&input.call, &step.call];
+                oracle::is_binding(relation, input, *disagreement, test, [seed, control])
+                    && oracle::reads_shapes_alike(test, |api| self.fuzzer.index.catalogue.find(api).is_some())
+                    && self.train_alike(test)
             };
             let fault = disagreement.zip(control.as_ref()).filter(is_binding).map(|(disagreement, _)| disagreement);
             let differs = disagreement == Some(Disagreement::Values);
