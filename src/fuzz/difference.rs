@@ -93,6 +93,10 @@ impl Difference {
             self.said.contains("nan") && self.uniform(&program).as_ref().is_some_and(is_at_several_edges);
         // TensorFlow gives NaN no place in an order, and TFLite's kernels do not keep it.
         let has_stray_nan = (has(Trait::Orders) || program.transform.converts) && self.trial.oddities().contains("NaN");
+        let orders_complex = |Step { call, .. }: &Step| {
+            Trait::Chooses.of(&call.api).is_some() && call.dtype().is_some_and(|dtype| dtype.contains("complex"))
+        };
+        let is_unordered = self.fault().starts_with("differs") && program.steps.iter().any(orders_complex);
         let is_flat =
             |it: &&Tensor| matches!(it.shape[..], [.., rows, columns] if rows.min(columns) > 1) && it.values.len() == 1;
         let is_singular = has(Trait::Inverts) && self.trial.focus.operands().first().is_some_and(is_flat);
@@ -103,6 +107,7 @@ impl Difference {
         !(is_a_tie
             || lacks_a_slope
             || has_stray_nan
+            || is_unordered
             || is_singular
             || is_unchecked
             || ((is_of_zero || is_indeterminate) && !is_defined))
@@ -214,6 +219,21 @@ mod tests {
         assert!(!counts("tf.exp", true, &[2], f64::NAN) && counts("tf.exp", false, &[2], f64::NAN));
         assert!(counts("tf.exp", true, &[2, 2], f64::INFINITY) && counts("tf.linalg.inv", false, &[1, 1], 2.0));
         assert!(["tf.linalg.slogdet", "torch.linalg.inv"].iter().all(|api| !counts(api, false, &[3, 2, 2], 2.0)));
+    }
+
+    #[test]
+    fn complex_numbers_have_no_order_to_choose_by() {
+        let counts = |api, dtype, said| {
+            let mut it = difference(&[api], said);
+            let mut program = it.trial.program().unwrap();
+            program.steps[0].call.args[0].value = Tensor::filled(dtype, vec![2], Value::Float(1.0)).into();
+            it.trial = it.trial.of_program(program);
+            it.is_promised()
+        };
+        for api in ["tf.raw_ops.ClipByValue", "tf.maximum", "tf.sort", "tf.reduce_min"] {
+            assert!(!counts(api, "complex64", VALUE) && counts(api, "float32", VALUE), "{api}");
+        }
+        assert!(counts("tf.exp", "complex64", VALUE) && counts("tf.maximum", "complex64", "dies"));
     }
 
     #[test]
