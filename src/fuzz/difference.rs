@@ -113,6 +113,25 @@ impl Difference {
             || ((is_of_zero || is_indeterminate) && !is_defined))
     }
 
+    /// Whether a reduced program's difference is one step's rounding, which a later step has made plain.
+    pub(super) fn is_magnified_rounding(&self) -> bool {
+        let steps = self.trial.program().map(|program| program.steps).unwrap_or_default();
+        let said = pattern!(r"^differs .* is (\S+), not ([^\s,]+)").captures(&self.said);
+        let (Some((last, earlier)), Some(said)) = (steps.split_last(), said) else { return false };
+        let is_computed = |tensor: &&Tensor| {
+            tensor.dtype.contains("float") && earlier.iter().flat_map(Step::made).any(|it| tensor.slot() == Some(it))
+        };
+        let numbers = steps.iter().flat_map(|step| &step.call.args).filter_map(|arg| arg.value.number());
+        let rounding = 4.0 * f64::EPSILON * numbers.map(f64::abs).filter(|it| it.is_finite()).fold(0.0, f64::max);
+        let is_rounding = match (said[1].parse::<f64>(), said[2].parse::<f64>()) {
+            // A constant absorbs a tiny term, as in `log(x + 1)`. In float64, no wider run can show that.
+            (Ok(got), Ok(want)) => (got - want).abs() < rounding,
+            // A comparison at a tie. Had its operand or the comparison been wrong, the reduction would have left only that.
+            _ => matches!(&said[1], "True" | "False"),
+        };
+        is_rounding && last.call.operands().iter().any(is_computed)
+    }
+
     /// The trials that may show it, the simplest first.
     pub(super) fn trials(&self) -> Vec<Trial> {
         let Some(program) = self.trial.program().filter(|_| self.is_promised()) else { return Vec::new() };
@@ -234,6 +253,29 @@ mod tests {
             assert!(!counts(api, "complex64", VALUE) && counts(api, "float32", VALUE), "{api}");
         }
         assert!(counts("tf.exp", "complex64", VALUE) && counts("tf.maximum", "complex64", "dies"));
+    }
+
+    #[test]
+    fn a_tie_or_an_absorbed_term_is_rounding_only_after_an_earlier_step() {
+        let is_rounding = |dtype: &str, last_reads: usize, result: &str| {
+            let step = |number: usize, api: &str, slot: usize| {
+                let x = serde_json::json!({"dtype": dtype, "shape": [2], "values": [1], "link": {"slot": slot}});
+                let call = serde_json::json!({"api": api, "args": [{"value": {"tensor": x}}, {"value": 1}]});
+                let (call, results) = (serde_json::from_value(call).unwrap(), vec![(None, number + 2)]);
+                Step { number, call, results, scope: None }
+            };
+            let steps = vec![step(0, "tf.add", 1), step(1, "tf.f", last_reads)];
+            let trial = difference(&["tf.f"], "").trial.of_program(Program { steps, ..Program::default() });
+            let said = format!("differs from eager execution: element 0 of result is {result}");
+            Difference { trial, said }.is_magnified_rounding()
+        };
+        for result in ["True, not False", "False, not True, in call 2", "7.6e-53, not 0.0"] {
+            assert!(is_rounding("float64", 2, result), "{result}");
+            assert!(!is_rounding("float64", 1, result) && !is_rounding("int32", 2, result), "{result}");
+        }
+        for result in ["1e-09, not 0.0", "0.01, not nan", "inf, not 1.0", "(1+1j), not (1-1j)"] {
+            assert!(!is_rounding("float64", 2, result), "{result}");
+        }
     }
 
     #[test]

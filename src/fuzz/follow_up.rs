@@ -113,7 +113,10 @@ impl Fuzzer<'_> {
         let lock = || campaign.lock().expect("no holder panics");
         let (is_explained, started) =
             (lock().causes.iter().any(|known| difference.is_explained_by(known)), Instant::now());
-        let counts = |trial: &Trial, said: &str| Difference { trial: trial.clone(), said: said.into() }.is_promised();
+        let counts = |trial: &Trial, said: &str, is_reduced: bool| {
+            let seen = Difference { trial: trial.clone(), said: said.into() };
+            seen.is_promised() && !(is_reduced && seen.is_magnified_rounding())
+        };
         let hit = if is_explained { None } else { self.hunter.confirm_compiled(&difference.trials(), counts)? };
         tracing::debug!(key, is_explained, is_confirmed = hit.is_some(), time = ?started.elapsed(), "settled");
         lock().settle(key, hit.is_some() || is_explained);

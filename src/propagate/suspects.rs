@@ -53,18 +53,18 @@ impl Hunter<'_> {
     }
 
     /// The bug in the first of `trials` whose twin run objects, reduced and with its stage. A simpler trial may
-    /// differ in another way, so `counts` is asked about each objection.
+    /// differ in another way, so `counts` is asked about each objection, and told whether the trial is reduced.
     pub(crate) fn confirm_compiled(
         &self,
         trials: &[Trial],
-        counts: impl Fn(&Trial, &str) -> bool,
+        counts: impl Fn(&Trial, &str, bool) -> bool,
     ) -> Result<Option<Confirmed>> {
         for trial in trials {
             let code = program::source(std::slice::from_ref(trial), true).into_script();
             let opinion = consult(self.lab, std::slice::from_ref(trial))?.remove(0);
             tracing::debug!(?opinion, code, "run alone");
             let Opinion::Objects(symptom, detail) = opinion else { continue };
-            if !counts(trial, &detail) {
+            if !counts(trial, &detail, false) {
                 continue;
             }
             let case = Case { code, ..self.without_report(Claim::Value) };
@@ -75,7 +75,7 @@ impl Hunter<'_> {
             let has_links = trial.program().is_some_and(|program| program.steps.len() > 1);
             let recorded = if has_links { examiner.fault_in_program(&fault)? } else { None };
             let (fault, quickest) = recorded.map_or_else(|| examiner.narrowed(trial.clone(), &fault), Ok)?;
-            if !counts(&quickest, &fault.detail) {
+            if !counts(&quickest, &fault.detail, true) {
                 continue;
             }
             let Some(Hit { symptom, mut affected, .. }) = examiner.confirmed_fault(&fault)? else { return Ok(None) };

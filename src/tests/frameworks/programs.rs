@@ -126,7 +126,7 @@ fn a_generated_program_loses_the_steps_that_only_feed_its_fault() {
     let trial = Trial { check: Some(Check::Compiled), ..model }.of_program(program);
     let lab = own_lab(TENSORFLOW, Default::default());
     let session = Session::new(lab, None, &Config::default(), &["tf.pow".into()]).unwrap();
-    let (_, affected) = session.hunter().unwrap().confirm_compiled(&[trial], |_, _| true).unwrap().unwrap();
+    let (_, affected) = session.hunter().unwrap().confirm_compiled(&[trial], |_, _, _| true).unwrap().unwrap();
     let steps = affected.trial.unwrap().program().unwrap().steps;
     assert_eq!(Vec::from_iter(steps.iter().map(|step| crate::model::leaf(&step.call.api))), ["pow", "log"]);
     assert_eq!(crate::model::leaf(&affected.api), "pow");
